@@ -1,54 +1,5 @@
 //! The `tanjit` command.
 
-mod arguments;
-mod commands;
-mod inputs;
-mod source;
-
-use std::io::{self, Write};
-use std::process::ExitCode;
-
-use clap::Parser;
-
-use self::arguments::Arguments;
-
-/// Why a command did not succeed.
-enum Failure {
-    /// A check of a test file does not hold.
-    Check(String),
-    /// Anything else.
-    Error(String),
-}
-
-type Result<T = ()> = std::result::Result<T, Failure>;
-
-impl From<tanjit::Error> for Failure {
-    fn from(error: tanjit::Error) -> Self {
-        Self::Error(error.message().to_owned())
-    }
-}
-
-/// Writes to standard output. A reader that has seen enough, such as `head`, is no error.
-fn print(text: impl std::fmt::Display) -> Result {
-    let mut output = io::BufWriter::new(io::stdout().lock());
-    match write!(output, "{text}").and_then(|()| output.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Failure::Error(format!("standard output: {error}")))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn main() -> ExitCode {
-    let arguments = Arguments::parse();
-    let outcome = std::panic::catch_unwind(|| commands::run(&arguments))
-        .unwrap_or_else(|_| Err(Failure::Error("this is a fault in tanjit itself".into())));
-    let (status, message) = match outcome {
-        Ok(()) => return ExitCode::SUCCESS,
-        Err(Failure::Check(message)) => (1, message),
-        Err(Failure::Error(message)) => (2, format!("error: {message}")),
-    };
-    // There is nowhere left to report a failure to write this.
-    let _ = writeln!(io::stderr(), "{message}");
-    ExitCode::from(status)
+fn main() -> std::process::ExitCode {
+    tanjit_cli::run(std::env::args_os()).into()
 }
