@@ -3,6 +3,7 @@
 mod eager;
 mod host;
 mod interpreter;
+mod slices;
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -11,6 +12,7 @@ use std::sync::{Arc, LazyLock};
 pub use self::eager::staged;
 pub(crate) use self::eager::{run_graph, run_primitive};
 pub use self::interpreter::Interpreter;
+pub use self::slices::{Input, Output};
 use crate::domain::arrays;
 use crate::scope::OnExit;
 use crate::trace::{check_concrete, is_tracing, untraced};
@@ -53,6 +55,22 @@ pub trait Executable: Any + Send + Sync {
     /// [`Value::to_host`], and one that nothing else holds gives up its memory through
     /// [`Value::into_buffer`].
     fn run(&self, arguments: Values) -> Result<Values>;
+
+    /// Serves [`Compiled::call_into`] for the `function` that this was compiled from. By default
+    /// it copies the slices and calls [`run`](Self::run).
+    fn run_into(
+        &self,
+        function: &Closure,
+        arguments: &[Input<'_>],
+        results: &mut [Output<'_>],
+    ) -> Result<()> {
+        slices::run_on_copies(self, function, arguments, results)
+    }
+
+    /// Whether every call is known to end within some microseconds, without calling other code.
+    fn is_brief(&self) -> bool {
+        false
+    }
 }
 
 thread_local! {

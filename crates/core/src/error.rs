@@ -31,6 +31,8 @@ pub enum ErrorKind {
     Unsupported,
     /// A file could not be read, written or understood.
     Io,
+    /// A program was stopped through [`with_interrupt`](crate::with_interrupt).
+    Interrupted,
 }
 
 /// What went wrong, and at which line of the user's program.

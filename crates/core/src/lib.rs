@@ -16,6 +16,7 @@ mod cache;
 mod domain;
 mod error;
 mod graph;
+mod interrupt;
 mod key;
 mod list;
 mod operator;
@@ -37,12 +38,14 @@ pub use smallvec::smallvec;
 
 pub use self::api::*;
 pub use self::backend::{
-    Backend, Compiled, Executable, Interpreter, Stage, current_backend, staged, with_backend,
+    Backend, Compiled, Executable, Input, Interpreter, Output, Stage, current_backend, staged,
+    with_backend,
 };
 pub use self::buffer::{Buffer, DeviceBuffer};
 pub use self::domain::{AVal, ArrayOperations, LinkedArrays};
 pub use self::error::{Error, ErrorKind, OrRaise, Result, catch};
 pub use self::graph::{Atom, Equation, Graph, Literal, Var};
+pub use self::interrupt::{check_interrupt, with_interrupt};
 pub use self::key::Key;
 pub use self::list::ListType;
 pub use self::operator::*;

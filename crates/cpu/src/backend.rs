@@ -16,6 +16,9 @@ use crate::{optimize, schedule};
 /// More threads than any machine has cores; a larger number is a mistake.
 const MOST_THREADS: usize = 4096;
 
+/// A call with fewer vector instructions than this takes a few microseconds at most.
+const BRIEF: usize = 1 << 13;
+
 type Pass = dyn Fn(&Stmt) -> tanjit_expr::Result<Stmt> + Send + Sync;
 
 /// Compiles graphs to machine code for this processor.
@@ -157,11 +160,21 @@ impl Backend for Native {
     }
 
     fn compile(&self, graph: &Graph) -> Result<Arc<dyn Executable>> {
-        let Emitted { module, main, libraries, statistics } = self.kernels(graph)?;
+        let Emitted { module, main, libraries, heirs, work, statistics } = self.kernels(graph)?;
         let code = self.assemble(module)?;
         let main = code.entry(&main);
         let (graph, pool) = (graph.clone(), Pool::shared(self.threads));
-        Ok(Arc::new(NativeExecutable { graph, main, _code: code, libraries, statistics, pool }))
+        let is_brief = work < BRIEF;
+        Ok(Arc::new(NativeExecutable {
+            graph,
+            main,
+            _code: code,
+            libraries,
+            heirs,
+            is_brief,
+            statistics,
+            pool,
+        }))
     }
 
     fn explain(&self, graph: &Graph, stage: Stage) -> Result<String> {

@@ -70,6 +70,8 @@ pub(crate) struct Program {
 pub(crate) struct Symbols {
     pub(crate) values: Table<Value>,
     pub(crate) ranges: Ranges,
+    /// A scalar that every step with an effect defines last, which keeps them in order.
+    pub(crate) world: Option<Id>,
     buffers: FxHashMap<u64, Id>,
     vars: FxHashMap<u64, Variable>,
     axes: FxHashMap<(usize, usize), PrimExpr>,
@@ -103,6 +105,11 @@ impl Symbols {
         let id = self.values.push(Value { buffer: None, depth, superseded: false });
         self.vars.insert(var.id(), Variable::Scalar(id));
         id
+    }
+
+    pub(crate) fn world(&mut self) -> Id {
+        let value = Value { buffer: None, depth: 0, superseded: false };
+        *self.world.get_or_insert_with(|| self.values.push(value))
     }
 
     /// The variable of the loop at `position` of a stage. All stages share it, so that equal
@@ -188,6 +195,15 @@ impl Step {
         }
     }
 
+    /// An estimate of the vector instructions of a stage or a scalar.
+    pub(crate) fn work(&self) -> usize {
+        let Uses { cost, widest, .. } = self.uses;
+        match self.stage().filter(|stage| !stage.axes.is_empty()) {
+            Some(stage) => stage.iterations().saturating_mul((cost + 1) * widest.max(4)) / 32,
+            None => cost,
+        }
+    }
+
     pub(crate) fn blocks_mut(&mut self) -> SmallVec<[&mut Block; 2]> {
         match &mut self.action {
             Action::Loop(looped) => [&mut looped.test, &mut looped.body].into(),
@@ -214,6 +230,8 @@ pub(crate) enum StageKind {
     /// Gives a scatter, a loop or the caller an array of its own. It is dropped where the array
     /// that it copies can be handed over.
     Copy,
+    /// A copy of an input to an output, which is skipped if the caller has made them one.
+    Inherit,
     /// Writes some elements of the arrays that the copies before it filled.
     Scatter,
     /// Combines the values along the axes that are not [`Role::Independent`], and writes the last

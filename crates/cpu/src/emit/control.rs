@@ -8,6 +8,10 @@ use tanjit_math::{DType, Scalar};
 use super::Emitter;
 
 use crate::program::{ArrayCarry, Id, Loop, Switch, Trips};
+use crate::runtime;
+
+/// The work between two polls for an interrupt, in vector instructions: some milliseconds.
+const POLL_WORK: usize = 1 << 24;
 
 impl Emitter<'_> {
     pub(super) fn repeat(&mut self, looped: &Loop, code: &mut Vec<Stmt>) -> Result<()> {
@@ -20,20 +24,65 @@ impl Emitter<'_> {
             code.push(Stmt::bind(&carry.current, &carry.first));
             advance.push((carry.current.clone(), carry.next.clone()));
         }
+        let outer = std::mem::replace(&mut self.work, 1);
         let mut body = self.block(&looped.test)?;
-        if let Trips::While(condition) = &looped.trips {
-            body.push(Stmt::branch(!condition, Stmt::break_loop(), None));
-        }
+        let test = body.len();
         body.extend(self.block(&looped.body)?);
         body.extend((!advance.is_empty()).then(|| Stmt::assign_all(advance)));
-        code.push(match &looped.trips {
+        let period = (POLL_WORK / self.work.saturating_add(looped.scalars.len())).max(1);
+        let work = match &looped.trips {
             Trips::Count(counter, count) => {
-                Stmt::for_loop(counter, 0, *count as i64, ForKind::Serial, Stmt::block(body))
+                code.push(self.counted(counter, *count, period, Stmt::block(body)));
+                self.work.saturating_mul(*count)
             }
-            Trips::While(_) => Stmt::repeat(Stmt::block(body)),
-        });
+            Trips::While(condition) => {
+                let step = Stmt::block(body.split_off(test));
+                code.push(self.until(Stmt::block(body), !condition, period, step));
+                // It may end just before its first poll, again and again.
+                self.work.max(POLL_WORK / 16)
+            }
+        };
+        self.work = outer.saturating_add(work);
         code.extend(looped.scalars.iter().map(|carry| Stmt::bind(&carry.last, &carry.current)));
         Ok(())
+    }
+
+    /// A loop of `count` iterations, which polls after each `period` of them.
+    fn counted(&self, counter: &Var, count: usize, period: usize, body: Stmt) -> Stmt {
+        if count <= period {
+            return Stmt::for_loop(counter, 0, count as i64, ForKind::Serial, body);
+        }
+        let round = Var::new("round", DType::I64);
+        let start = &round * period as i64;
+        let end = (&start + period as i64).min(count as i64);
+        let rounds = [Stmt::for_loop(counter, start, end, ForKind::Serial, body), self.poll()];
+        Stmt::for_loop(
+            &round,
+            0,
+            count.div_ceil(period) as i64,
+            ForKind::Serial,
+            Stmt::block(rounds),
+        )
+    }
+
+    /// A loop that ends once `test` makes `is_done` true, and polls after each `period` of steps.
+    fn until(&self, test: Stmt, is_done: PrimExpr, period: usize, step: Stmt) -> Stmt {
+        let fuel = Var::mutable("fuel", DType::I64);
+        let leave_if = |condition| Stmt::branch(condition, Stmt::break_loop(), None);
+        let burn = Stmt::assign(&fuel, &fuel - 1);
+        let steps = [test, leave_if(is_done), step, burn, leave_if(fuel.expr().equals(0))];
+        Stmt::repeat(Stmt::block([
+            Stmt::bind(&fuel, PrimExpr::index(period as i64)),
+            Stmt::repeat(Stmt::block(steps)),
+            leave_if(fuel.expr().not_equals(0)),
+            self.poll(),
+        ]))
+    }
+
+    /// Lets the caller stop the program. It stands outside the loop proper, since a call would
+    /// cost that its registers and its invariant loads.
+    fn poll(&self) -> Stmt {
+        self.try_host(runtime::poll, [])
     }
 
     /// Declares pointers for the carries that are not updated in place, and returns how they move

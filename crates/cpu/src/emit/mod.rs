@@ -1,10 +1,11 @@
 //! Writes a scheduled program as functions of the kernel language.
 //!
 //! The main function takes the context, the workspace, the calling thread's scratch area, and then
-//! the address of each input and output. It returns 0, or 1 if a library routine failed.
+//! the address of each input and output. It returns 0, or 1 if it was stopped by an error.
 
 mod arena;
 mod control;
+mod donation;
 mod memory;
 mod nest;
 mod parallel;
@@ -16,15 +17,22 @@ use tanjit_math::{DType, Scalar};
 use self::memory::Memory;
 use crate::Statistics;
 use crate::optimize::Aliases;
-use crate::program::{Action, LibraryStep, Program, Step, Symbols};
+use crate::program::{Action, LibraryStep, Program, StageKind, Step, Symbols};
 use crate::runtime::{self, BoundLibrary, HostFunction};
 use crate::schedule::{Item, Scope};
+
+/// What a call of a routine is taken to cost, besides one instruction for each byte.
+const LIBRARY_WORK: usize = 1 << 14;
 
 /// A program's code, with all that running it takes.
 pub(crate) struct Emitted {
     pub(crate) module: Module,
     pub(crate) main: GlobalVar,
     pub(crate) libraries: Vec<BoundLibrary>,
+    /// For each input, the output that may be given its memory.
+    pub(crate) heirs: Vec<Option<usize>>,
+    /// An estimate of the vector instructions in a call.
+    pub(crate) work: usize,
     pub(crate) statistics: Statistics,
 }
 
@@ -37,6 +45,8 @@ struct Emitter<'a> {
     vector_bytes: usize,
     functions: Vec<Function>,
     libraries: Vec<BoundLibrary>,
+    /// Of what has been written since the innermost loop began.
+    work: usize,
     statistics: Statistics,
 }
 
@@ -55,10 +65,14 @@ pub(crate) fn emit(
         vector_bytes,
         functions: Vec::new(),
         libraries: Vec::new(),
+        work: 0,
         statistics: Statistics::default(),
     };
-    let body = Stmt::block(emitter.block(&program.body)?);
-    let Emitter { memory, mut functions, libraries, statistics, .. } = emitter;
+    let scope = emitter.scope(&program.body);
+    let items = scope.schedule();
+    let heirs = donation::heirs(program, scope, &items);
+    let body = Stmt::block(emitter.items(scope, &items)?);
+    let Emitter { memory, mut functions, libraries, work, statistics, .. } = emitter;
     let main = GlobalVar::new("main");
     let params = [context].into_iter().chain(memory.parameters()).collect();
     functions.push(Function { global: main.clone(), params, body });
@@ -68,25 +82,50 @@ pub(crate) fn emit(
         scratch_bytes: memory.scratch_bytes(),
         ..statistics
     };
-    Ok(Emitted { module: Module { functions }, main, libraries, statistics })
+    Ok(Emitted { module: Module { functions }, main, libraries, heirs, work, statistics })
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
+    fn scope<'b>(&self, steps: &'b [Step]) -> Scope<'b>
+    where
+        'a: 'b,
+    {
+        Scope { steps, symbols: self.symbols, aliases: self.aliases }
+    }
+
     fn block(&mut self, steps: &[Step]) -> Result<Vec<Stmt>> {
-        let scope = Scope { steps, symbols: self.symbols, aliases: self.aliases };
+        let scope = self.scope(steps);
+        self.items(scope, &scope.schedule())
+    }
+
+    fn items(&mut self, scope: Scope<'_>, items: &[Item]) -> Result<Vec<Stmt>> {
         let mut code = Vec::new();
-        for item in scope.schedule() {
-            if let Item::Loop(nest) = &item {
+        for item in items {
+            let steps = || item.members().iter().map(|member| &scope.steps[*member]);
+            if let Item::Loop(nest) = item {
                 self.memory.plan_scratch(scope, nest);
             }
-            item.members().iter().for_each(|member| self.memory.acquire(&steps[*member]));
-            match &item {
+            steps().for_each(|step| self.memory.acquire(step));
+            let start = code.len();
+            match item {
                 Item::Loop(nest) => self.kernel(scope, nest, &mut code)?,
                 Item::Step(number) => self.step(scope, *number, &mut code)?,
             }
-            item.members().iter().for_each(|member| self.memory.release(&steps[*member]));
+            if let Some(is_needed) = self.is_needed(&scope.steps[item.members()[0]]) {
+                let copy = Stmt::block(code.split_off(start));
+                code.push(Stmt::branch(is_needed, copy, None));
+            }
+            self.work = steps().map(Step::work).fold(self.work, usize::saturating_add);
+            steps().for_each(|step| self.memory.release(step));
         }
         Ok(code)
+    }
+
+    /// The condition under which a step runs, unless it always does.
+    fn is_needed(&self, step: &Step) -> Option<PrimExpr> {
+        step.stage().filter(|stage| matches!(stage.kind, StageKind::Inherit))?;
+        let address = |array| self.memory.buffer(array).base().as_prim();
+        Some(address(step.uses.loads[0].array)?.not_equals(address(step.defines[0])?))
     }
 
     fn step(&mut self, scope: Scope<'_>, number: usize, code: &mut Vec<Stmt>) -> Result<()> {
@@ -113,6 +152,7 @@ impl Emitter<'_> {
         let outputs = step
             .defines
             .iter()
+            .filter(|id| self.symbols.is_array(**id))
             .map(|array| (*array, PrimExpr::index(0), self.symbols.size(*array)));
         for (array, start, len) in inputs.chain(outputs) {
             let buffer = self.memory.buffer(array).clone();
@@ -123,13 +163,21 @@ impl Emitter<'_> {
         self.memory.free(extent);
         arguments.push(scratch.region());
         lengths.push(call.library.scratch_bytes());
+        self.work =
+            lengths.iter().chain([&LIBRARY_WORK]).fold(self.work, |sum, n| sum.saturating_add(*n));
         self.libraries.push(BoundLibrary {
             library: call.library.clone(),
             inputs: call.inputs.len(),
             lengths,
         });
-        let failed = self.call_host(runtime::call_library, arguments).not_equals(0);
-        Ok(Stmt::branch(failed, Stmt::return_value(1), None))
+
+        Ok(self.try_host(runtime::call_library, arguments))
+    }
+
+    /// A call into the runtime that ends the program if it fails.
+    fn try_host(&self, function: HostFunction, arguments: impl IntoIterator<Item = Expr>) -> Stmt {
+        let failed = self.call_host(function, arguments).not_equals(0);
+        Stmt::branch(failed, Stmt::return_value(1), None)
     }
 
     /// A call into the runtime, which gets the context before the arguments.

@@ -71,11 +71,7 @@ impl Emitter<'_> {
     }
 
     fn chunk_length(&self, scope: Scope<'_>, nest: &Nest, extent: usize) -> usize {
-        let work = |member: &usize| {
-            let uses = &scope.steps[*member].uses;
-            scope.stage(*member).iterations().saturating_mul((uses.cost + 1) * uses.widest.max(4))
-                / 32
-        };
+        let work = |member: &usize| scope.steps[*member].work();
         let chunks = nest.members.iter().map(work).fold(0, usize::saturating_add) / CHUNK_WORK;
         if nest.is_ordered || chunks < FEWEST_CHUNKS {
             return extent;
@@ -167,7 +163,8 @@ impl Emitter<'_> {
         extents: &mut Vec<Extent>,
         code: &mut Vec<Stmt>,
     ) {
-        let mut params = vec![chunk.clone(), self.memory.scratch.0.clone()];
+        let slots = Var::new("captured", DType::U64);
+        let params = vec![chunk.clone(), self.memory.scratch.0.clone(), slots.clone()];
         let mut free =
             FreeVariables { bound: params.iter().map(Var::id).collect(), found: Vec::new() };
         visit(&body, &mut free);
@@ -184,15 +181,18 @@ impl Emitter<'_> {
             extents.push(extent);
         }
         let global = GlobalVar::new("kernel");
-        let counts = [chunks, captured.len()].map(|count| PrimExpr::index(count as i64).into());
+
         let arguments = [global.as_expr().clone()]
             .into_iter()
-            .chain(counts)
+            .chain([PrimExpr::index(chunks as i64).into()])
             .chain(captured.iter().map(|var| var.as_expr().clone()));
         code.push(Stmt::evaluate(self.call_host(runtime::run_chunks, arguments)));
-        params.extend(captured);
-        prelude.push(body);
-        self.functions.push(Function { global, params, body: Stmt::block(prelude) });
+        let fetch = |(slot, var): (usize, &Var)| {
+            let slots = Buffer::new("captured", var.dtype(), &[captured.len()], &slots, 0);
+            Stmt::bind(var, slots.load([PrimExpr::index(slot as i64)]))
+        };
+        let body = captured.iter().enumerate().map(fetch).chain(prelude).chain([body]);
+        self.functions.push(Function { global, params, body: Stmt::block(body) });
     }
 }
 

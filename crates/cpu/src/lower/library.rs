@@ -18,17 +18,39 @@ impl Builder {
         inputs: &[Tensor],
         outputs: &[&ArrayType],
     ) -> Result<Tensors> {
+        self.call_library(Arc::new(library), inputs, outputs, false)
+    }
+
+    /// Like [`library`](Self::library), for a routine whose running can be observed. It runs on
+    /// the calling thread each time that control reaches it, in order with the others of its kind.
+    pub fn effect(
+        &mut self,
+        library: impl Library,
+        inputs: &[Tensor],
+        outputs: &[&ArrayType],
+    ) -> Result<Tensors> {
+        self.call_library(Arc::new(library), inputs, outputs, true)
+    }
+
+    fn call_library(
+        &mut self,
+        library: Arc<dyn Library>,
+        inputs: &[Tensor],
+        outputs: &[&ArrayType],
+        has_effect: bool,
+    ) -> Result<Tensors> {
         let inputs = inputs.iter().map(|input| self.span(input)).collect::<Result<Vec<_>>>()?;
         let mut uses = Uses::default();
         for input in &inputs {
             uses.whole.push(input.array);
             uses.add(&input.start, &self.symbols);
         }
-        let depth = self.earliest(&uses);
+        let depth = if has_effect { self.depth() } else { self.earliest(&uses) };
         let arrays: Ids =
             outputs.iter().map(|ty| self.array(ty.dtype(), ty.shape(), depth)).collect();
-        let step = LibraryStep { library: Arc::new(library), inputs };
-        self.push(depth, Action::Library(Box::new(step)), arrays.clone(), uses);
+        let defines =
+            arrays.iter().copied().chain(has_effect.then(|| self.symbols.world())).collect();
+        self.push(depth, Action::Library(Box::new(LibraryStep { library, inputs })), defines, uses);
         Ok(arrays.into_iter().map(|array| self.tensor(array)).collect())
     }
 

@@ -153,7 +153,14 @@ impl Builder {
     }
 
     fn push(&mut self, depth: usize, action: Action, defines: Ids, uses: Uses) {
-        self.frames[depth].steps.push(Step { action, defines, uses });
+        let mut step = Step { action, defines, uses };
+        if let Some(world) = self.symbols.world {
+            let has_effect = |step: &Step| step.defines.last() == Some(&world);
+            if step.blocks_mut().iter().any(|block| block.iter().any(has_effect)) {
+                step.defines.push(world);
+            }
+        }
+        self.frames[depth].steps.push(step);
     }
 
     fn array(&mut self, dtype: DType, shape: &[usize], depth: usize) -> Id {

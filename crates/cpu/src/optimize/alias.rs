@@ -9,6 +9,9 @@ use tanjit_expr::Kind;
 
 use crate::program::{Action, Block, Id, Loop, Program, StageKind, Step, Switch, Symbols, Table};
 
+/// A copy of fewer bytes gains more from sharing a loop than from being skipped.
+const LARGE: usize = 1 << 10;
+
 /// Where an array lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Place {
@@ -58,6 +61,17 @@ pub(crate) fn alias(program: &mut Program) -> Aliases {
     pass.block(&mut program.body, 0, &program.outputs);
     for (number, id) in program.inputs.iter().chain(&program.outputs).enumerate() {
         pass.aliases.put(*id, Place::Parameter(number));
+    }
+    let inputs = program.inputs.len();
+    for step in &mut program.body {
+        let is_parameter = |id| matches!(pass.aliases.place(id), Place::Parameter(_));
+        let is_input = |id| matches!(pass.aliases.place(id), Place::Parameter(n) if n < inputs);
+        let inherits = pass.source(step).is_some_and(|source| {
+            is_input(source) && is_parameter(step.defines[0]) && pass.symbols.bytes(source) >= LARGE
+        });
+        if let (true, Action::Stage(stage)) = (inherits, &mut step.action) {
+            stage.kind = StageKind::Inherit;
+        }
     }
     pass.aliases
 }

@@ -6,7 +6,7 @@ use crate::uses::Uses;
 /// Also completes the uses of each loop and switch with what its blocks read from outside.
 pub(crate) fn prune(program: &mut Program) {
     let mut live = program.symbols.values.map(|_| false);
-    program.outputs.iter().for_each(|output| live[*output] = true);
+    program.outputs.iter().chain(&program.symbols.world).for_each(|output| live[*output] = true);
     prune_block(&mut program.body, 0, &mut live, &program.symbols);
 }
 

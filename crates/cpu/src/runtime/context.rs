@@ -7,7 +7,7 @@ use std::slice;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use tanjit_core::{Error, error};
+use tanjit_core::{Error, Result, check_interrupt, error};
 
 use super::{Library, LibraryCall, Pool, Threads};
 
@@ -34,26 +34,20 @@ pub(super) struct Context<'a> {
 /// Calls a kernel on each of its chunks.
 ///
 /// # Safety
-/// The slots are the context, the kernel, the number of chunks, the number of further slots, and
-/// those. The kernel must be safe to run on different chunks at once.
+/// The slots are the context, the kernel, the number of chunks, and what the kernel captures.
+/// The kernel must be safe to run on different chunks at once.
 pub(crate) unsafe extern "C" fn run_chunks(slots: *const u64) -> u64 {
     // SAFETY: the caller filled the slots as described, and its context outlives the call.
     let (context, kernel, chunks, captured) = unsafe {
-        let [context, kernel, chunks, captured] = slots.cast::<[usize; 4]>().read();
+        let [context, kernel, chunks] = slots.cast::<[usize; 3]>().read();
         let kernel =
             std::mem::transmute::<*const (), HostFunction>(with_exposed_provenance(kernel));
-        (
-            &*with_exposed_provenance::<Context<'_>>(context),
-            kernel,
-            chunks,
-            slice::from_raw_parts(slots.add(4), captured),
-        )
+        let captured = slots.add(3).expose_provenance() as u64;
+        (&*with_exposed_provenance::<Context<'_>>(context), kernel, chunks, captured)
     };
     let (first, stride) = context.scratch;
     context.pool.run(chunks, &|chunk, thread| {
-        let mut slots =
-            SmallVec::<[u64; 32]>::from_slice(&[chunk as u64, first + stride * thread as u64]);
-        slots.extend_from_slice(captured);
+        let slots = [chunk as u64, first + stride * thread as u64, captured];
         // SAFETY: these are the kernel's parameters, and no other thread has this scratch area.
         unsafe { kernel(slots.as_ptr()) };
     });
@@ -90,9 +84,25 @@ pub(crate) unsafe extern "C" fn call_library(slots: *const u64) -> u64 {
         scratch,
         threads: Threads(context.pool),
     };
-    // Generated code has no unwinding tables, so a panic must end here.
-    let outcome = catch_unwind(AssertUnwindSafe(|| bound.library.call(call)));
-    let outcome = outcome
-        .unwrap_or_else(|_| Err(error!(Backend, "the routine {} panicked", bound.library.name())));
-    u64::from(outcome.map_err(|error| context.error.set(Some(error))).is_err())
+    context.attempt(bound.library.name(), || bound.library.call(call))
+}
+
+/// Asks the caller whether to go on, and returns 1 with the error in the context if not.
+///
+/// # Safety
+/// The one slot is the context.
+pub(crate) unsafe extern "C" fn poll(slots: *const u64) -> u64 {
+    // SAFETY: the caller filled the slot as described, and its context outlives the call.
+    let context = unsafe { &*with_exposed_provenance::<Context<'_>>(slots.read() as usize) };
+    context.attempt("that checks for an interrupt", check_interrupt)
+}
+
+impl Context<'_> {
+    /// Runs a routine, and returns the status for generated code.
+    fn attempt(&self, name: &str, routine: impl FnOnce() -> Result<()>) -> u64 {
+        // Generated code has no unwinding tables, so a panic must end here.
+        let outcome = catch_unwind(AssertUnwindSafe(routine))
+            .unwrap_or_else(|_| Err(error!(Backend, "the routine {name} panicked")));
+        u64::from(outcome.map_err(|error| self.error.set(Some(error))).is_err())
+    }
 }

@@ -27,7 +27,7 @@ pub(crate) fn order_axes(program: &mut Program) -> Result<()> {
         for step in block {
             if let Action::Stage(stage) = &mut step.action {
                 match stage.kind {
-                    StageKind::Element | StageKind::Copy => {
+                    StageKind::Element | StageKind::Copy | StageKind::Inherit => {
                         cut_into_strips(stage, &mut step.uses, &mut program.symbols)?;
                         stage.vector = stage.axes.len().checked_sub(1);
                     }

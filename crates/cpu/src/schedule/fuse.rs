@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::groups::Groups;
 use super::{Item, Nest, Scope, Slot, accesses};
-use crate::program::{Id, Role, Step};
+use crate::program::{Id, Role, StageKind, Step};
 use crate::uses::TRANSCENDENTAL;
 
 /// Rows shorter than this cannot hide a costly scalar computation for each of them.
@@ -27,6 +27,8 @@ struct Demands {
     row: usize,
     /// Some stage ends at this loop, and would be slow without lanes.
     is_costly: bool,
+    /// The stage may be skipped, and so needs a loop of its own.
+    is_optional: bool,
 }
 
 impl Demands {
@@ -44,6 +46,7 @@ impl Demands {
                 inner.iter().map(|axis| axis.extent).fold(1, usize::saturating_mul)
             },
             is_costly: in_lanes && step.uses.cost >= TRANSCENDENTAL,
+            is_optional: matches!(stage.kind, StageKind::Inherit),
         })
     }
 
@@ -56,7 +59,8 @@ impl Demands {
         };
         let needs_lanes = both.needs_lanes || (both.is_costly && both.row < LONG_ROW);
         let is_alike = (self.extent, self.is_ordered) == (other.extent, other.is_ordered);
-        (is_alike && !(needs_lanes && both.row > 0)).then_some(both)
+        let is_optional = self.is_optional || other.is_optional;
+        (is_alike && !is_optional && !(needs_lanes && both.row > 0)).then_some(both)
     }
 }
 

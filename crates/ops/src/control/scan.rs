@@ -121,6 +121,7 @@ impl EvalRule for Scan {
         let mut carry = Values::from(init);
         let mut ys = vec![Values::new(); outputs.len() - self.carries];
         for step in 0..self.length {
+            tanjit_core::check_interrupt()?;
             let row = if self.reverse { self.length - 1 - step } else { step };
             let rows = xs.iter().map(|x| x[row].clone());
             let arguments: Values = constants.iter().cloned().chain(carry).chain(rows).collect();

@@ -113,6 +113,7 @@ impl EvalRule for While {
         let [of_condition, of_body, init] = self.parts(inputs);
         let mut carry = Values::from(init);
         loop {
+            tanjit_core::check_interrupt()?;
             let flag = self.condition().call(&[of_condition, &carry].concat())?;
             if !flag[0].to_host()?.element(0).to_bool() {
                 return Ok(carry);

@@ -1,6 +1,7 @@
 //! Tests through the public API, on the interpreter and on each instruction set.
 
 mod branches;
+mod calls;
 mod custom;
 mod derivatives;
 mod domains;

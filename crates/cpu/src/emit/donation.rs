@@ -1,0 +1,98 @@
+//! Finds, for each input, an output that may be given its memory.
+//!
+//! The code is the same whether the caller donates or not. So this changes nothing, and only reads
+//! off the schedule that an input is done with by the time an output is first written.
+
+use rustc_hash::FxHashMap;
+
+use crate::optimize::Place;
+use crate::program::{Id, Program, StageKind, Step};
+use crate::schedule::{Item, Scope, accesses};
+
+/// The first or the last item that touches a memory, and the step that does, if only one does.
+#[derive(Clone, Copy)]
+struct Touch {
+    item: usize,
+    step: Option<usize>,
+}
+
+/// For each input, the number of the output that inherits its memory.
+pub(super) fn heirs(program: &Program, scope: Scope<'_>, items: &[Item]) -> Vec<Option<usize>> {
+    let (inputs, symbols) = (program.inputs.len(), scope.symbols);
+    let mut touches: Vec<Option<Touch>> = vec![None; inputs + program.outputs.len()];
+    let mut inherits = FxHashMap::default();
+    let numbered = items.iter().enumerate();
+    for (item, member) in numbered.flat_map(|(n, item)| item.members().iter().map(move |m| (n, *m)))
+    {
+        let step = &scope.steps[member];
+        let is_inheriting = step.stage().is_some_and(|s| matches!(s.kind, StageKind::Inherit));
+        let mut pair = [None; 2];
+        for access in accesses(step, usize::MAX, symbols, scope.aliases) {
+            let Place::Parameter(number) = scope.aliases.place(access.memory) else { continue };
+            pair[usize::from(access.writes)] = Some(number);
+            match &mut touches[number] {
+                Some(touch) if touch.item == item => touch.step = None,
+                Some(_) if number >= inputs => {}
+                // It writes nothing if it has the input's memory, and it gets no other's.
+                _ if is_inheriting && access.writes => {}
+                _ if number >= inputs && !access.writes => {}
+                touch => *touch = Some(Touch { item, step: Some(member) }),
+            }
+        }
+        if let (true, [Some(input), Some(output)]) = (is_inheriting, pair) {
+            inherits.insert(output - inputs, input);
+        }
+    }
+
+    let may_share = |input: usize, output: usize| match (touches[input], touches[inputs + output]) {
+        (Some(read), Some(written)) if read.item == written.item => {
+            let only = read.step.filter(|step| written.step == Some(*step));
+            only.is_some_and(|step| rewrites(scope, &scope.steps[step], program.inputs[input]))
+        }
+        (Some(read), Some(written)) => read.item < written.item,
+        _ => true,
+    };
+    let mut heirs = vec![None; inputs];
+    for (output, input) in &inherits {
+        if heirs[*input].is_none_or(|other| *output < other) && may_share(*input, *output) {
+            heirs[*input] = Some(*output);
+        }
+    }
+    // Of the inputs of one size, an output tries those that are read last before it is written.
+    let mut by_size = FxHashMap::<usize, Vec<usize>>::default();
+    for input in (0..inputs).filter(|input| heirs[*input].is_none()) {
+        by_size.entry(symbols.bytes(program.inputs[input])).or_default().push(input);
+    }
+    let item = |parameter: usize| touches[parameter].map(|touch| touch.item);
+    by_size.values_mut().for_each(|alike| alike.sort_by_key(|input| item(*input)));
+    for output in (0..program.outputs.len()).filter(|output| !inherits.contains_key(output)) {
+        let Some(alike) = by_size.get_mut(&symbols.bytes(program.outputs[output])) else {
+            continue;
+        };
+        let done = alike.partition_point(|input| item(*input) <= item(inputs + output));
+        let mut candidates = (0..done).rev().take(CANDIDATES);
+        if let Some(found) = candidates.find(|at| may_share(alike[*at], output)) {
+            heirs[alike.remove(found)] = Some(output);
+        }
+    }
+    heirs
+}
+
+/// How many inputs an output tries. The bound keeps the search linear.
+const CANDIDATES: usize = 64;
+
+/// Whether a step writes each element once, having read of `input` only the one in the same place.
+fn rewrites(scope: Scope<'_>, step: &Step, input: Id) -> bool {
+    let is_plain = |kind: &StageKind| matches!(kind, StageKind::Element | StageKind::Copy);
+    let stage = step.stage().filter(|stage| is_plain(&stage.kind));
+    let Some((index, _)) = stage.and_then(|stage| stage.only_write()) else { return false };
+    let output = scope.symbols.buffer(step.defines[0]);
+    let written = scope.symbols.address(output, index);
+    // Any other index may be that of overlapping strips, which write some elements twice.
+    written.terms().iter().all(|(atom, _)| atom.height() == 0)
+        && step.uses.loads.iter().filter(|load| load.array == input).all(|load| {
+            let buffer = &load.node().buffer;
+            buffer.dtype().size() == output.dtype().size()
+                && scope.symbols.address(buffer, load.index()).to_expr() == written.to_expr()
+        })
+}
