@@ -27,6 +27,12 @@ pub trait Backend: Any + Send + Sync {
     /// Compiles `graph`.
     fn compile(&self, graph: &Graph) -> Result<Arc<dyn Executable>>;
 
+    /// A concrete value in the memory that this backend computes on. A call moves its arguments
+    /// there itself; this saves it from doing so each time.
+    fn place(&self, value: &Value) -> Result<Value> {
+        value.to_host()
+    }
+
     /// What `graph` looks like at a stage of its compilation.
     fn explain(&self, graph: &Graph, stage: Stage) -> Result<String> {
         match stage {
@@ -92,7 +98,37 @@ pub fn with_backend<T>(backend: &Arc<dyn Backend>, f: impl FnOnce() -> T) -> T {
 
 /// The backend of the innermost [`with_backend`], or else the default one.
 pub fn current_backend() -> Result<Arc<dyn Backend>> {
-    CHOSEN.with_borrow(Option::clone).map_or_else(|| DEFAULT.clone(), Ok)
+    backend_for([])
+}
+
+/// The backend that runs a program on `arguments`: that of the innermost [`with_backend`], or else
+/// that of the devices which hold some of them, or else the default one.
+pub fn backend_for<'a>(arguments: impl IntoIterator<Item = &'a Value>) -> Result<Arc<dyn Backend>> {
+    select(arguments, Arc::clone)
+}
+
+#[inline]
+fn select<'a, T>(
+    arguments: impl IntoIterator<Item = &'a Value>,
+    read: impl Fn(&Arc<dyn Backend>) -> T,
+) -> Result<T> {
+    if let Some(chosen) = CHOSEN.with_borrow(|chosen| chosen.as_ref().map(&read)) {
+        return Ok(chosen);
+    }
+    let mut holders = arguments.into_iter().filter_map(|x| Some(x.device_buffer()?.backend()));
+    let Some(first) = holders.next() else {
+        return DEFAULT.as_ref().map(read).map_err(Clone::clone);
+    };
+    match holders.find(|other| identity(other) != identity(first)) {
+        None => Ok(read(first)),
+        Some(other) => Err(error!(
+            Value,
+            "expected arrays on the same devices, found some on {} and some on {}; move them, or \
+             choose a backend",
+            first.name(),
+            other.name()
+        )),
+    }
 }
 
 /// The address that stands for a backend in a cache key. An entry must hold the backend too, or
@@ -102,11 +138,10 @@ pub(crate) fn identity(backend: &Arc<dyn Backend>) -> usize {
     Arc::as_ptr(backend).addr()
 }
 
-/// The [`identity`] of the current backend, without touching a count that all threads share.
+/// The [`identity`] of [`backend_for`], without touching a count that all threads share.
 #[inline]
-pub(crate) fn current_identity() -> Result<usize> {
-    let default = || DEFAULT.as_ref().map(identity).map_err(Clone::clone);
-    CHOSEN.with_borrow(|chosen| chosen.as_ref().map(identity)).map_or_else(default, Ok)
+pub(crate) fn identity_for<'a>(arguments: impl IntoIterator<Item = &'a Value>) -> Result<usize> {
+    select(arguments, identity)
 }
 
 /// Compiles any graph: the backend gets the parts that it can handle, and the host runs the rest.
@@ -125,7 +160,9 @@ impl Closure {
     /// Compiles the function. Nothing is cached.
     pub fn compile(&self, backend: &Arc<dyn Backend>) -> Result<Compiled> {
         check_concrete(&self.captured)?;
-        Ok(Compiled { executable: compile(&self.graph, backend)?, closure: self.clone() })
+        let captured = self.captured.iter().map(|x| backend.place(x)).collect::<Result<_>>()?;
+        let closure = Self { graph: self.graph.clone(), captured };
+        Ok(Compiled { executable: compile(&self.graph, backend)?, closure })
     }
 
     /// What `backend` makes of the function at `stage`.

@@ -3,9 +3,10 @@
 use std::any::Any;
 use std::ptr::NonNull;
 use std::slice;
+use std::sync::Arc;
 
 use crate::recycle::Block;
-use crate::{ArrayType, Result, error};
+use crate::{ArrayType, Backend, Result, error};
 
 /// Bytes in host memory, either our own or borrowed from a foreign owner.
 pub struct Buffer {
@@ -137,4 +138,10 @@ impl Drop for Buffer {
 pub trait DeviceBuffer: Any + Send + Sync {
     /// Copies the elements to the host, in row-major order.
     fn to_host(&self, ty: &ArrayType) -> Result<Buffer>;
+
+    /// The backend that runs programs on this array, unless another is chosen.
+    fn backend(&self) -> &Arc<dyn Backend>;
+
+    /// Waits until the elements have been computed, and reports a failure to compute them.
+    fn wait(&self) -> Result<()>;
 }

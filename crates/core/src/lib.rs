@@ -38,8 +38,8 @@ pub use smallvec::smallvec;
 
 pub use self::api::*;
 pub use self::backend::{
-    Backend, Compiled, Executable, Input, Interpreter, Output, Stage, current_backend, staged,
-    with_backend,
+    Backend, Compiled, Executable, Input, Interpreter, Output, Stage, backend_for, current_backend,
+    staged, with_backend,
 };
 pub use self::buffer::{Buffer, DeviceBuffer};
 pub use self::domain::{AVal, ArrayOperations, LinkedArrays};

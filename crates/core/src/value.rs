@@ -133,11 +133,24 @@ impl Value {
     }
 
     /// The storage, if it is on a device.
+    #[inline]
     pub fn device_buffer(&self) -> Option<&dyn DeviceBuffer> {
         match &self.0.contents {
             Contents::Device(buffer) => Some(&**buffer),
             _ => None,
         }
+    }
+
+    /// Whether this is on a device and nothing else can see its storage, so that a backend which
+    /// was given the value may reuse that.
+    pub fn owns_device_buffer(&self) -> bool {
+        Arc::strong_count(&self.0) == 1
+            && matches!(&self.0.contents, Contents::Device(buffer) if Arc::strong_count(buffer) == 1)
+    }
+
+    /// Waits until a device has computed the value, and reports a failure to compute it.
+    pub fn wait(&self) -> Result<()> {
+        self.device_buffer().map_or(Ok(()), DeviceBuffer::wait)
     }
 
     /// The Rust object, if this value is concrete and holds a `T`.

@@ -42,8 +42,8 @@ pub mod prelude;
 pub use tanjit_core::{
     Compiled, Error, ErrorKind, Input, Jit, LinearMap, Lowered, MappedAxes, Output, PerLeaf,
     Result, Stage, Tree, catch, current_mode, custom_jvp, custom_vjp, grad, grad_with_aux,
-    holomorphic_grad, jit, jvp, linearize, stop_gradient, value_and_grad, value_and_grad_with_aux,
-    vjp, vjp_with_aux, vmap, vmap_axes, with_interrupt, with_mode,
+    holomorphic_grad, jit, jit_on, jvp, linearize, stop_gradient, value_and_grad,
+    value_and_grad_with_aux, vjp, vjp_with_aux, vmap, vmap_axes, with_interrupt, with_mode,
 };
 pub use tanjit_derive::Tree;
 pub use tanjit_math::{Complex32, Complex64, DType, Element, FloatFormat, Mode, Predicate, Scalar};

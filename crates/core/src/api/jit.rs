@@ -9,13 +9,12 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHasher;
 use tanjit_math::Mode;
 
-use crate::backend::{compile, current_identity, identity};
+use crate::backend::{identity, identity_for};
 use crate::cache::Cache;
 use crate::trace::check_concrete;
 use crate::{
-    Backend, Closure, Compiled, Executable, Flat, Flatten, OrRaise, Result, Source, Stage,
-    Structure, Tree, Value, Values, catch, current_backend, current_mode, is_tracing, on_leaves,
-    trace,
+    Backend, Closure, Compiled, Flat, Flatten, OrRaise, Result, Source, Stage, Structure, Tree,
+    Value, Values, backend_for, catch, current_backend, current_mode, is_tracing, on_leaves, trace,
 };
 
 /// How many signatures of one function stay compiled, at least.
@@ -35,7 +34,24 @@ const CAPACITY: usize = 256;
 /// ```
 #[track_caller]
 pub fn jit<'f, F: IntoJit<'f, A, R, Passing>, A, R, Passing>(f: F) -> Jit<'f, A, R, F::Function> {
-    f.into_jit()
+    f.into_jit(None)
+}
+
+/// [`jit`] with a backend of its own, wherever its arguments are and whatever is chosen around a
+/// call. Inside another traced function it becomes part of that, and runs where that does.
+///
+/// ```
+/// # use tanjit::prelude::*;
+/// let double = tanjit::jit_on(&tanjit::backend::backend_named("interpreter")?, |x: Array| 2 * x);
+/// assert_eq!(double(Array::from([1, 2])), Array::from([2, 4]));
+/// # Ok::<(), tanjit::Error>(())
+/// ```
+#[track_caller]
+pub fn jit_on<'f, F: IntoJit<'f, A, R, Passing>, A, R, Passing>(
+    backend: &Arc<dyn Backend>,
+    f: F,
+) -> Jit<'f, A, R, F::Function> {
+    f.into_jit(Some(backend.clone()))
 }
 
 /// A compiled function from `A` to `R`, with its own cache. Call it like the function that it
@@ -51,9 +67,9 @@ pub trait IntoJit<'f, A, R, Passing> {
     /// What the compiled function dereferences to.
     type Function: ?Sized;
 
-    /// See [`jit`].
+    /// See [`jit`] and [`jit_on`].
     #[track_caller]
-    fn into_jit(self) -> Jit<'f, A, R, Self::Function>;
+    fn into_jit(self, backend: Option<Arc<dyn Backend>>) -> Jit<'f, A, R, Self::Function>;
 }
 
 /// Marks a function that takes its argument by value.
@@ -68,8 +84,8 @@ where
 {
     type Function = dyn Fn(A) -> R + Send + Sync + 'f;
 
-    fn into_jit(self) -> Jit<'f, A, R, Self::Function> {
-        let shared = Shared::new(self);
+    fn into_jit(self, backend: Option<Arc<dyn Backend>>) -> Jit<'f, A, R, Self::Function> {
+        let shared = Shared::new(self, backend);
         let (own, source) = (shared.clone(), Source::current());
         let function = Box::new(move |argument: A| own.call(argument).or_raise_at(source));
         Jit { shared, function, signature: PhantomData }
@@ -82,8 +98,8 @@ where
 {
     type Function = dyn Fn(&A) -> R + Send + Sync + 'f;
 
-    fn into_jit(self) -> Jit<'f, A, R, Self::Function> {
-        let shared = Shared::new(move |argument: A| self(&argument));
+    fn into_jit(self, backend: Option<Arc<dyn Backend>>) -> Jit<'f, A, R, Self::Function> {
+        let shared = Shared::new(move |argument: A| self(&argument), backend);
         let (own, source) = (shared.clone(), Source::current());
         let function = Box::new(move |argument: &A| own.call(argument).or_raise_at(source));
         Jit { shared, function, signature: PhantomData }
@@ -153,27 +169,35 @@ type TraceFunction<'f> = dyn Fn(&Flat) -> Result<(Closure, Structure)> + Send + 
 /// The user's function, and what has been made of it.
 struct Shared<'f> {
     trace: Box<TraceFunction<'f>>,
+    /// What [`jit_on`] was given.
+    backend: Option<Arc<dyn Backend>>,
     cache: Cache<Arc<Traced>>,
 }
 
 struct Traced {
     input: Structure,
     mode: Mode,
+    /// The backend that the arguments called for.
+    key: Arc<dyn Backend>,
+    /// The same, unless only captured arrays are on a device.
     backend: Arc<dyn Backend>,
     closure: Closure,
     output: Structure,
     /// Empty until the first call outside a trace.
-    executable: OnceLock<Arc<dyn Executable>>,
+    compiled: OnceLock<Compiled>,
 }
 
 impl<'f> Shared<'f> {
-    fn new<A: Tree, R: Tree>(f: impl Fn(A) -> R + Send + Sync + 'f) -> Arc<Self> {
+    fn new<A: Tree, R: Tree>(
+        f: impl Fn(A) -> R + Send + Sync + 'f,
+        backend: Option<Arc<dyn Backend>>,
+    ) -> Arc<Self> {
         let trace = Box::new(move |Flat { leaves, structure }: &Flat| {
             let mut output = Structure::default();
             let types = leaves.iter().map(Value::ty);
             Ok((trace("jit", types, on_leaves(structure, &mut output, &f))?.pruned(), output))
         });
-        Arc::new(Self { trace, cache: Cache::new(CAPACITY) })
+        Arc::new(Self { trace, backend, cache: Cache::new(CAPACITY) })
     }
 
     fn call<R: Tree>(&self, argument: impl Flatten) -> Result<R> {
@@ -185,13 +209,17 @@ impl<'f> Shared<'f> {
     }
 
     fn traced(&self, argument: &Flat) -> Result<Arc<Traced>> {
-        let key = (&argument.structure, current_mode(), current_identity()?);
+        let backend = match &self.backend {
+            Some(own) => identity(own),
+            None => identity_for(&argument.leaves)?,
+        };
+        let key = (&argument.structure, current_mode(), backend);
         let types = || argument.leaves.iter().map(Value::ty);
         let mut hasher = FxHasher::default();
         key.hash(&mut hasher);
         types().for_each(|ty| ty.hash(&mut hasher));
         let matches = |traced: &Arc<Traced>| {
-            (&traced.input, traced.mode, identity(&traced.backend)) == key
+            (&traced.input, traced.mode, identity(&traced.key)) == key
                 && traced.closure.argument_types().eq(types())
         };
         if let Some(traced) = self.cache.get(hasher.finish(), matches) {
@@ -199,9 +227,13 @@ impl<'f> Shared<'f> {
         }
 
         let (closure, output) = (self.trace)(argument)?;
-        let (input, mode, backend) = (argument.structure.clone(), key.1, current_backend()?);
-        let executable = OnceLock::new();
-        let traced = Arc::new(Traced { input, mode, backend, closure, output, executable });
+        let (input, mode, compiled) = (argument.structure.clone(), key.1, OnceLock::new());
+        let backend_with = |captured: &[Value]| match &self.backend {
+            Some(own) => Ok(own.clone()),
+            None => backend_for(argument.leaves.iter().chain(captured)),
+        };
+        let (key, backend) = (backend_with(&[])?, backend_with(&closure.captured)?);
+        let traced = Arc::new(Traced { input, mode, key, backend, closure, output, compiled });
         // A captured tracer is of no use once its own trace has ended.
         if !traced.closure.captured.iter().any(Value::is_traced) {
             self.cache.insert(hasher.finish(), traced.clone());
@@ -216,16 +248,16 @@ impl Traced {
             return self.closure.call(&arguments);
         }
         check_concrete(&arguments)?;
-        let executable = match self.executable.get() {
-            Some(executable) => executable,
+        let compiled = match self.compiled.get() {
+            Some(compiled) => compiled,
             None => {
-                let executable = compile(&self.closure.graph, &self.backend)?;
-                self.executable.get_or_init(|| executable)
+                let compiled = self.closure.compile(&self.backend)?;
+                self.compiled.get_or_init(|| compiled)
             }
         };
         if !self.closure.captured.is_empty() {
-            arguments = self.closure.inputs(arguments);
+            arguments = compiled.closure().inputs(arguments);
         }
-        executable.run(arguments)
+        compiled.executable().run(arguments)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHasher};
 
-use super::{Backend, Executable, compile, current_backend, current_identity, identity};
+use super::{Backend, Executable, backend_for, compile, identity, identity_for};
 use crate::cache::Cache;
 use crate::trace::check_concrete;
 use crate::{
@@ -22,8 +22,12 @@ struct Program {
 static PRIMITIVES: Cache<Arc<Program>> = Cache::new(1024);
 static GRAPHS: Cache<Arc<Program>> = Cache::new(256);
 
-fn compile_into(cache: &Cache<Arc<Program>>, hash: u64, graph: Graph) -> Result<Arc<Program>> {
-    let backend = current_backend()?;
+fn compile_into(
+    cache: &Cache<Arc<Program>>,
+    hash: u64,
+    graph: Graph,
+    backend: Arc<dyn Backend>,
+) -> Result<Arc<Program>> {
     let program = Arc::new(Program { executable: compile(&graph, &backend)?, graph, backend });
     cache.insert(hash, program.clone());
     Ok(program)
@@ -36,7 +40,7 @@ pub(crate) fn run_primitive(
     source: Source,
 ) -> Result<Values> {
     check_concrete(inputs.iter().copied())?;
-    let (backend, mode) = (current_identity()?, current_mode());
+    let (backend, mode) = (identity_for(inputs.iter().copied())?, current_mode());
     let types = || inputs.iter().map(|input| input.ty());
     let mut hasher = FxHasher::default();
     (&primitive, backend, mode).hash(&mut hasher);
@@ -54,7 +58,7 @@ pub(crate) fn run_primitive(
         None => {
             let bind = |inputs: &[Value]| bind_shared(primitive, &Vec::from_iter(inputs));
             let closure = with_source(source, || trace("bind", types(), bind))?;
-            compile_into(&PRIMITIVES, hash, closure.graph)?
+            compile_into(&PRIMITIVES, hash, closure.graph, backend_for(inputs.iter().copied())?)?
         }
     };
     // The program remembers the line that first needed it, which may be another.
@@ -64,12 +68,12 @@ pub(crate) fn run_primitive(
 
 pub(crate) fn run_graph(graph: &Graph, arguments: &[Value]) -> Result<Values> {
     check_concrete(arguments)?;
-    let backend = current_identity()?;
+    let backend = identity_for(arguments)?;
     let hash = FxBuildHasher.hash_one((graph, backend));
     let matches = |p: &Arc<Program>| identity(&p.backend) == backend && p.graph == *graph;
     let program = match GRAPHS.get(hash, matches) {
         Some(program) => program,
-        None => compile_into(&GRAPHS, hash, graph.clone())?,
+        None => compile_into(&GRAPHS, hash, graph.clone(), backend_for(arguments)?)?,
     };
     program.executable.run(arguments.into())
 }
