@@ -27,12 +27,15 @@ impl<T: Clone> Cache<T> {
     #[inline]
     pub fn get(&self, hash: u64, matches: impl Fn(&T) -> bool) -> Option<T> {
         let generations = self.generations.read().unwrap_or_else(PoisonError::into_inner);
-        if let Some(entry) = generations.young.get(&hash) {
-            return matches(entry).then(|| entry.clone());
-        }
-        let entry = generations.old.get(&hash).filter(|entry| matches(entry))?.clone();
+        let young = generations.young.get(&hash);
+        let is_old = young.is_none();
+        let entry = young.or_else(|| generations.old.get(&hash)).cloned();
+        // Comparing keys may run the user's code, which must not find the lock held.
         drop(generations);
-        self.insert(hash, entry.clone());
+        let entry = entry.filter(matches)?;
+        if is_old {
+            self.insert(hash, entry.clone());
+        }
         Some(entry)
     }
 

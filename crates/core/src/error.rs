@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 use std::fmt;
-use std::panic::{self, AssertUnwindSafe};
+use std::panic::{self, AssertUnwindSafe, RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
 
 use crate::Source;
 
@@ -36,15 +37,30 @@ pub enum ErrorKind {
 }
 
 /// What went wrong, and at which line of the user's program.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Error(Box<Details>);
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 struct Details {
     kind: ErrorKind,
     message: String,
     location: Option<Source>,
+    cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
+
+/// The cause is not compared.
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        (self.kind(), self.message(), self.location())
+            == (other.kind(), other.message(), other.location())
+    }
+}
+
+impl Eq for Error {}
+
+// The cause is only ever read.
+impl UnwindSafe for Error {}
+impl RefUnwindSafe for Error {}
 
 /// Builds an [`Error`](crate::Error) from the name of an [`ErrorKind`](crate::ErrorKind) and a
 /// format string: `error!(Type, "expected {a}, found {b}")`.
@@ -69,7 +85,14 @@ impl Error {
     /// An error whose message says what was expected, what was found and the way out.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), location: None }))
+        Self(Box::new(Details { kind, message: message.into(), location: None, cause: None }))
+    }
+
+    /// Keeps the error of other code that led to this one, such as that of a callback, for
+    /// [`source`](std::error::Error::source) to give back.
+    pub fn caused_by(mut self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        self.0.cause = Some(Arc::new(cause));
+        self
     }
 
     /// The class of the error.
@@ -133,7 +156,11 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&**self.0.cause.as_ref()?)
+    }
+}
 
 /// Turns a `Result` into its value or a panic, for operators and other functions without `?`.
 pub trait OrRaise<T> {

@@ -11,6 +11,7 @@
 
 mod api;
 mod backend;
+mod blocking;
 mod buffer;
 mod cache;
 mod domain;
@@ -41,6 +42,7 @@ pub use self::backend::{
     Backend, Compiled, Executable, Input, Interpreter, Output, Stage, backend_for, current_backend,
     staged, with_backend,
 };
+pub use self::blocking::{BlockingHook, blocking, set_blocking_hook};
 pub use self::buffer::{Buffer, DeviceBuffer};
 pub use self::domain::{AVal, ArrayOperations, LinkedArrays};
 pub use self::error::{Error, ErrorKind, OrRaise, Result, catch};
@@ -51,7 +53,7 @@ pub use self::list::ListType;
 pub use self::operator::*;
 pub use self::primitive::{Primitive, Rules, operands};
 pub use self::rules::*;
-pub use self::scope::{Source, current_mode, with_mode, with_source};
+pub use self::scope::{Source, current_mode, replace_mode, with_mode, with_source};
 pub use self::trace::{Closure, bind, bind_one, bind_shared, is_tracing, trace, trace_at};
 pub use self::transform::*;
 pub use self::tree::{Flat, Flatten, Nest, Parts, Structure, Tree, on_leaves};

@@ -14,6 +14,13 @@ pub enum Source {
     Rust(&'static Location<'static>),
     /// A line of an imported text, counted from 1.
     Line(u32),
+    /// A line of another language that calls tanjit, such as Python.
+    Script {
+        /// The name of the file.
+        file: &'static str,
+        /// The line, counted from 1.
+        line: u32,
+    },
 }
 
 impl Source {
@@ -36,6 +43,7 @@ impl fmt::Display for Source {
         match self {
             Self::Rust(location) => write!(f, "{}:{}", location.file(), location.line()),
             Self::Line(line) => write!(f, "line {line}"),
+            Self::Script { file, line } => write!(f, "{file}:{line}"),
         }
     }
 }
@@ -52,6 +60,12 @@ pub fn with_mode<T>(mode: Mode, f: impl FnOnce() -> T) -> T {
     let outer = MODE.replace(mode);
     let _restore = OnExit(|| MODE.set(outer));
     f()
+}
+
+/// Sets the mode of this thread and returns the one before, for a language whose scopes are not
+/// closures. Rust has [`with_mode`].
+pub fn replace_mode(mode: Mode) -> Mode {
+    MODE.replace(mode)
 }
 
 /// The mode of the innermost [`with_mode`]; outside any, strict IEEE 754.

@@ -3,6 +3,7 @@
 mod containers;
 
 use std::any::Any;
+use std::fmt;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -46,10 +47,19 @@ pub trait Nest: Tree {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Structure(SmallVec<[Node; 2]>);
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum Node {
     Length(usize),
     Static(Arc<dyn Key>),
+}
+
+impl fmt::Debug for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Length(length) => write!(f, "Length({length})"),
+            Self::Static(data) => data.fmt(f),
+        }
+    }
 }
 
 impl Structure {

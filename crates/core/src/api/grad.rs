@@ -61,10 +61,23 @@ pub fn holomorphic_grad<A: Tree, R: Tree>(f: impl Fn(&A) -> R) -> impl Fn(&A) ->
     move |x| gradient(|x| (f(x), ()), x, Field::Complex, source).1
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Field {
+/// The numbers in which a function is differentiable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Field {
+    /// The real numbers, of which a complex one is a pair.
     Real,
+    /// The complex numbers: the function is holomorphic.
     Complex,
+}
+
+/// Both results of `f` at `x`, and the gradient of the first: [`grad`] and all its variants in one.
+#[track_caller]
+pub fn gradient_at<A: Tree, R: Tree, Aux: Tree>(
+    f: impl FnOnce(&A) -> (R, Aux),
+    x: &A,
+    field: Field,
+) -> ((R, Aux), A) {
+    gradient(f, x, field, Source::current())
 }
 
 /// `source` is where the gradient was asked for: a closure cannot know the line of its call.

@@ -130,15 +130,20 @@ impl<A: Tree, R: Tree, Function: ?Sized> Jit<'_, A, R, Function> {
     /// Traces the function for arguments of these types, and runs nothing.
     pub fn lower(&self, argument: impl Flatten<Tree = A>) -> Result<Lowered> {
         let traced = catch(|| self.shared.traced(&argument.flat())).flatten()?;
-        Ok(Lowered(traced.closure.clone()))
+        Ok(Lowered(traced.closure.clone(), traced.output.clone()))
     }
 }
 
 /// A traced function on the leaves of its argument. It prints as its graph.
 #[derive(Clone, Debug)]
-pub struct Lowered(Closure);
+pub struct Lowered(Closure, Structure);
 
 impl Lowered {
+    /// The structure of the result, whose leaves are the outputs of the graph.
+    pub fn output(&self) -> &Structure {
+        &self.1
+    }
+
     /// Compiles it with the current backend.
     pub fn compile(&self) -> Result<Compiled> {
         self.0.compile(&current_backend()?)

@@ -1,0 +1,25 @@
+//! Tells a program that embeds tanjit when a thread is about to be busy for long.
+
+use std::sync::OnceLock;
+
+use crate::{Result, error};
+
+/// Calls its argument once, on the same thread, with whatever else must happen around that.
+pub type BlockingHook = fn(&mut dyn FnMut());
+
+static HOOK: OnceLock<BlockingHook> = OnceLock::new();
+
+/// Has all [`blocking`] work of the process run through `hook`, which may release an interpreter's
+/// lock meanwhile. It is an error if there is a hook already.
+pub fn set_blocking_hook(hook: BlockingHook) -> Result<()> {
+    HOOK.set(hook).map_err(|_| error!(Value, "this process has a blocking hook already"))
+}
+
+/// Runs `work`, which may take long. A backend puts this around a program's run, unless the
+/// program is known to be brief.
+pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
+    let Some(hook) = HOOK.get() else { return work() };
+    let (mut work, mut result) = (Some(work), None);
+    hook(&mut || result = work.take().map(|work| work()));
+    result.expect("a blocking hook calls its argument once")
+}
