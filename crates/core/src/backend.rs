@@ -72,11 +72,6 @@ pub trait Executable: Any + Send + Sync {
     ) -> Result<()> {
         slices::run_on_copies(self, function, arguments, results)
     }
-
-    /// Whether every call is known to end within some microseconds, without calling other code.
-    fn is_brief(&self) -> bool {
-        false
-    }
 }
 
 thread_local! {

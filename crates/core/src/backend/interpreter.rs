@@ -25,7 +25,7 @@ struct Interpreted(Graph);
 
 impl Executable for Interpreted {
     fn run(&self, arguments: Values) -> Result<Values> {
-        Interpreter::run(&self.0, &arguments)
+        crate::blocking(|| Interpreter::run(&self.0, &arguments))
     }
 }
 

@@ -56,6 +56,7 @@ pub(crate) struct NativeExecutable {
     pub(crate) libraries: Vec<BoundLibrary>,
     /// For each input, the output that may be given its memory.
     pub(crate) heirs: Vec<Option<usize>>,
+    /// Whether every call is known to end within some microseconds, without calling other code.
     pub(crate) is_brief: bool,
     pub(crate) statistics: Statistics,
     pub(crate) pool: &'static Pool,
@@ -134,10 +135,6 @@ impl Executable for NativeExecutable {
             unsafe { self.enter(frame) }
         })
     }
-
-    fn is_brief(&self) -> bool {
-        self.is_brief
-    }
 }
 
 #[inline]
@@ -173,7 +170,8 @@ impl NativeExecutable {
         frame.slots[..FIXED_SLOTS].copy_from_slice(&fixed);
         // SAFETY: these are the parameters that `main` was emitted with, and the workspace has the
         // size that it was planned for.
-        match unsafe { (self.main)(frame.slots.as_ptr()) } {
+        let run = || unsafe { (self.main)(frame.slots.as_ptr()) };
+        match if self.is_brief { run() } else { tanjit_core::blocking(run) } {
             0 => Ok(()),
             status => Err(context
                 .error
