@@ -11,7 +11,7 @@ use tanjit_expr::{Function, Module, Stmt, passes};
 use crate::emit::{Emitted, emit};
 use crate::lower::{ill_formed, lower};
 use crate::runtime::{NativeExecutable, Pool};
-use crate::{optimize, schedule};
+use crate::{Audit, optimize, schedule};
 
 /// More threads than any machine has cores; a larger number is a mistake.
 const MOST_THREADS: usize = 4096;
@@ -27,6 +27,7 @@ pub struct Native {
     isa: Isa,
     threads: usize,
     passes: Vec<Arc<Pass>>,
+    audit: Audit,
 }
 
 /// What a program was compiled to.
@@ -71,7 +72,7 @@ impl Native {
     /// threads, or else one for each core that the process may use.
     pub fn with_isa(isa: Isa) -> Result<Self> {
         ensure!(isa.is_supported(), Unsupported, "this processor does not have {isa}");
-        let native = Self { isa, threads: 1, passes: Vec::new() };
+        let native = Self { isa, threads: 1, passes: Vec::new(), audit: Audit::default() };
         let Some(text) = setting("TANJIT_THREADS") else {
             return native.threads(
                 std::thread::available_parallelism().map_or(1, NonZeroUsize::get).min(MOST_THREADS),
@@ -104,6 +105,17 @@ impl Native {
         self
     }
 
+    /// Compiles for the project's own tests.
+    ///
+    /// # Safety
+    /// What [`Audit::place`] gives must be writable for as long as the program lives, and be
+    /// aligned to the greatest power of two, up to 64, that divides its size. With it, a program
+    /// must run on one thread at a time.
+    #[doc(hidden)]
+    pub unsafe fn audit(self, audit: Audit) -> Self {
+        Self { audit, ..self }
+    }
+
     /// What `graph` compiles to, in numbers.
     pub fn statistics(&self, graph: &Graph) -> Result<Statistics> {
         Ok(self.kernels(graph)?.statistics)
@@ -111,7 +123,7 @@ impl Native {
 
     /// From a graph to fused scalar loops.
     fn kernels(&self, graph: &Graph) -> Result<Emitted> {
-        let mut program = lower(graph, self.isa)?;
+        let mut program = lower(graph, self.isa, self.audit)?;
         optimize::prune(&mut program);
         optimize::inline(&mut program).map_err(ill_formed)?;
         optimize::postpone_updates(&mut program.body);

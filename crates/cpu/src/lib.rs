@@ -9,6 +9,7 @@
 //! 4. `emit`: plans memory and writes functions of the kernel language.
 //! 5. `runtime`: runs their machine code, with threads and [`Library`] routines.
 
+mod audit;
 mod backend;
 mod emit;
 mod lower;
@@ -21,6 +22,8 @@ mod uses;
 
 pub use tanjit_codegen::Isa;
 
+#[doc(hidden)]
+pub use self::audit::Audit;
 pub use self::backend::{Native, Statistics};
 pub use self::lower::{Builder, Contraction, Lowering, Tensor, Tensors, Update};
 pub use self::runtime::{Library, LibraryCall, Threads};

@@ -72,6 +72,7 @@ pub(crate) struct Symbols {
     pub(crate) ranges: Ranges,
     /// A scalar that every step with an effect defines last, which keeps them in order.
     pub(crate) world: Option<Id>,
+    pub(crate) audit: crate::Audit,
     buffers: FxHashMap<u64, Id>,
     vars: FxHashMap<u64, Variable>,
     axes: FxHashMap<(usize, usize), PrimExpr>,

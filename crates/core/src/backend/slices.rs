@@ -31,7 +31,16 @@ impl<'a> Input<'a> {
     }
 }
 
-impl Output<'_> {
+impl<'a> Output<'a> {
+    /// Room for elements of any dtype, for the project's own tests.
+    ///
+    /// # Safety
+    /// The bytes must be aligned for the dtype.
+    #[doc(hidden)]
+    pub unsafe fn from_bytes(dtype: DType, bytes: &'a mut [u8]) -> Self {
+        Self { dtype, ..bytes.into() }
+    }
+
     /// Where to write the elements, or an error unless there is room for exactly those of a `ty`.
     /// A bool must be written as 0 or 1.
     #[inline]

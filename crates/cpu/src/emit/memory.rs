@@ -125,7 +125,8 @@ impl<'a> Memory<'a> {
     /// A new buffer in the workspace.
     pub(super) fn temporary(&mut self, dtype: DType, len: usize) -> (Buffer, Extent) {
         let extent = self.arena.allocate(len.saturating_mul(dtype.size()));
-        (Buffer::new("temp", dtype, &[len], &self.workspace, extent.0.start), extent)
+        let shared = || Buffer::new("temp", dtype, &[len], &self.workspace, extent.0.start);
+        (self.symbols.audit.placed(dtype, len).unwrap_or_else(shared), extent)
     }
 
     pub(super) fn free(&mut self, extent: Extent) {

@@ -159,7 +159,8 @@ impl<'a> Emitter<'a> {
             lengths.push(len * buffer.dtype().size());
             arguments.push(Expr::tensor_region(buffer, [start], [PrimExpr::index(len as i64)])?);
         }
-        let (scratch, extent) = self.memory.temporary(DType::U8, call.library.scratch_bytes());
+        let room = call.library.scratch_bytes().checked_next_multiple_of(arena::ALIGNMENT);
+        let (scratch, extent) = self.memory.temporary(DType::U8, room.unwrap_or(usize::MAX));
         self.memory.free(extent);
         arguments.push(scratch.region());
         lengths.push(call.library.scratch_bytes());

@@ -71,15 +71,15 @@ impl Emitter<'_> {
     }
 
     fn chunk_length(&self, scope: Scope<'_>, nest: &Nest, extent: usize) -> usize {
-        let work = |member: &usize| scope.steps[*member].work();
-        let chunks = nest.members.iter().map(work).fold(0, usize::saturating_add) / CHUNK_WORK;
+        let work = nest.members.iter().map(|member| scope.steps[*member].work());
+        let chunks = work.fold(0, usize::saturating_add) / self.symbols.audit.scaled(CHUNK_WORK);
         if nest.is_ordered || chunks < FEWEST_CHUNKS {
             return extent;
         }
         let allowed = |step: &Step| {
             step.stage().map_or(0, |stage| stage.iterations())
                 / self.symbols.size(step.defines[0])
-                / FEWEST_TERMS
+                / self.symbols.audit.scaled(FEWEST_TERMS)
         };
         let chunks =
             reductions(scope, nest).map(allowed).fold(chunks, usize::min).clamp(1, MOST_CHUNKS);

@@ -45,8 +45,9 @@ impl Memory<'_> {
                     .fold(self.symbols.size(*memory), |len, slot| len / slot.extent);
                 if home.buffer.is_none() && (len > 1 || !self.is_written_once(*memory)) {
                     let extent = arena.allocate(len * dtype.size());
-                    self.home_mut(*memory).buffer =
-                        Some(Buffer::new("row", dtype, &[len], &self.scratch.0, extent.0.start));
+                    let row = || Buffer::new("row", dtype, &[len], &self.scratch.0, extent.0.start);
+                    let row = self.symbols.audit.placed(dtype, len).unwrap_or_else(row);
+                    self.home_mut(*memory).buffer = Some(row);
                     rows.insert(*memory, extent);
                 }
             }

@@ -125,11 +125,12 @@ impl Builder {
         let (m, n, terms) =
             (count(lhs, &lhs.free), count(rhs, &rhs.free), count(lhs, lhs.contracted));
         let extents = lhs.extents(lhs.contracted);
-        let is_long = terms >= 8 * BLOCK && m * n <= (m + n) * BLOCK / 4;
+        let block = self.symbols.audit.scaled(BLOCK);
+        let is_long = terms >= 8 * block && m * n <= (m + n) * block / 4;
         let Some(cut) = extents.iter().position(|extent| *extent > 1).filter(|_| is_long) else {
             return Ok(None);
         };
-        let length = (BLOCK * extents[cut] / terms).max(1);
+        let length = (block * extents[cut] / terms).max(1);
         let (blocks, left) = (extents[cut] / length, extents[cut] % length);
 
         let whole = self.blocks(product, cut, 0, [blocks, length])?;
@@ -241,11 +242,12 @@ impl Builder {
         let mut axes = Axes::new();
         let batch = self.extend_axes(&mut axes, &lhs.extents(lhs.batch), Role::Independent)?;
         let packed_bytes = panels.shape()[batch.len()..].iter().product::<usize>() * dtype.size();
+        let resident = self.symbols.audit.scaled(RESIDENT);
         let mut grid =
             |tiling: &Tiling| self.extend_axes(&mut axes, &tiling.grid, Role::Independent);
         // With the panels outermost, fusion packs each just before its use, in a thread's scratch.
         let (tile, panel) =
-            if packed_bytes > RESIDENT && columns.grid.iter().product::<usize>() >= 4 {
+            if packed_bytes > resident && columns.grid.iter().product::<usize>() >= 4 {
                 let panel = grid(&columns)?;
                 (grid(&rows)?, panel)
             } else {

@@ -70,7 +70,7 @@ struct Frame {
 }
 
 /// Lowers every equation of `graph`.
-pub(crate) fn lower(graph: &Graph, isa: Isa) -> Result<Program> {
+pub(crate) fn lower(graph: &Graph, isa: Isa, audit: crate::Audit) -> Result<Program> {
     let mut builder = Builder {
         symbols: Symbols::default(),
         forms: Forms::default(),
@@ -80,6 +80,7 @@ pub(crate) fn lower(graph: &Graph, isa: Isa) -> Result<Program> {
         isa,
         in_combiner: false,
     };
+    builder.symbols.audit = audit;
     let (mut inputs, mut arguments) = (Vec::new(), Vec::new());
     for ty in graph.input_types() {
         let ty = ty.array()?;

@@ -80,9 +80,10 @@ fn order_fold(stage: &mut Stage, uses: &Uses, fresh: &FxHashSet<Id>, symbols: &S
     streamed.sort_by_key(|axis| (axis.var == vector, Reverse(stride(axis))));
     let is_large = largest.is_some_and(|load| {
         let is_fresh = uses.loads.iter().any(|load| {
-            fresh.contains(&load.array) && symbols.size(load.array) > STREAMED_IF_FRESH
+            fresh.contains(&load.array)
+                && symbols.size(load.array) > symbols.audit.scaled(STREAMED_IF_FRESH)
         });
-        is_fresh || symbols.size(uses.loads[load].array) > STREAMED
+        is_fresh || symbols.size(uses.loads[load].array) > symbols.audit.scaled(STREAMED)
     });
     if is_large && !is_independent(&streamed[0]) && terms > 16 && results / 16 <= terms {
         stage.axes = streamed;

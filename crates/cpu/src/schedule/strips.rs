@@ -21,8 +21,9 @@ pub(super) fn cut_into_strips(
     else {
         return Ok(());
     };
-    let mut large =
-        uses.loads.iter().filter(|load| symbols.size(load.array).min(stage.iterations()) > CACHED);
+    let mut large = uses.loads.iter().filter(|load| {
+        symbols.size(load.array).min(stage.iterations()) > symbols.audit.scaled(CACHED)
+    });
     let along_rows = large.find_map(|load| {
         let address = symbols.address(&load.node().buffer, load.index());
         let is_contiguous =

@@ -1,0 +1,27 @@
+//! Settings under which faults of the compiler show in small programs.
+
+use tanjit_expr::{Buffer, PrimExpr};
+use tanjit_math::{DType, Scalar};
+
+/// How the project's own tests have programs compiled. It is no part of the stable interface.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Audit {
+    /// Halves, this many times, the sizes from which work is split into chunks or tiles.
+    pub halvings: u32,
+    /// Gives the address of so many bytes for one array of the workspace or of the scratch area,
+    /// which can then lie against a guard page.
+    pub place: Option<fn(usize) -> *mut u8>,
+}
+
+impl Audit {
+    /// The size from which an optimization starts, in place of `usual`.
+    pub(crate) fn scaled(self, usual: usize) -> usize {
+        usual.unbounded_shr(self.halvings).max(1)
+    }
+
+    /// A buffer in memory of its own, if that is wanted.
+    pub(crate) fn placed(self, dtype: DType, len: usize) -> Option<Buffer> {
+        let address = self.place?(len * dtype.size()).expose_provenance() as u64;
+        Some(Buffer::new("placed", dtype, &[len], PrimExpr::literal(Scalar::from(address)), 0))
+    }
+}
