@@ -1,0 +1,106 @@
+//! Runs a check in a process of its own, so that a crash or a hang is a result like any other.
+
+use std::io::{self, Read};
+use std::os::fd::AsRawFd;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use tanjit_core::{Result, catch};
+
+/// The seconds of processor time for one stage. The reference is slow, and is not waited for long.
+const PATIENCE: [libc::time_t; 2] = [10, 200];
+/// The seconds after which a process that uses no processor counts as stuck.
+const DEADLOCK: u32 = 3600;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Passed,
+    /// The reference took too long, or rounding alone changes its results too much.
+    Undecided,
+    /// It went wrong in this stage, in this way.
+    Failed {
+        stage: String,
+        manner: String,
+    },
+}
+
+pub struct Outcome {
+    pub verdict: Verdict,
+    /// The names that were given to [`reach`].
+    pub reached: Vec<String>,
+    /// All else that was printed.
+    pub text: String,
+}
+
+/// Tells which stage of a check begins, and whether it has to finish.
+pub fn enter(stage: &str, must_finish: bool) {
+    eprintln!("{}{stage}", if must_finish { "@!" } else { "@?" });
+    let time = |tv_sec| libc::timeval { tv_sec, tv_usec: 0 };
+    let timer = libc::itimerval {
+        it_interval: time(0),
+        it_value: time(PATIENCE[usize::from(must_finish)]),
+    };
+    // SAFETY: the timer is valid, and the old one is not asked for.
+    unsafe { libc::setitimer(libc::ITIMER_PROF, &timer, std::ptr::null_mut()) };
+}
+
+/// Tells of something that the program has in it.
+pub fn reach(name: &str) {
+    eprintln!("@+{name}");
+}
+
+/// Forks, and so must be called while the process has one thread. `check` returns whether it came
+/// to a decision.
+pub fn isolate(check: impl FnOnce() -> Result<bool>) -> io::Result<Outcome> {
+    let (mut reader, writer) = io::pipe()?;
+    // SAFETY: there is no other thread, whose locks the child would inherit.
+    let child = match unsafe { libc::fork() } {
+        -1 => return Err(io::Error::last_os_error()),
+        // SAFETY: these calls change only the child, which leaves without returning to its caller.
+        0 => unsafe {
+            libc::dup2(writer.as_raw_fd(), libc::STDERR_FILENO);
+            libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+            libc::alarm(DEADLOCK);
+            libc::_exit(match catch_unwind(AssertUnwindSafe(|| catch(check).flatten())) {
+                Ok(Ok(is_decided)) => i32::from(!is_decided),
+                Ok(Err(error)) => {
+                    eprintln!("{error}");
+                    10 + error.kind() as i32
+                }
+                Err(_) => 2,
+            })
+        },
+        child => child,
+    };
+    drop(writer);
+    let (mut printed, mut status) = (String::new(), 0);
+    reader.read_to_string(&mut printed)?;
+    // SAFETY: the process is our child, and the status is ours to write.
+    if unsafe { libc::waitpid(child, &mut status, 0) } != child {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(read(&printed, status))
+}
+
+fn read(printed: &str, status: i32) -> Outcome {
+    let (mut stage, mut must_finish, mut reached, mut text) = ("", true, Vec::new(), String::new());
+    for line in printed.lines() {
+        match line.split_at_checked(2) {
+            Some((mark @ ("@!" | "@?"), name)) => (stage, must_finish) = (name, mark == "@!"),
+            Some(("@+", name)) => reached.push(name.to_owned()),
+            _ => text.extend([line, "\n"]),
+        }
+    }
+    let failed = |manner: &str| Verdict::Failed { stage: stage.into(), manner: manner.into() };
+    let verdict = match (libc::WIFEXITED(status), libc::WEXITSTATUS(status), libc::WTERMSIG(status))
+    {
+        (true, 0, _) => Verdict::Passed,
+        (true, 1, _) => Verdict::Undecided,
+        (true, 2, _) => failed("a panic"),
+        (true, code, _) => failed(&format!("an error of kind {}", code - 10)),
+        (_, _, libc::SIGPROF) if !must_finish => Verdict::Undecided,
+        (_, _, libc::SIGPROF | libc::SIGALRM) => failed("a hang"),
+        (_, _, libc::SIGSEGV | libc::SIGBUS) => failed("an access out of bounds"),
+        (_, _, signal) => failed(&format!("signal {signal}")),
+    };
+    Outcome { verdict, reached, text }
+}

@@ -1,0 +1,103 @@
+//! A random program as data: a tree of steps, each with the numbers that decide its details.
+//!
+//! Any list of numbers means something in any place, so steps can be removed and numbers lowered
+//! at will, which is all that shrinking does.
+
+use fastrand::Rng;
+
+use crate::steps::{KINDS, Kind};
+
+/// How many numbers a step has. One that needs more starts over.
+const CHOICES: usize = 48;
+const DEEPEST: usize = 3;
+
+#[derive(Clone)]
+pub struct Program {
+    /// Decides the dtypes, the sizes, the arguments and the results.
+    pub choices: Vec<u16>,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone)]
+pub struct Step {
+    pub kind: &'static Kind,
+    pub choices: Vec<u16>,
+    /// The body of a loop or of a transformed function, or the branches of a switch.
+    pub blocks: Vec<Vec<Step>>,
+}
+
+impl Program {
+    pub fn new(seed: u64) -> Self {
+        let mut random = Rng::with_seed(seed);
+        // Each program leaves out many kinds, so that the others meet each other often.
+        let mut kinds = Vec::new();
+        while kinds.iter().all(|kind: &&Kind| kind.blocks > 0) {
+            let kept = KINDS.iter().filter(|_| random.bool());
+            kinds = kept.flat_map(|kind| std::iter::repeat_n(kind, kind.weight)).collect();
+        }
+        Self { choices: numbers(&mut random), steps: block(&mut random, &kinds, 0) }
+    }
+}
+
+fn numbers(random: &mut Rng) -> Vec<u16> {
+    (0..CHOICES).map(|_| random.u16(..)).collect()
+}
+
+fn block(random: &mut Rng, kinds: &[&'static Kind], depth: usize) -> Vec<Step> {
+    let count = if depth == 0 { random.usize(2..12) } else { random.usize(..=5 - depth) };
+    let step = |_| {
+        let kind = loop {
+            let kind = kinds[random.usize(..kinds.len())];
+            if kind.blocks == 0 || depth < DEEPEST {
+                break kind;
+            }
+        };
+        let blocks = (0..kind.blocks).map(|_| block(random, kinds, depth + 1)).collect();
+        Step { kind, choices: numbers(random), blocks }
+    };
+    (0..count).map(step).collect()
+}
+
+/// Reads decisions from a list of numbers. Zero always stands for the first, simplest option.
+#[derive(Clone, Copy)]
+pub struct Choices<'a> {
+    numbers: &'a [u16],
+    taken: usize,
+}
+
+impl<'a> Choices<'a> {
+    pub fn new(numbers: &'a [u16]) -> Self {
+        Self { numbers, taken: 0 }
+    }
+
+    /// A number below `count`, or 0 if there is none.
+    pub fn below(&mut self, count: usize) -> usize {
+        let (round, position) = (self.taken / self.numbers.len(), self.taken % self.numbers.len());
+        self.taken += 1;
+        usize::from(self.numbers[position].rotate_right(3 * round as u32)) % count.max(1)
+    }
+
+    pub fn one_in(&mut self, count: usize) -> bool {
+        self.below(count) == count - 1
+    }
+
+    pub fn pick<T: Clone>(&mut self, items: &[T]) -> T {
+        items[self.below(items.len())].clone()
+    }
+
+    /// The numbers below `count`, in some order.
+    pub fn order(&mut self, count: usize) -> Vec<usize> {
+        let mut left = Vec::from_iter(0..count);
+        (0..count).map(|_| left.remove(self.below(left.len()))).collect()
+    }
+
+    /// Some of the numbers below `count`, ascending.
+    pub fn some(&mut self, count: usize) -> Vec<usize> {
+        (0..count).filter(|_| self.one_in(2)).collect()
+    }
+
+    /// A stream for the elements of an array.
+    pub fn stream(&mut self) -> Rng {
+        Rng::with_seed((self.below(1 << 16) << 16 | self.taken) as u64)
+    }
+}

@@ -1,0 +1,105 @@
+//! Steps that call library routines, and that call any primitive of the registry.
+
+use std::sync::{Arc, LazyLock};
+
+use tanjit_core::{Backend, Interpreter, OrRaise, Type, Value, with_backend};
+use tanjit_math::DType;
+use tanjit_ops::harness::{Trial, trials};
+use tanjit_ops::{Array, REGISTRY, fft, lax, linalg};
+
+use super::Made;
+use super::elementwise::{bounded, mix, unary};
+use crate::scope::Scope;
+use crate::setting::Promise;
+
+pub fn sort(scope: &mut Scope<'_>, x: Array) -> Made {
+    let (x, axis) = scope.with_axis(x)?;
+    let keys = match scope.may_jump(x.dtype()) && scope.choices.one_in(2) {
+        true => scope.without_nans(&x),
+        false => scope.positions(x.shape(), 9)?,
+    };
+    let way = scope.choices.below(3);
+    lax::sort(&[keys, x], axis, |a, b| {
+        Ok(match way {
+            0 => a[0].lt(&b[0]),
+            1 => a[0].gt(&b[0]),
+            _ => a[0].le(&b[0]) & a[0].not_equal(&b[0]),
+        })
+    })
+}
+
+pub fn random(scope: &mut Scope<'_>, x: Array) -> Made {
+    let bits = tanjit_ops::random::bits(&scope.operand(DType::U32, &[2])?, x.shape(), DType::U32);
+    let noise = scope.convert(&bits, x.dtype())?;
+    Ok(vec![mix(scope, &x, &noise)?])
+}
+
+/// Fourier transforms, and decompositions of matrices that are far from singular.
+pub fn dense(scope: &mut Scope<'_>, x: Array) -> Made {
+    if scope.may_jump(x.dtype()) || x.ndim() == 0 || x.size() == 0 {
+        return sort(scope, x);
+    }
+    let (way, n) = (scope.choices.below(7), x.shape()[x.ndim() - 1]);
+    if way < 2 || x.ndim() < 2 || n * x.size() > 8 * scope.setting.room {
+        let y = match way % 2 {
+            1 if x.dtype().is_float() => fft::irfft(&fft::rfft(&x).conj(), n),
+            _ => fft::ifft(&x),
+        };
+        return Ok(vec![y]);
+    }
+    let (small, rows) = (bounded(&x), x.shape()[x.ndim() - 2]);
+    let gram = small.swapaxes(-1, -2).conj().matmul(&small) / (rows * n) as f64;
+    let (a, b) = (gram + Array::eye(n, x.dtype()), x.swapaxes(-1, -2));
+    Ok(vec![match way {
+        2 => linalg::cholesky(&a),
+        3 => linalg::solve(&a, &b),
+        4 => linalg::det(&a),
+        5 if !scope.setting.is_smooth => linalg::eigvalsh(&a),
+        _ => linalg::qr(&a).1,
+    }])
+}
+
+/// For each primitive of the registry, the trials that bind it in double precision or on integers.
+static TRIALS: LazyLock<Vec<Vec<Trial>>> = LazyLock::new(|| {
+    let is_fit = |ty: &Type| {
+        let ty = ty.array().or_raise();
+        ty.size() > 0 && (!ty.dtype().is_inexact() || ty.dtype().real() == DType::F64)
+    };
+    let usable = |&primitive| {
+        let mut all = trials(primitive).or_raise();
+        all.retain(|trial| {
+            let graph = &trial.function().graph;
+            !trial.is_at_boundaries() && graph.input_types().chain(graph.output_types()).all(is_fit)
+        });
+        all
+    };
+    let interpreter: Arc<dyn Backend> = Arc::new(Interpreter);
+    with_backend(&interpreter, || REGISTRY.iter().map(usable).collect())
+});
+
+/// Does now what every program would else do in its own process.
+pub fn prepare() {
+    LazyLock::force(&TRIALS);
+}
+
+/// A test case of any primitive, with its operands nudged by arrays of the program.
+pub fn listed(scope: &mut Scope<'_>, x: Array) -> Made {
+    let trials = &TRIALS[scope.choices.below(TRIALS.len())];
+    let (Promise::Close(format), 1..) = (scope.setting.promise, trials.len()) else {
+        return unary(scope, x);
+    };
+    let trial = &trials[scope.choices.below(trials.len())];
+    let mut operands = Vec::<Value>::new();
+    for operand in trial.operands() {
+        operands.push(match operand.dtype().is_inexact() && trial.is_differentiable() {
+            true => (operand + 0.02 * bounded(&scope.operand(DType::F64, operand.shape())?)).into(),
+            false => operand.clone().into(),
+        });
+    }
+    let mut sum = scope.convert(&x, format.into())?;
+    for y in trial.function().call(&operands)?.into_iter().map(Array::from_value) {
+        let real = (y.real().astype(DType::F64) + y.imag()).atan();
+        sum = sum + scope.fit(&real.astype(format), x.shape())?;
+    }
+    Ok(vec![sum])
+}
