@@ -89,9 +89,15 @@ pub struct Program {
 
 #[derive(Args)]
 pub struct Files {
-    /// An argument; give one for each, in order
-    #[arg(long = "input", value_name = "A.npy")]
+    /// The next arguments: a .npy, .npz or safetensors file, or FILE:NAME for a part of one
+    #[arg(long = "input", value_name = "FILE")]
     pub inputs: Vec<PathBuf>,
+    /// The order of the arrays of one file [default: the one that fits the types]
+    #[arg(long, value_enum, value_name = "ORDER")]
+    pub input_order: Option<Order>,
+    /// Write the results to one .npz or .safetensors file, named 0, 1, ...
+    #[arg(short, long, value_name = "OUT", conflicts_with = "output_dir")]
+    pub output: Option<PathBuf>,
     /// Write the results as DIR/0.npy, DIR/1.npy, ... instead of printing them
     #[arg(long, value_name = "DIR")]
     pub output_dir: Option<PathBuf>,
@@ -103,6 +109,14 @@ pub enum Backend {
     Native,
     /// The slow reference
     Interpreter,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Order {
+    /// As they were saved
+    File,
+    /// Sorted by name, as JAX flattens a dictionary
+    Name,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

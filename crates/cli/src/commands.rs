@@ -1,13 +1,13 @@
 //! What each command does.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tanjit::backend::{Backend, Interpreter, Native, with_backend};
 use tanjit::extend::{Compiled, Value, Values};
+use tanjit::files::{Format, replace, save};
 use tanjit::{Array, npy, stablehlo, with_mode};
 
 use crate::arguments::{self, Arguments, Command, Files, Program, Stage};
@@ -57,12 +57,13 @@ struct Call {
 
 impl Call {
     fn prepare(program: &Program, files: &Files, backend: &Arc<dyn Backend>) -> Result<Self> {
+        files.output.as_ref().map(Format::of_path).transpose()?;
         let source = Source::read(&program.file)?;
         let start = Instant::now();
         let function = source.import(&program.entry)?;
         let compiled = function.closure().compile(backend).map_err(|error| source.blame(error))?;
         let compile_time = start.elapsed();
-        let arguments = inputs::load(&function, &program.entry, &files.inputs)?;
+        let arguments = inputs::load(&function, &program.entry, files)?;
         Ok(Self { source, compiled, compile_time, arguments })
     }
 
@@ -74,16 +75,16 @@ impl Call {
 
 fn deliver(results: Values, files: &Files) -> Result {
     let results: Vec<Array> = results.into_iter().map(Array::from_value).collect();
+    if let Some(path) = &files.output {
+        return Ok(save(path, &results)?);
+    }
     let Some(folder) = &files.output_dir else {
         return results.iter().try_for_each(|result| print(format_args!("{result}\n")));
     };
-    fs::create_dir_all(folder).map_err(|error| at_path(folder, &error))?;
+    let made = fs::create_dir_all(folder);
+    made.map_err(|error| Failure::Error(format!("{}: {error}", folder.display())))?;
     let paths = (0..).map(|index| folder.join(format!("{index}.npy")));
     Ok(npy::save_all(paths.zip(&results))?)
-}
-
-fn at_path(path: &Path, error: &io::Error) -> Failure {
-    Failure::Error(format!("{}: {error}", path.display()))
 }
 
 fn bench(call: &Call, files: &Files, duration: Duration, json: bool) -> Result {
@@ -157,19 +158,7 @@ fn grad(program: &Program, wrt: &[usize], output: Option<&Path>) -> Result {
     let text = gradient.and_then(|function| stablehlo::export(function.closure()));
     let text = text.map_err(|error| source.blame(error))?;
     match output {
-        Some(path) => replace(path, &text).map_err(|error| at_path(path, &error)),
+        Some(path) => Ok(replace(path, &text)?),
         None => print(text),
     }
-}
-
-/// Replaces the file whole or not at all. A device or a pipe is written to as it is.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    if path.metadata().is_ok_and(|data| !data.is_file()) {
-        return fs::write(path, text);
-    }
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let folder = path.parent().unwrap_or(&path);
-    let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-    file.write_all(text.as_bytes())?;
-    file.persist(&path).map(drop).map_err(|fault| fault.error)
 }

@@ -20,7 +20,7 @@ enum Failure {
     Error(String),
 }
 
-type Result<T = ()> = std::result::Result<T, Failure>;
+type Result<T = (), E = Failure> = std::result::Result<T, E>;
 
 impl From<tanjit::Error> for Failure {
     fn from(error: tanjit::Error) -> Self {

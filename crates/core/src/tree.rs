@@ -25,6 +25,27 @@ pub trait Flatten {
         self.flatten_into(&mut flat);
         flat
     }
+
+    /// Appends a name for each leaf to `names`: its path from `prefix`, as [`child_name`] makes
+    /// it. By default one leaf has the prefix itself, and several are numbered.
+    fn name_leaves(&self, prefix: &str, names: &mut Vec<String>) {
+        match self.flat().leaves.len() {
+            1 => names.push(prefix.into()),
+            count => names.extend((0..count).map(|index| child_name(prefix, index))),
+        }
+    }
+
+    /// The path of each leaf from `prefix`, such as `layers.0.weight`. Files store it by that name.
+    fn leaf_names(&self, prefix: &str) -> Vec<String> {
+        let mut names = Vec::new();
+        self.name_leaves(prefix, &mut names);
+        names
+    }
+}
+
+/// The path of the field, index or key `child` of the container at the path `parent`.
+pub fn child_name(parent: &str, child: impl fmt::Display) -> String {
+    if parent.is_empty() { child.to_string() } else { format!("{parent}.{child}") }
 }
 
 /// What transformed functions take and return: a value, or a tuple, array, `Vec`, `Option`, `Box`

@@ -19,7 +19,7 @@ fn expand(mut input: DeriveInput) -> Result<TokenStream> {
     };
     let tree = quote!(::tanjit::extend);
     let is_generic = input.generics.type_params().next().is_some();
-    let (mut flatten, mut unflatten) = (Vec::new(), Vec::new());
+    let (mut flatten, mut naming, mut unflatten) = (Vec::new(), Vec::new(), Vec::new());
     for (field, member) in data.fields.iter().zip(data.fields.members()) {
         let ty = &field.ty;
         let bound = if is_static(field)? {
@@ -28,6 +28,9 @@ fn expand(mut input: DeriveInput) -> Result<TokenStream> {
             parse_quote!(#ty: #tree::Key + ::std::clone::Clone)
         } else {
             flatten.push(quote!(#tree::Flatten::flatten_into(&self.#member, flat);));
+            let name = quote!(#member).to_string().replace("r#", "");
+            let path = quote!(&#tree::child_name(prefix, #name));
+            naming.push(quote!(#tree::Flatten::name_leaves(&self.#member, #path, names);));
             unflatten.push(quote!(#member: <#ty as #tree::Tree>::unflatten(parts)));
             parse_quote!(#ty: #tree::Tree)
         };
@@ -50,6 +53,10 @@ fn expand(mut input: DeriveInput) -> Result<TokenStream> {
 
             fn flatten_into(&self, flat: &mut #tree::Flat) {
                 #(#flatten)*
+            }
+
+            fn name_leaves(&self, prefix: &str, names: &mut ::std::vec::Vec<::std::string::String>) {
+                #(#naming)*
             }
         }
 

@@ -31,11 +31,13 @@
 //! | vectorize | [`vmap`], [`vmap_axes`] |
 //! | loop and branch | [`scan`], [`while_loop`], [`fori_loop`], [`cond`], [`switch`] |
 //! | pass many arrays | tuples, `Vec`s, maps and [`derive@Tree`]; the functions in [`tree`] |
+//! | read and write files | [`files`], [`npy`] |
 //! | handle mistakes | [`catch`], [`Jit::try_call`] |
 //! | add primitives and domains | [`extend`] |
 
 pub mod backend;
 pub mod extend;
+pub mod files;
 pub mod npy;
 pub mod prelude;
 

@@ -6,7 +6,7 @@ use tanjit::{Array, npy};
 
 use crate::{Folder, PROGRAM};
 
-fn assert_refused(folder: &Folder, arguments: &str, cause: &str) {
+pub fn assert_refused(folder: &Folder, arguments: &str, cause: &str) {
     let before = folder.list(".");
     let outcome = folder.tanjit(arguments);
     assert_eq!((outcome.status, &*outcome.stdout), (2, ""), "{arguments}");
@@ -47,7 +47,7 @@ fn a_bad_argument_is_named() {
         ("long.npy", "expected f32[3], found f32[4]"),
         ("wide.npy", "expected f32[3], found f64[3]"),
         ("cut.npy", "the file is truncated"),
-        ("table.csv", "expected a .npy file, found text"),
+        ("table.csv", "expected a .npy, .npz or safetensors file, found text"),
         ("absent.npy", "No such file"),
     ];
     for (file, cause) in cases {

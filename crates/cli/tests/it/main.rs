@@ -1,5 +1,6 @@
 //! Tests that run the `tanjit` command as a user does.
 
+mod archives;
 mod bad_input;
 mod commands;
 

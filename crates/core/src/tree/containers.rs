@@ -1,9 +1,10 @@
 //! The standard containers as trees.
 
+use std::any::Any;
 use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, Hash};
 
-use crate::{Flat, Flatten, Key, Nest, Parts, Tree, Value};
+use crate::{Flat, Flatten, Key, Nest, Parts, Tree, Value, child_name};
 
 impl Flatten for Value {
     type Tree = Self;
@@ -35,6 +36,10 @@ impl<X: Flatten + ?Sized> Flatten for &X {
     fn flatten_into(&self, flat: &mut Flat) {
         X::flatten_into(self, flat);
     }
+
+    fn name_leaves(&self, prefix: &str, names: &mut Vec<String>) {
+        X::name_leaves(self, prefix, names);
+    }
 }
 
 impl<X: Flatten> Flatten for Box<X> {
@@ -42,6 +47,10 @@ impl<X: Flatten> Flatten for Box<X> {
 
     fn flatten_into(&self, flat: &mut Flat) {
         X::flatten_into(self, flat);
+    }
+
+    fn name_leaves(&self, prefix: &str, names: &mut Vec<String>) {
+        X::name_leaves(self, prefix, names);
     }
 }
 
@@ -58,6 +67,12 @@ impl<X: Flatten> Flatten for [X] {
         flat.push_length(self.len());
         self.iter().for_each(|item| item.flatten_into(flat));
     }
+
+    fn name_leaves(&self, prefix: &str, names: &mut Vec<String>) {
+        for (index, item) in self.iter().enumerate() {
+            item.name_leaves(&child_name(prefix, index), names);
+        }
+    }
 }
 
 impl<X: Flatten> Flatten for Vec<X> {
@@ -65,6 +80,10 @@ impl<X: Flatten> Flatten for Vec<X> {
 
     fn flatten_into(&self, flat: &mut Flat) {
         self.as_slice().flatten_into(flat);
+    }
+
+    fn name_leaves(&self, prefix: &str, names: &mut Vec<String>) {
+        self.as_slice().name_leaves(prefix, names);
     }
 }
 
@@ -88,6 +107,10 @@ impl<X: Flatten, const N: usize> Flatten for [X; N] {
     fn flatten_into(&self, flat: &mut Flat) {
         self.iter().for_each(|item| item.flatten_into(flat));
     }
+
+    fn name_leaves(&self, prefix: &str, names: &mut Vec<String>) {
+        self.as_slice().name_leaves(prefix, names);
+    }
 }
 
 impl<X: Tree, const N: usize> Tree for [X; N] {
@@ -109,6 +132,10 @@ impl<X: Flatten> Flatten for Option<X> {
 
     fn flatten_into(&self, flat: &mut Flat) {
         self.as_slice().flatten_into(flat);
+    }
+
+    fn name_leaves(&self, prefix: &str, names: &mut Vec<String>) {
+        self.iter().for_each(|item| item.name_leaves(prefix, names));
     }
 }
 
@@ -133,6 +160,13 @@ fn sorted<'a, K: Ord, X>(map: impl IntoIterator<Item = (&'a K, &'a X)>) -> Vec<(
     entries
 }
 
+/// A string is its own name, and any other key is named as `{:?}` prints it.
+fn key_name(key: &impl Key) -> String {
+    let any = key as &dyn Any;
+    let text = any.downcast_ref::<String>().map(String::as_str).or(any.downcast_ref().copied());
+    text.map_or_else(|| format!("{key:?}"), str::to_owned)
+}
+
 macro_rules! map_tree {
     ($Map:ident $(, $S:ident)?) => {
         impl<K, X: Flatten $(, $S: BuildHasher + Default + 'static)?> Flatten for $Map<K, X $(, $S)?>
@@ -145,6 +179,12 @@ macro_rules! map_tree {
                 let entries = sorted(self);
                 flat.push_static(Vec::from_iter(entries.iter().map(|(key, _)| K::clone(key))));
                 entries.iter().for_each(|(_, item)| item.flatten_into(flat));
+            }
+
+            fn name_leaves(&self, prefix: &str, names: &mut Vec<String>) {
+                for (key, item) in sorted(self) {
+                    item.name_leaves(&child_name(prefix, key_name(key)), names);
+                }
             }
         }
 
@@ -183,6 +223,10 @@ macro_rules! tuple_tree {
 
                 fn flatten_into(&self, flat: &mut Flat) {
                     $(self.$index.flatten_into(flat);)*
+                }
+
+                fn name_leaves(&self, prefix: &str, names: &mut Vec<String>) {
+                    $(self.$index.name_leaves(&child_name(prefix, $index), names);)*
                 }
             }
 

@@ -5,7 +5,9 @@ use std::io::Read;
 use tanjit_core::{Result, Shape, ensure, error};
 use tanjit_math::DType;
 
-use super::fill;
+use super::stored_dtype;
+use crate::files::elements::fill;
+use crate::files::format::mistaken;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 
@@ -39,21 +41,12 @@ pub(super) struct Header {
 
 impl Header {
     /// The header, and how many bytes it took.
-    pub fn read(reader: &mut impl Read) -> Result<(Self, usize)> {
+    pub fn read(reader: &mut impl Read, raw: Option<DType>) -> Result<(Self, usize)> {
         let mut start = [0; 8];
         let found = fill(reader, &mut start)?;
         let start = &start[..found];
         if !start.starts_with(MAGIC) && (start.is_empty() || !MAGIC.starts_with(start)) {
-            let found = match start {
-                [] => "an empty file",
-                [b'P', b'K', ..] => {
-                    "a zip archive such as `.npz`; save one array with `numpy.save`"
-                }
-                [0x80, 2..=5, ..] => "a pickle; save the array with `numpy.save`",
-                _ if start.is_ascii() => "text; read it with `numpy.loadtxt`, then `numpy.save` it",
-                _ => "another kind of file",
-            };
-            return Err(error!(Io, "expected a .npy file, found {found}"));
+            return Err(mistaken("a .npy file", start));
         }
         let truncated = || error!(Io, "the file is truncated: it ends within its header");
         let width = match start.get(MAGIC.len()..) {
@@ -76,10 +69,10 @@ impl Header {
         ensure!(length <= MAX_LENGTH, Io, "expected a short header, found one of {length} bytes");
         let mut text = vec![0; length];
         exactly(&mut text)?;
-        Ok((Self::parse(&String::from_utf8_lossy(&text))?, start.len() + width + length))
+        Ok((Self::parse(&String::from_utf8_lossy(&text), raw)?, start.len() + width + length))
     }
 
-    fn parse(text: &str) -> Result<Self> {
+    fn parse(text: &str, raw: Option<DType>) -> Result<Self> {
         let text = text.replace('"', "'").replace(char::is_whitespace, "");
         let damaged = |key| error!(Io, "the header is damaged: it has no valid `{key}`");
         let field = |key| Some(text.split_once(&format!("'{key}':"))?.1);
@@ -93,7 +86,12 @@ impl Header {
         );
         let descr = enclosed("descr", '\'', '\'').ok_or_else(|| damaged("descr"))?;
         let code = descr.trim_start_matches(['<', '>', '|', '=']);
-        let Some(&(_, dtype)) = CODES.iter().find(|row| row.0 == code) else {
+        // The types of `ml_dtypes`, which JAX uses, are saved as bytes that do not say what they are.
+        let raw = raw.filter(|&dtype| {
+            let is_raw = code == format!("V{}", dtype.size()) || code == "f1" && dtype.size() == 1;
+            is_raw && stored_dtype(dtype) != dtype
+        });
+        let Some(dtype) = CODES.iter().find(|row| row.0 == code).map(|row| row.1).or(raw) else {
             let found = match code.chars().next() {
                 Some('O') => "pickled objects",
                 Some('U' | 'S') => "strings",

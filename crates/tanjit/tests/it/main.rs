@@ -5,6 +5,7 @@ mod calls;
 mod custom;
 mod derivatives;
 mod domains;
+mod files;
 mod formats;
 mod fusion;
 mod jit;

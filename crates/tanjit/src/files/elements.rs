@@ -1,0 +1,86 @@
+//! The elements of an array on their way from and to a file.
+
+use std::io::{self, Read};
+
+use tanjit_core::{ArrayType, Buffer, Result, Value, ensure, error};
+use tanjit_math::{DType, Scalar};
+use tanjit_ops::Array;
+
+use super::{Format, io_error};
+
+/// Reads the bytes of an array straight into its memory. No more than `available` bytes can
+/// follow, so a header that lies is refused before memory is asked for.
+pub(crate) fn read(reader: &mut impl Read, ty: &ArrayType, available: u64) -> Result<Buffer> {
+    let expected = ty.bytes()?;
+    let truncated = |found| {
+        error!(Io, "the file is truncated: expected {expected} bytes of {ty}, found {found}")
+    };
+    if available < expected as u64 {
+        return Err(truncated(available as usize));
+    }
+    let mut buffer = Buffer::zeroed(expected)?;
+    let found = fill(reader, buffer.bytes_mut())?;
+    if found < expected {
+        return Err(truncated(found));
+    }
+    // Kernels rely on the unused bits of an element, which other programs leave as they please.
+    let dtype = ty.dtype();
+    if dtype.bits() as usize != 8 * dtype.size() {
+        let elements = buffer.bytes_mut().chunks_exact_mut(dtype.size());
+        elements.for_each(|element| Scalar::read(dtype, element).write(element));
+    }
+    Ok(buffer)
+}
+
+/// Reads until `bytes` is full or the input ends, and returns how many were read.
+pub(crate) fn fill(reader: &mut impl Read, bytes: &mut [u8]) -> Result<usize> {
+    let mut filled = 0;
+    while filled < bytes.len() {
+        match reader.read(&mut bytes[filled..]) {
+            Ok(0) => break,
+            Ok(count) => filled += count,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(io_error(error)),
+        }
+    }
+    Ok(filled)
+}
+
+/// Writes the bytes of `array` as elements of `dtype`, which holds all its values.
+pub(crate) fn write(writer: &mut dyn io::Write, array: &Array, dtype: DType) -> Result<()> {
+    let mut value = array.value().to_host()?;
+    if dtype.real() != array.dtype().real() {
+        let dtype = with_parts(array.dtype(), dtype);
+        value = Value::from_fn(array.ty().with_dtype(dtype), |i| value.element(i).cast(dtype))?;
+    }
+    writer.write_all(value.buffer().map_or(&[], Buffer::bytes)).map_err(io_error)
+}
+
+/// What a `stored` array of a file stands for, if it is how `format` holds one of type `ty`.
+pub(super) fn restore(stored: Value, ty: &ArrayType, format: Format) -> Result<Array> {
+    let found = stored.ty().array()?.clone();
+    let expected = format.stored_type(ty);
+    if !found.matches(ty) && !found.matches(&expected) {
+        let how = if expected == *ty { String::new() } else { format!(" (given as {expected})") };
+        let cast = if found.shape() == ty.shape() { "; convert it with `astype`" } else { "" };
+        return Err(error!(Type, "expected {}{how}, found {found}{cast}", ty.with_weak(false)));
+    }
+    let buffer = stored.into_buffer().expect("the array has just been read");
+    if found.dtype().real() == ty.dtype().real() {
+        return Value::from_buffer(ty.clone(), buffer).map(Array::from_value);
+    }
+    let wide = Value::from_buffer(ty.with_dtype(with_parts(ty.dtype(), found.dtype())), buffer)?;
+    if let Some(int) = ty.dtype().int_type() {
+        let (least, most) = (int.min(), int.max());
+        for found in (0..ty.size()).map(|i| wide.element(i).to_i128()) {
+            let fits = (least..=most).contains(&found);
+            ensure!(fits, Value, "expected {ty}, from {least} to {most}, found {found}");
+        }
+    }
+    Value::from_fn(ty.clone(), |i| wide.element(i).cast(ty.dtype())).map(Array::from_value)
+}
+
+/// The dtype of `parts`, or pairs of it if `dtype` is complex.
+fn with_parts(dtype: DType, parts: DType) -> DType {
+    parts.format().filter(|_| dtype.is_complex()).map_or(parts, DType::Complex)
+}

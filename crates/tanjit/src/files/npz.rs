@@ -1,0 +1,158 @@
+//! NumPy's `.npz` files: zip archives of `.npy` files.
+//!
+//! The archive's comment is the metadata as a JSON object. The comment of an array that was widened
+//! names its own dtype.
+
+use std::io::{self, Read, Write};
+
+use flate2::read::DeflateDecoder;
+use flate2::write::DeflateEncoder;
+use flate2::{Compression, CrcReader};
+use rawzip::path::{EntryPath, ZipFilePath};
+use rawzip::{CompressionMethod, RECOMMENDED_BUFFER_SIZE, ZipArchiveWriter, ZipLocator};
+use tanjit_core::{Error, Result, Value, ensure, error};
+use tanjit_math::DType;
+use tanjit_ops::Array;
+
+use super::archive::{Bytes, Encoding, Entry, Index};
+use super::{Bundle, io_error, quoted};
+use crate::npy;
+
+const DTYPE_NOTE: &str = "tanjit.dtype=";
+
+/// Deflate spends at least two bits on a run of 258 bytes.
+const BEST_RATIO: u64 = 258 * 4;
+
+/// What the directory of an archive says of one file in it.
+pub(super) struct Member {
+    deflated: bool,
+    length: u64,
+    checksum: u32,
+}
+
+pub(super) fn index(bytes: &Bytes, length: u64) -> Result<Index> {
+    // A record of the directory has three parts of up to 64 KiB.
+    let mut buffer = vec![0; 4 * RECOMMENDED_BUFFER_SIZE];
+    let archive = ZipLocator::new().locate_in_reader(bytes, &mut buffer, length);
+    let archive = archive.map_err(|_| error!(Io, "the file is truncated: it has no directory"))?;
+    let (mut records, mut entries) = (archive.entries(&mut buffer), Vec::new());
+    let (mut count, mut total, mut is_checkpoint) = (0, 0u64, false);
+    while let Some(record) = records.next_entry().map_err(damaged)? {
+        count += 1;
+        let path = String::from_utf8_lossy(record.file_path().as_bytes());
+        is_checkpoint |= path.ends_with(".pkl");
+        // The Finder adds a folder of its own to what it compresses.
+        let name = path.strip_suffix(".npy").filter(|name| !name.starts_with("__MACOSX/"));
+        let Some(name) = name else { continue };
+        let (start, end) =
+            archive.get_entry(record.wayfinder()).map_err(damaged)?.compressed_data_range();
+        total = total.saturating_add(end.saturating_sub(start));
+        let is_within = start <= end && end.max(total) <= length;
+        ensure!(is_within, Io, "the file is damaged: its arrays overlap or reach past its end");
+
+        let method = record.compression_method();
+        let deflated = method == CompressionMethod::DEFLATE;
+        let encoding = if record.flags().is_encrypted() {
+            Err(error!(Unsupported, "the array is encrypted"))
+        } else if deflated || method == CompressionMethod::STORE {
+            let (length, checksum) = (record.uncompressed_size_hint(), record.crc32());
+            Ok(Encoding::Zipped(Member { deflated, length, checksum }))
+        } else {
+            Err(error!(Unsupported, "expected a stored or deflated array, found {method:?}"))
+        };
+        let comment = String::from_utf8_lossy(record.comment().as_bytes());
+        let dtype = comment.strip_prefix(DTYPE_NOTE).and_then(|name| name.parse().ok());
+        entries.push(Entry { name: name.into(), range: start..end, encoding, dtype });
+    }
+    // Old programs let a count of 16 bits wrap.
+    let is_whole = count as u16 == archive.entries_hint() as u16;
+    ensure!(is_whole, Io, "the file is damaged: its directory is incomplete");
+    if entries.is_empty() && count > 0 {
+        let found = if is_checkpoint { "a pickled PyTorch checkpoint" } else { "no .npy files" };
+        return Err(error!(Io, "expected an .npz file, found a zip archive with {found}"));
+    }
+    let mut comment = Vec::new();
+    archive.comment().read_to_end(&mut comment).map_err(io_error)?;
+    Ok(Index { entries, metadata: serde_json::from_slice(&comment).unwrap_or_default() })
+}
+
+fn damaged(error: rawzip::Error) -> Error {
+    error!(Io, "the file is damaged: {error}")
+}
+
+impl Member {
+    /// Reads the array from the `length` bytes that it takes in the archive.
+    pub fn read(&self, bytes: impl Read, length: u64, raw: Option<DType>) -> Result<Value> {
+        if self.deflated {
+            self.read_checked(DeflateDecoder::new(bytes), length.saturating_mul(BEST_RATIO), raw)
+        } else {
+            self.read_checked(bytes, length, raw)
+        }
+    }
+
+    fn read_checked(&self, bytes: impl Read, most: u64, raw: Option<DType>) -> Result<Value> {
+        let mut reader = CrcReader::new(bytes.take(self.length));
+        let value = npy::read_value(&mut reader, self.length.min(most), raw)?;
+        io::copy(&mut reader, &mut io::sink()).map_err(io_error)?;
+        let is_intact = reader.crc().sum() == self.checksum;
+        ensure!(is_intact, Io, "the file is damaged: the array does not match its checksum");
+        Ok(value)
+    }
+}
+
+pub(super) fn write(writer: &mut dyn Write, bundle: &Bundle, deflated: bool) -> Result<()> {
+    let mut archive = ZipArchiveWriter::new(writer);
+    if !bundle.metadata.is_empty() {
+        let comment = serde_json::to_vec(&bundle.metadata).expect("texts are JSON");
+        let (length, most) = (comment.len(), u16::MAX.into());
+        ensure!(
+            length <= most,
+            Value,
+            "an .npz file holds {most} bytes of metadata, found {length}; use .safetensors"
+        );
+        archive.set_comment(comment);
+    }
+    for (name, array) in &bundle.arrays {
+        add(&mut archive, name, array, deflated).map_err(|error| error.context(quoted(name)))?;
+    }
+    archive.finish().map(drop).map_err(unwritten)
+}
+
+fn add(
+    archive: &mut ZipArchiveWriter<&mut dyn Write>,
+    name: &str,
+    array: &Array,
+    deflated: bool,
+) -> Result<()> {
+    let path = format!("{name}.npy");
+    // Only a path that is tidied can be marked as UTF-8, and Python ends one at a zero byte.
+    let is_kept = path.is_ascii() || ZipFilePath::from_str(&path).as_str() == path;
+    let is_kept = is_kept && !path.contains('\0') && !path.starts_with("__MACOSX/");
+    ensure!(is_kept, Value, "an .npz file cannot hold this name; use .safetensors");
+    let path = if path.is_ascii() { EntryPath::verbatim(path.as_bytes()) } else { (&path).into() };
+
+    let method = if deflated { CompressionMethod::DEFLATE } else { CompressionMethod::STORE };
+    let mut file = archive.new_file(path).compression_method(method);
+    if npy::stored_dtype(array.dtype()) != array.dtype() {
+        file = file.comment(format!("{DTYPE_NOTE}{}", array.dtype()));
+    }
+    let (mut entry, config) = file.start().map_err(unwritten)?;
+    let write = |writer: &mut dyn Write| {
+        let mut counted = config.wrap(writer);
+        npy::write(&mut counted, array)?;
+        Ok::<_, Error>(counted.finish().map_err(unwritten)?.1)
+    };
+    let descriptor = if deflated {
+        let mut encoder = DeflateEncoder::new(&mut entry, Compression::default());
+        let descriptor = write(&mut encoder)?;
+        encoder.finish().map_err(io_error)?;
+        descriptor
+    } else {
+        write(&mut entry)?
+    };
+    entry.finish(descriptor).map(drop).map_err(unwritten)
+}
+
+fn unwritten(error: rawzip::Error) -> Error {
+    error!(Io, "{error}")
+}

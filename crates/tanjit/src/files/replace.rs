@@ -1,0 +1,75 @@
+//! Replaces files whole or not at all.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use tanjit_core::{Result, ensure};
+use tempfile::TempPath;
+
+use super::io_error;
+
+/// Replaces the file at `path` by `contents`, whole or not at all, as every `save` does.
+///
+/// The new file is written beside the old one, flushed to the disk and renamed over it. It keeps
+/// the old one's permissions, and a symbolic link is followed. A device or a pipe is written to as
+/// it is.
+pub fn replace(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
+    let write = |file: &mut dyn Write| file.write_all(contents.as_ref()).map_err(io_error);
+    Staged::write(path.as_ref(), write)?.commit()
+}
+
+/// A file that has been written in full, and is deleted unless it is committed.
+pub(crate) struct Staged {
+    path: PathBuf,
+    /// Closed, so that the number of staged files is not limited by the number of descriptors.
+    temporary: Option<TempPath>,
+}
+
+impl Staged {
+    pub fn write(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Self> {
+        let buffered = |file: &File| {
+            let mut writer = BufWriter::new(file);
+            write(&mut writer)?;
+            writer.flush().map_err(io_error)
+        };
+        let stage = || {
+            let old = path.metadata().ok();
+            ensure!(!path.is_dir(), Io, "expected a file, found a directory");
+            if old.as_ref().is_some_and(|old| !old.is_file()) {
+                buffered(&File::create(path).map_err(io_error)?)?;
+                return Ok(Self { path: path.into(), temporary: None });
+            }
+            let path = resolve(path).map_err(io_error)?;
+            // `File::create_new` gives the permissions of an ordinary file; `tempfile`'s are private.
+            let folder = path.parent().unwrap_or(&path);
+            let created = tempfile::Builder::new().make_in(folder, |path| File::create_new(path));
+            let (file, temporary) = created.map_err(io_error)?.into_parts();
+            if let Some(old) = old {
+                // Some file systems have no permissions to set.
+                let _ = file.set_permissions(old.permissions());
+            }
+            buffered(&file)?;
+            file.sync_all().map_err(io_error)?;
+            Ok(Self { path, temporary: Some(temporary) })
+        };
+        stage().map_err(|error| error.context(path.display()))
+    }
+
+    pub fn commit(self) -> Result<()> {
+        let renamed = self.temporary.map_or(Ok(()), |temporary| temporary.persist(&self.path));
+        renamed.map_err(|fault| io_error(fault.error).context(self.path.display()))
+    }
+}
+
+/// Where a write to `path` would land, even through a link to a file that does not exist yet.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..MOST_LINKS {
+        let Ok(target) = fs::read_link(&path) else { return Ok(path) };
+        path.pop();
+        path.push(target);
+    }
+    Err(io::Error::other("too many levels of symbolic links"))
+}
