@@ -25,6 +25,10 @@ pub struct Arguments {
     /// Floating-point permissions: none, finite, unsafe, fast, or flags such as contract,arcp
     #[arg(long, global = true, value_name = "MODE", default_value = "none")]
     pub math: Mode,
+
+    /// Fail if a result holds a NaN, and name the operation that made it
+    #[arg(long, global = true)]
+    pub debug_nans: bool,
 }
 
 #[derive(Subcommand)]

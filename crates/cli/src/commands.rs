@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use tanjit::backend::{Backend, Interpreter, Native, with_backend};
 use tanjit::extend::{Compiled, Value, Values};
 use tanjit::files::{Format, replace, save};
-use tanjit::{Array, npy, stablehlo, with_mode};
+use tanjit::{Array, debug_nans, npy, stablehlo, with_mode};
 
 use crate::arguments::{self, Arguments, Command, Files, Program, Stage};
 use crate::source::Source;
@@ -43,6 +43,7 @@ pub fn run(arguments: &Arguments) -> Result {
         Command::Check { file, entry } => check(&Source::read(file)?, entry.as_deref()),
         Command::Grad { program, wrt, output } => grad(program, wrt, output.as_deref()),
     };
+    let dispatch = || if arguments.debug_nans { debug_nans(true, dispatch) } else { dispatch() };
     with_backend(&backend, || with_mode(arguments.math, dispatch))
 }
 

@@ -16,16 +16,23 @@ pub use self::slices::{Input, Output};
 use crate::domain::arrays;
 use crate::scope::OnExit;
 use crate::trace::{check_concrete, is_tracing, untraced};
-use crate::{Closure, Graph, Result, Value, Values, check_types, error};
+use crate::{Closure, Graph, Primitive, Result, Value, Values, check_types, debug, error};
 
 /// A compiler. The graphs that it is given, nested ones too, have only array types, and no
-/// primitive that has an [`ExpandRule`](crate::ExpandRule) or runs on the host.
+/// primitive that has an [`ExpandRule`](crate::ExpandRule) or, unless it [can call](Self::can_call)
+/// it, runs on the host.
 pub trait Backend: Any + Send + Sync {
     /// The name, for messages.
     fn name(&self) -> &str;
 
     /// Compiles `graph`.
     fn compile(&self, graph: &Graph) -> Result<Arc<dyn Executable>>;
+
+    /// Whether compiled code can call `primitive`, which [runs on the host](Primitive::runs_on_host).
+    /// If not, the program is cut in parts around it.
+    fn can_call(&self, _primitive: &(dyn Primitive + 'static)) -> bool {
+        false
+    }
 
     /// A concrete value in the memory that this backend computes on. A call moves its arguments
     /// there itself; this saves it from doing so each time.
@@ -70,7 +77,7 @@ pub trait Executable: Any + Send + Sync {
         arguments: &[Input<'_>],
         results: &mut [Output<'_>],
     ) -> Result<()> {
-        slices::run_on_copies(self, function, arguments, results)
+        slices::run_on_copies(|inputs| self.run(inputs), function, arguments, results)
     }
 }
 
@@ -148,6 +155,7 @@ pub(crate) fn compile(graph: &Graph, backend: &Arc<dyn Backend>) -> Result<Arc<d
 #[derive(Clone)]
 pub struct Compiled {
     closure: Closure,
+    backend: Arc<dyn Backend>,
     executable: Arc<dyn Executable>,
 }
 
@@ -157,7 +165,11 @@ impl Closure {
         check_concrete(&self.captured)?;
         let captured = self.captured.iter().map(|x| backend.place(x)).collect::<Result<_>>()?;
         let closure = Self { graph: self.graph.clone(), captured };
-        Ok(Compiled { executable: compile(&self.graph, backend)?, closure })
+        Ok(Compiled {
+            executable: compile(&self.graph, backend)?,
+            backend: backend.clone(),
+            closure,
+        })
     }
 
     /// What `backend` makes of the function at `stage`.
@@ -187,6 +199,12 @@ impl Compiled {
         }
         check_types("argument", self.closure.argument_types(), arguments.iter().map(Value::ty))?;
         check_concrete(arguments)?;
-        self.executable.run(inputs)
+        self.run(inputs)
+    }
+
+    /// Runs the executable on the captured values and the arguments.
+    #[inline]
+    pub(crate) fn run(&self, inputs: Values) -> Result<Values> {
+        debug::run(&*self.executable, &self.closure.graph, &self.backend, inputs)
     }
 }

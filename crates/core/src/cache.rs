@@ -39,6 +39,12 @@ impl<T: Clone> Cache<T> {
         Some(entry)
     }
 
+    /// All the entries, in any order.
+    pub fn entries(&self) -> Vec<T> {
+        let generations = self.generations.read().unwrap_or_else(PoisonError::into_inner);
+        generations.old.values().chain(generations.young.values()).cloned().collect()
+    }
+
     pub fn insert(&self, hash: u64, entry: T) {
         // Declared first so that they are dropped after the lock is released.
         let (_replaced, _evicted);

@@ -182,6 +182,9 @@ pub trait ArrayOperations: Sync {
 
     /// Calls `graph` in a loop over the batch, and stacks each result along axis 0.
     fn map(&self, graph: &Graph, size: usize, arguments: &[Batched]) -> Result<Values>;
+
+    /// Runs `graph`, and fails at the operation to blame if one of the results holds a NaN.
+    fn run_tracking_nans(&self, graph: &Graph, arguments: &[Value]) -> Result<Values>;
 }
 
 #[doc(hidden)]

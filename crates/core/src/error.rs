@@ -32,6 +32,8 @@ pub enum ErrorKind {
     Unsupported,
     /// A file could not be read, written or understood.
     Io,
+    /// A result holds a NaN, under [`debug_nans`](crate::debug_nans).
+    Nan,
     /// A program was stopped through [`with_interrupt`](crate::with_interrupt).
     Interrupted,
 }

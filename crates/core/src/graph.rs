@@ -10,6 +10,7 @@ use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 use tanjit_math::{Mode, Scalar};
 
+use crate::scope::with_in_derivative;
 use crate::{Primitive, Result, Source, Type, Value, Values, check_types, with_mode, with_source};
 
 /// A variable of a [`Graph`]: an input, or an output of one equation.
@@ -83,6 +84,7 @@ pub struct Equation {
     pub(crate) outputs: SmallVec<[Var; 4]>,
     pub(crate) mode: Mode,
     pub(crate) source: Source,
+    pub(crate) in_derivative: bool,
 }
 
 impl Equation {
@@ -116,6 +118,11 @@ impl Equation {
         self.source
     }
 
+    /// Whether it is part of the derivative of what its [`source`](Self::source) says.
+    pub fn in_derivative(&self) -> bool {
+        self.in_derivative
+    }
+
     /// Whether it, or an equation nested in it, has an effect.
     pub fn has_effect(&self) -> bool {
         self.primitive.has_effect() || self.primitive.graphs().iter().any(Graph::has_effect)
@@ -125,7 +132,8 @@ impl Equation {
     /// error or a tanjit panic comes back as an error at that source.
     #[inline]
     pub fn in_scope<T>(&self, f: impl FnOnce() -> Result<T>) -> Result<T> {
-        let result = with_source(self.source, || with_mode(self.mode, || crate::catch(f)));
+        let f = || with_in_derivative(self.in_derivative, || crate::catch(f));
+        let result = with_source(self.source, || with_mode(self.mode, f));
         result.flatten().map_err(|error| error.at(self.source))
     }
 
@@ -133,7 +141,7 @@ impl Equation {
         self.inputs.iter().filter_map(Atom::var)
     }
 
-    /// Everything but the source, which does not change what is computed.
+    /// Everything but where it came from, which does not change what is computed.
     fn meaning(&self) -> (&dyn Primitive, &[Atom], &[Var], Mode) {
         (&*self.primitive, &self.inputs, &self.outputs, self.mode)
     }

@@ -14,6 +14,7 @@ mod backend;
 mod blocking;
 mod buffer;
 mod cache;
+mod debug;
 mod domain;
 mod error;
 mod graph;
@@ -44,6 +45,10 @@ pub use self::backend::{
 };
 pub use self::blocking::{BlockingHook, blocking, set_blocking_hook};
 pub use self::buffer::{Buffer, DeviceBuffer};
+pub use self::debug::{
+    CompileLog, debug_nans, is_debugging_nans, log_compiles, replace_compile_log,
+    replace_debug_nans,
+};
 pub use self::domain::{AVal, ArrayOperations, LinkedArrays};
 pub use self::error::{Error, ErrorKind, OrRaise, Result, catch};
 pub use self::graph::{Atom, Equation, Graph, Literal, Var};

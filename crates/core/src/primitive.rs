@@ -74,7 +74,8 @@ pub trait Primitive: Key {
     }
 
     /// Whether its [`EvalRule`](crate::EvalRule) is what runs, between the compiled parts of a
-    /// program. That is so in any case if it touches a value that is not held in an array.
+    /// program, unless the backend [can call](crate::Backend::can_call) it. That is so in any case
+    /// if it touches a value that is not held in an array.
     fn runs_on_host(&self) -> bool {
         self.has_effect()
     }

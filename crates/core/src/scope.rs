@@ -49,6 +49,7 @@ impl fmt::Display for Source {
 }
 
 thread_local! {
+    static IN_DERIVATIVE: Cell<bool> = const { Cell::new(false) };
     static MODE: Cell<Mode> = const { Cell::new(Mode::NONE) };
     static SOURCE: Cell<Option<Source>> = const { Cell::new(None) };
 }
@@ -80,6 +81,19 @@ pub fn with_source<T>(source: Source, f: impl FnOnce() -> T) -> T {
     let outer = SOURCE.replace(Some(source));
     let _restore = OnExit(|| SOURCE.set(outer));
     f()
+}
+
+/// Runs `f` with every operation that it binds counted as part of a derivative, or not.
+#[inline]
+pub(crate) fn with_in_derivative<T>(in_derivative: bool, f: impl FnOnce() -> T) -> T {
+    let outer = IN_DERIVATIVE.replace(in_derivative);
+    let _restore = OnExit(|| IN_DERIVATIVE.set(outer));
+    f()
+}
+
+#[inline]
+pub(crate) fn in_derivative() -> bool {
+    IN_DERIVATIVE.get()
 }
 
 /// Calls its closure when dropped, so that a scope also ends by unwinding.

@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub(crate) use self::force::force;
-use crate::scope::OnExit;
+use crate::scope::{OnExit, in_derivative};
 use crate::types::listed;
 use crate::{
     Atom, Equation, Error, Graph, Literal, Primitive, Result, Source, Type, Types, Value, Values,
@@ -185,8 +185,15 @@ fn record(primitive: Arc<dyn Primitive>, inputs: &[&Value], source: Source) -> R
             vars.push(var);
             outputs.push(output);
         }
-        let mode = current_mode();
-        trace.equations.push(Equation { primitive, inputs: atoms, outputs: vars, mode, source });
+        let (mode, in_derivative) = (current_mode(), in_derivative());
+        trace.equations.push(Equation {
+            primitive,
+            inputs: atoms,
+            outputs: vars,
+            mode,
+            source,
+            in_derivative,
+        });
         Ok(outputs)
     })
 }

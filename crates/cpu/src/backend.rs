@@ -5,11 +5,11 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use tanjit_codegen::{Code, Isa};
-use tanjit_core::{Backend, Executable, Graph, Result, Stage, ensure, error};
+use tanjit_core::{Backend, Executable, Graph, Primitive, Result, Stage, ensure, error};
 use tanjit_expr::{Function, Module, Stmt, passes};
 
 use crate::emit::{Emitted, emit};
-use crate::lower::{ill_formed, lower};
+use crate::lower::{Lowering, ill_formed, lower};
 use crate::runtime::{NativeExecutable, Pool};
 use crate::{Audit, optimize, schedule};
 
@@ -169,6 +169,10 @@ fn setting(name: &str) -> Option<String> {
 impl Backend for Native {
     fn name(&self) -> &str {
         "native"
+    }
+
+    fn can_call(&self, primitive: &(dyn Primitive + 'static)) -> bool {
+        primitive.rule::<dyn Lowering>().is_some()
     }
 
     fn compile(&self, graph: &Graph) -> Result<Arc<dyn Executable>> {

@@ -4,7 +4,9 @@
 //! themselves, which are written with [`define`] and tested by [`harness`].
 
 mod array;
+mod callback;
 pub mod control;
+pub mod debug;
 pub mod define;
 pub mod fft;
 pub mod harness;
@@ -17,5 +19,6 @@ pub mod stablehlo;
 pub mod transforms;
 
 pub use self::array::{Array, Nested};
+pub use self::callback::Callback;
 pub use self::numpy::*;
 pub use self::primitives::REGISTRY;

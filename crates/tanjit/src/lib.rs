@@ -33,6 +33,7 @@
 //! | pass many arrays | tuples, `Vec`s, maps and [`derive@Tree`]; the functions in [`tree`] |
 //! | read and write files | [`files`], [`npy`] |
 //! | handle mistakes | [`catch`], [`Jit::try_call`] |
+//! | find faults | [`debug_nans`], [`debug::print`], [`log_compiles`] |
 //! | add primitives and domains | [`extend`] |
 
 pub mod backend;
@@ -43,9 +44,10 @@ pub mod prelude;
 
 pub use tanjit_core::{
     Compiled, Error, ErrorKind, Input, Jit, LinearMap, Lowered, MappedAxes, Output, PerLeaf,
-    Result, Stage, Tree, catch, current_mode, custom_jvp, custom_vjp, grad, grad_with_aux,
-    holomorphic_grad, jit, jit_on, jvp, linearize, stop_gradient, value_and_grad,
-    value_and_grad_with_aux, vjp, vjp_with_aux, vmap, vmap_axes, with_interrupt, with_mode,
+    Result, Stage, Tree, catch, current_mode, custom_jvp, custom_vjp, debug_nans, grad,
+    grad_with_aux, holomorphic_grad, jit, jit_on, jvp, linearize, log_compiles, stop_gradient,
+    value_and_grad, value_and_grad_with_aux, vjp, vjp_with_aux, vmap, vmap_axes, with_interrupt,
+    with_mode,
 };
 pub use tanjit_derive::Tree;
 pub use tanjit_math::{Complex32, Complex64, DType, Element, FloatFormat, Mode, Predicate, Scalar};
@@ -55,7 +57,7 @@ pub use tanjit_ops::control::{
 pub use tanjit_ops::harness::check_grads;
 pub use tanjit_ops::numpy::*;
 pub use tanjit_ops::transforms::{hessian, holomorphic_jacobian, jacfwd, jacrev, tree};
-pub use tanjit_ops::{Array, fft, lax, linalg, random, stablehlo};
+pub use tanjit_ops::{Array, debug, fft, lax, linalg, random, stablehlo};
 
 /// The pages of the manual whose examples run as tests.
 #[cfg(doctest)]

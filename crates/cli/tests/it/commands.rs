@@ -116,3 +116,20 @@ fn check_tells_a_wrong_value_from_a_wrong_file() {
         }
     }
 }
+
+#[test]
+fn debug_nans_shows_the_line_that_made_one() {
+    let folder = Folder::new();
+    let text = "func.func @main(%x: tensor<3xf32>) -> tensor<3xf32> {
+        %0 = stablehlo.negate %x : tensor<3xf32>
+        %1 = stablehlo.sqrt %0 : tensor<3xf32>
+        %2 = stablehlo.add %1, %x : tensor<3xf32>
+        return %2 : tensor<3xf32>
+    }";
+    folder.write("nan.mlir", text);
+    folder.output("run nan.mlir --input x.npy");
+    folder.output("run f.mlir --input x.npy --input y.npy --debug-nans");
+    let outcome = folder.tanjit("run nan.mlir --input x.npy --debug-nans");
+    assert_eq!(outcome.status, 2);
+    assert!(outcome.stderr.contains("nan.mlir:3: `sqrt(f32[3])` made a NaN"), "{}", outcome.stderr);
+}

@@ -5,16 +5,19 @@ use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use rustc_hash::FxHasher;
 use tanjit_math::Mode;
 
 use crate::backend::{identity, identity_for};
 use crate::cache::Cache;
+use crate::debug::{Signature, compile_log};
 use crate::trace::check_concrete;
 use crate::{
-    Backend, Closure, Compiled, Flat, Flatten, OrRaise, Result, Source, Stage, Structure, Tree,
-    Value, Values, backend_for, catch, current_backend, current_mode, is_tracing, on_leaves, trace,
+    Backend, Closure, Compiled, Description, Flat, Flatten, OrRaise, Result, Source, Stage,
+    Structure, Tree, Value, Values, backend_for, catch, current_backend, current_mode, is_tracing,
+    on_leaves, trace,
 };
 
 /// How many signatures of one function stay compiled, at least.
@@ -86,7 +89,7 @@ where
 
     fn into_jit(self, backend: Option<Arc<dyn Backend>>) -> Jit<'f, A, R, Self::Function> {
         let shared = Shared::new(self, backend);
-        let (own, source) = (shared.clone(), Source::current());
+        let (own, source) = (shared.clone(), shared.source);
         let function = Box::new(move |argument: A| own.call(argument).or_raise_at(source));
         Jit { shared, function, signature: PhantomData }
     }
@@ -100,7 +103,7 @@ where
 
     fn into_jit(self, backend: Option<Arc<dyn Backend>>) -> Jit<'f, A, R, Self::Function> {
         let shared = Shared::new(move |argument: A| self(&argument), backend);
-        let (own, source) = (shared.clone(), Source::current());
+        let (own, source) = (shared.clone(), shared.source);
         let function = Box::new(move |argument: &A| own.call(argument).or_raise_at(source));
         Jit { shared, function, signature: PhantomData }
     }
@@ -174,12 +177,17 @@ type TraceFunction<'f> = dyn Fn(&Flat) -> Result<(Closure, Structure)> + Send + 
 /// The user's function, and what has been made of it.
 struct Shared<'f> {
     trace: Box<TraceFunction<'f>>,
+    /// Where the function was given to [`jit`].
+    source: Source,
+    /// Rebuilds an argument from its parts, and describes it.
+    describe: fn(&Structure, &[Value], &mut Description),
     /// What [`jit_on`] was given.
     backend: Option<Arc<dyn Backend>>,
     cache: Cache<Arc<Traced>>,
 }
 
 struct Traced {
+    when: Instant,
     input: Structure,
     mode: Mode,
     /// The backend that the arguments called for.
@@ -193,6 +201,7 @@ struct Traced {
 }
 
 impl<'f> Shared<'f> {
+    #[track_caller]
     fn new<A: Tree, R: Tree>(
         f: impl Fn(A) -> R + Send + Sync + 'f,
         backend: Option<Arc<dyn Backend>>,
@@ -202,7 +211,16 @@ impl<'f> Shared<'f> {
             let types = leaves.iter().map(Value::ty);
             Ok((trace("jit", types, on_leaves(structure, &mut output, &f))?.pruned(), output))
         });
-        Arc::new(Self { trace, backend, cache: Cache::new(CAPACITY) })
+        let describe = |structure: &Structure, leaves: &[Value], parts: &mut Description| {
+            structure.unflatten::<A>(leaves.into()).describe("argument", parts);
+        };
+        Arc::new(Self {
+            trace,
+            source: Source::current(),
+            describe,
+            backend,
+            cache: Cache::new(CAPACITY),
+        })
     }
 
     fn call<R: Tree>(&self, argument: impl Flatten) -> Result<R> {
@@ -238,12 +256,45 @@ impl<'f> Shared<'f> {
             None => backend_for(argument.leaves.iter().chain(captured)),
         };
         let (key, backend) = (backend_with(&[])?, backend_with(&closure.captured)?);
-        let traced = Arc::new(Traced { input, mode, key, backend, closure, output, compiled });
+        let traced = Arc::new(Traced {
+            when: Instant::now(),
+            input,
+            mode,
+            key,
+            backend,
+            closure,
+            output,
+            compiled,
+        });
+        if let Some(log) = compile_log() {
+            log(&self.explain(&traced)?);
+        }
         // A captured tracer is of no use once its own trace has ended.
         if !traced.closure.captured.iter().any(Value::is_traced) {
             self.cache.insert(hasher.finish(), traced.clone());
         }
         Ok(traced)
+    }
+
+    /// Why nothing in the cache could serve for `traced`.
+    fn explain(&self, traced: &Traced) -> Result<String> {
+        let mut earlier = self.cache.entries();
+        earlier.sort_by_key(|traced| traced.when);
+        let earlier = earlier.iter().map(|traced| self.signature(traced));
+        let function = format!("the function at {}", self.source);
+        Ok(self.signature(traced)?.explain(&function, &earlier.collect::<Result<Vec<_>>>()?))
+    }
+
+    fn signature(&self, traced: &Traced) -> Result<Signature> {
+        let mut parts = Description::new();
+        // Only the types are left of the argument, and tracers need no more.
+        trace("jit", traced.closure.argument_types(), |leaves| {
+            (self.describe)(&traced.input, leaves, &mut parts);
+            Ok(Values::new())
+        })?;
+        parts.push(("the mode".into(), traced.mode.to_string()));
+        parts.push(("the backend".into(), traced.key.name().into()));
+        Ok(Signature(parts))
     }
 }
 
@@ -263,6 +314,6 @@ impl Traced {
         if !self.closure.captured.is_empty() {
             arguments = compiled.closure().inputs(arguments);
         }
-        compiled.executable().run(arguments)
+        compiled.run(arguments)
     }
 }

@@ -9,8 +9,8 @@ use super::{Backend, Executable, backend_for, compile, identity, identity_for};
 use crate::cache::Cache;
 use crate::trace::check_concrete;
 use crate::{
-    Graph, Primitive, Result, Source, Value, Values, bind_shared, current_mode, is_tracing, trace,
-    trace_at, with_source,
+    Graph, Primitive, Result, Source, Value, Values, bind_shared, current_mode, debug, debug_nans,
+    is_debugging_nans, is_tracing, trace, trace_at, with_source,
 };
 
 struct Program {
@@ -61,8 +61,13 @@ pub(crate) fn run_primitive(
             compile_into(&PRIMITIVES, hash, closure.graph, backend_for(inputs.iter().copied())?)?
         }
     };
+    let arguments: Values = inputs.iter().copied().cloned().collect();
+    // An operation on its own may pass a NaN on: `where` has to get one somehow.
+    let outputs = match is_debugging_nans() && debug::holds_nan(&arguments)? {
+        true => debug_nans(false, || program.executable.run(arguments)),
+        false => debug::run(&*program.executable, &program.graph, &program.backend, arguments),
+    };
     // The program remembers the line that first needed it, which may be another.
-    let outputs = program.executable.run(inputs.iter().copied().cloned().collect());
     outputs.map_err(|error| error.moved_to(source))
 }
 
@@ -75,7 +80,7 @@ pub(crate) fn run_graph(graph: &Graph, arguments: &[Value]) -> Result<Values> {
         Some(program) => program,
         None => compile_into(&GRAPHS, hash, graph.clone(), backend_for(arguments)?)?,
     };
-    program.executable.run(arguments.into())
+    debug::run(&*program.executable, graph, &program.backend, arguments.into())
 }
 
 /// Calls `f` under a trace. If there is none yet, what `f` binds runs as one compiled program,

@@ -13,45 +13,49 @@ pub(super) fn compile(graph: &Graph, backend: &Arc<dyn Backend>) -> Result<Arc<d
     let plain = &expanded.graph;
     let same_signature = plain.input_types().eq(graph.input_types())
         && plain.output_types().eq(graph.output_types());
-    if same_signature && plain.fits_backend() {
+    if same_signature && plain.fits(Some(&**backend)) {
         return backend.compile(plain);
     }
     let compile = |part| match part {
         Part::Host(equation) => Ok(Step::Host(equation)),
         Part::Backend(graph) => Ok(Step::Compiled(backend.compile(&graph)?, graph)),
     };
-    let steps = partition(plain).into_iter().map(compile).collect::<Result<_>>()?;
+    let steps = partition(plain, &**backend).into_iter().map(compile).collect::<Result<_>>()?;
     Ok(Arc::new(Mixed { original: graph.clone(), expanded, steps, backend: backend.clone() }))
 }
 
 pub(super) fn explain(graph: &Graph, backend: &Arc<dyn Backend>, stage: Stage) -> Result<String> {
     let plain = Closure::from(graph.clone()).expand()?.graph;
-    if plain.fits_backend() {
+    if plain.fits(Some(&**backend)) {
         return backend.explain(&plain, stage);
     }
     let explain = |part: &Part| match part {
         Part::Host(equation) => Ok(format!("on the host: {}\n", equation.primitive().name())),
         Part::Backend(graph) => backend.explain(graph, stage),
     };
-    partition(&plain).iter().map(explain).collect()
+    partition(&plain, &**backend).iter().map(explain).collect()
 }
 
 impl Graph {
-    fn fits_backend(&self) -> bool {
-        self.input_types().all(|ty| ty.as_array().is_some()) && self.host_equation().is_none()
+    /// Whether `backend` can take the graph whole. `None` is one that calls nothing.
+    fn fits(&self, backend: Option<&dyn Backend>) -> bool {
+        self.input_types().all(|ty| ty.as_array().is_some())
+            && !self.equations().iter().any(|equation| self.needs_host(equation, backend))
     }
 
-    /// The first equation of an [expanded](Closure::expand) graph that must run on the host, or
-    /// that has such an equation nested in it.
+    /// The first equation of an [expanded](Closure::expand) graph that must run on the host. It
+    /// may be nested in another.
     pub fn host_equation(&self) -> Option<&Equation> {
-        self.equations().iter().find(|equation| self.needs_host(equation))
+        let outer = self.equations().iter().find(|equation| self.needs_host(equation, None))?;
+        outer.primitive().graphs().iter().find_map(Graph::host_equation).or(Some(outer))
     }
 
-    fn needs_host(&self, equation: &Equation) -> bool {
+    fn needs_host(&self, equation: &Equation, backend: Option<&dyn Backend>) -> bool {
+        let primitive = &**equation.primitive();
         let mut vars = equation.input_vars().chain(equation.outputs().iter().copied());
-        equation.primitive().runs_on_host()
+        primitive.runs_on_host() && !backend.is_some_and(|backend| backend.can_call(primitive))
             || vars.any(|var| self.var_type(var).as_array().is_none())
-            || !equation.primitive().graphs().iter().all(Graph::fits_backend)
+            || !primitive.graphs().iter().all(|graph| graph.fits(backend))
     }
 }
 
@@ -61,10 +65,11 @@ enum Part {
     Backend(Graph),
 }
 
-fn partition(graph: &Graph) -> Vec<Part> {
+fn partition(graph: &Graph, backend: &dyn Backend) -> Vec<Part> {
+    let needs_host = |equation: &Equation| graph.needs_host(equation, Some(backend));
     let mut live: FxHashSet<Var> = graph.outputs().iter().filter_map(Atom::var).collect();
     let mut parts = Vec::new();
-    let runs = graph.equations().chunk_by(|a, b| !graph.needs_host(a) && !graph.needs_host(b));
+    let runs = graph.equations().chunk_by(|a, b| !needs_host(a) && !needs_host(b));
     for run in runs.rev() {
         let defined = || run.iter().flat_map(Equation::outputs).copied();
         let outputs = defined().filter(|var| live.contains(var)).map(Atom::Var).collect();
@@ -73,7 +78,7 @@ fn partition(graph: &Graph) -> Vec<Part> {
         let inputs: Vec<Var> = used.filter(|&var| seen.insert(var)).collect();
         live.extend(&inputs);
         parts.push(match run {
-            [equation] if graph.needs_host(equation) => Part::Host(equation.clone()),
+            [equation] if needs_host(equation) => Part::Host(equation.clone()),
             _ => Part::Backend(graph.with(inputs, run.to_vec(), outputs)),
         });
     }

@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 
 use tanjit_math::{DType, Element};
 
-use super::{Compiled, Executable};
-use crate::{Buffer, Closure, Result, Type, Value, ensure, error};
+use super::Compiled;
+use crate::{Buffer, Closure, Result, Type, Value, Values, ensure, error, is_debugging_nans};
 
 /// The elements of an argument in row-major order, made from a slice, an array or a `Vec`.
 #[derive(Clone, Copy, Debug)]
@@ -118,6 +118,9 @@ impl Compiled {
     /// ```
     #[inline]
     pub fn call_into(&self, arguments: &[Input<'_>], results: &mut [Output<'_>]) -> Result<()> {
+        if is_debugging_nans() {
+            return run_on_copies(|inputs| self.run(inputs), &self.closure, arguments, results);
+        }
         self.executable.run_into(&self.closure, arguments, results)
     }
 }
@@ -143,7 +146,7 @@ impl Closure {
 
 /// A call on slices for an executable that takes only values.
 pub(super) fn run_on_copies(
-    executable: &(impl Executable + ?Sized),
+    run: impl FnOnce(Values) -> Result<Values>,
     function: &Closure,
     arguments: &[Input<'_>],
     results: &mut [Output<'_>],
@@ -154,7 +157,7 @@ pub(super) fn run_on_copies(
         Value::from_buffer(ty.array()?.clone(), Buffer::copy_of(bytes)?)
     };
     let copies = function.argument_types().zip(arguments).enumerate().map(copy);
-    let values = executable.run(function.inputs(copies.collect::<Result<Vec<_>>>()?))?;
+    let values = run(function.inputs(copies.collect::<Result<Vec<_>>>()?))?;
     for (number, (value, result)) in values.iter().zip(results).enumerate() {
         let target = result.address(value.ty());
         let target = target.map_err(|error| error.context(format_args!("result {number}")))?;

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::tangents_from_pullback;
 use crate::primitive::missing_rule;
+use crate::scope::with_in_derivative;
 use crate::{
     Closure, Equation, Graph, JointJvpRule, JvpRule, Literal, Result, Tangents, Type, Value,
     Values, VjpRule, check_types, ensure,
@@ -24,7 +25,8 @@ impl Graph {
                 return Ok(equation.rebind(&inputs)?.into_iter().map(|x| (x, None)).collect());
             }
             equation.in_scope(|| {
-                let (outputs, tangents) = self.jvp_equation(equation, &inputs, &tangents)?;
+                let (outputs, tangents) =
+                    with_in_derivative(true, || self.jvp_equation(equation, &inputs, &tangents))?;
                 self.check_jvp(equation, outputs, tangents).map_err(|error| {
                     error.context(format!("the derivative of `{}`", equation.primitive().name()))
                 })

@@ -1,8 +1,8 @@
 //! What the rules of all primitives with nested graphs have in common.
 
 use tanjit_core::{
-    Batched, Batches, Closure, Graph, Operand, Primitive, Result, Split, Tangents, Type, Types,
-    Value, Values, bind, masked, merge, or_zero, trace, unmasked,
+    Batched, Batches, Closure, Equation, ExpandRule, Graph, Operand, Primitive, Result, Split,
+    Tangents, Type, Types, Value, Values, bind, ensure, masked, merge, or_zero, trace, unmasked,
 };
 
 use crate::{Array, lax};
@@ -170,6 +170,35 @@ pub(super) fn to_leading(values: &[Batched], size: usize, mask: &[bool]) -> Resu
 /// Whether `graph` can run for a lane that does not need it, with the results selected away.
 pub(super) fn can_speculate(graph: &Graph) -> bool {
     !graph.has_effect() && graph.output_types().all(|ty| ty.representation().is_some())
+}
+
+/// Binds `primitive` for a second time, without the effects in its graphs that only observe.
+pub(super) fn bind_quietly(
+    primitive: &(dyn Primitive + 'static),
+    inputs: &[Value],
+) -> Result<Values> {
+    let apply = |equation: &Equation, inputs: &[Value]| {
+        let inner = &**equation.primitive();
+        if inner.has_effect() {
+            ensure!(
+                equation.outputs().is_empty(),
+                Unsupported,
+                "the derivative of this loop would repeat `{}`, which has an effect; use `scan`",
+                inner.name()
+            );
+            Ok(Values::new())
+        } else if equation.has_effect() && inner.rule::<dyn ExpandRule>().is_none() {
+            equation.in_scope(|| bind_quietly(inner, inputs))
+        } else {
+            equation.rebind(inputs)
+        }
+    };
+    let quiet = |graph: &Graph| {
+        trace("a derivative", graph.input_types(), |inputs| {
+            Ok(graph.interpret(inputs.to_vec(), |literal| literal.value().clone(), apply)?.into())
+        })
+    };
+    primitive.bind_with(primitive.graphs().iter().map(quiet).collect::<Result<_>>()?, inputs)
 }
 
 /// Traces `f` on one element of a batch.

@@ -12,9 +12,9 @@ use tanjit_cpu::{Builder, Lowering, Tensor, Tensors};
 use tanjit_math::DType;
 
 use super::nested::{
-    batchedness, can_speculate, capture_constant_carries, choose, known_values, lane_by_lane,
-    leading, linearity, not, operands, settle, to_leading, types_of, with_tangent_types,
-    with_tangents, without_constant_carries,
+    batchedness, bind_quietly, can_speculate, capture_constant_carries, choose, known_values,
+    lane_by_lane, leading, linearity, not, operands, settle, to_leading, types_of,
+    with_tangent_types, with_tangents, without_constant_carries,
 };
 use crate::Array;
 use crate::lax::{self, Reduction};
@@ -188,7 +188,11 @@ impl SplitRule for While {
         let known = unmasked(results, &not(&unknown));
         let (whole, known_inputs) = (self.clone(), known_values(inputs));
         let rest = move |inputs: &[Value]| {
-            Ok(masked(bind(whole, &merge(known_inputs, inputs.into()))?, &unknown).collect())
+            let inputs = merge(known_inputs, inputs.into());
+            let is_repeat = is_decided[0] && whole.graphs.iter().any(Graph::has_effect);
+            let outputs =
+                if is_repeat { bind_quietly(&whole, &inputs) } else { bind(whole, &inputs) };
+            Ok(masked(outputs?, &unknown).collect())
         };
         Ok(Split { known, rest: Box::new(rest) })
     }

@@ -27,5 +27,6 @@ pub use self::check::{CheckReport, check};
 pub use self::export::{Emitter, Region, Ssa, StableHloRule, export};
 pub use self::function::Function;
 pub use self::import::{
-    MAX_CALL_DEPTH, MAX_OPERATIONS, decompose, import, import_function, operations,
+    Externals, MAX_CALL_DEPTH, MAX_OPERATIONS, decompose, import, import_function, import_with,
+    operations,
 };

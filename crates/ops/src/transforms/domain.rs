@@ -11,7 +11,7 @@ use tanjit_math::{BinaryOp, Scalar};
 
 use super::default_backend;
 use crate::control::bind_scan;
-use crate::{Array, lax};
+use crate::{Array, debug, lax};
 
 struct Arrays;
 
@@ -81,6 +81,10 @@ impl ArrayOperations for Arrays {
         let rows: Types = masked(graph.input_types(), &mapped).cloned().collect();
         let body = trace("vmap", &rows, |rows| graph.call(&merge(shared, rows.into())))?;
         bind_scan(body, &[], &xs, size, false)
+    }
+
+    fn run_tracking_nans(&self, graph: &Graph, arguments: &[Value]) -> Result<Values> {
+        debug::run_tracking_nans(graph, arguments)
     }
 }
 

@@ -1,8 +1,10 @@
 //! Tests through the public API, on the interpreter and on each instruction set.
 
 mod branches;
+mod callbacks;
 mod calls;
 mod custom;
+mod debugging;
 mod derivatives;
 mod domains;
 mod files;

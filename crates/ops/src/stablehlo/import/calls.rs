@@ -37,7 +37,7 @@ pub(super) fn ignore(_: &Op<'_>) -> Result<Slots> {
     Ok(Slots::default())
 }
 
-/// Tokens order effects, and no operation that can be imported has one.
+/// Tokens order effects, which a graph keeps in the order of the text anyway.
 pub(super) fn token(_: &Op<'_>) -> Result<Slot> {
     Ok(Slot::Token)
 }

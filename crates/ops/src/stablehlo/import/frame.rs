@@ -34,9 +34,9 @@ impl<'f> Frame<'f> {
     pub fn run(&self, region: &Region<'_>, arguments: Slots) -> Result<Slots> {
         self.define(&region.parameters, arguments, "parameter")?;
         for operation in &region.operations {
-            match operation.position.line {
-                0 => self.bind(operation)?,
-                line => with_source(Source::Line(line), || self.bind(operation))?,
+            match self.importer.externals.source(operation.position.line) {
+                Some(source) => with_source(source, || self.bind(operation))?,
+                None => self.bind(operation)?,
             }
         }
         Ok(region.results.iter().map(|&value| self.slot(value).clone()).collect())

@@ -9,6 +9,7 @@ mod constants;
 mod control;
 mod counted;
 mod elementwise;
+mod external;
 mod fft;
 mod frame;
 mod indexing;
@@ -31,6 +32,7 @@ use rustc_hash::FxHashMap;
 use tanjit_core::{Closure, Error, Primitive, Result, Source, Type, error, trace};
 use tanjit_stablehlo::{self as syntax, Module};
 
+pub use self::external::Externals;
 use self::frame::Frame;
 pub use self::limits::{MAX_CALL_DEPTH, MAX_OPERATIONS};
 pub(crate) use self::op::Op;
@@ -42,10 +44,16 @@ use crate::Array;
 
 /// Reads the function `@main` from StableHLO text. An error has its line as its location.
 pub fn import(text: &str) -> Result<Function> {
+    import_with(text, &Externals::default())
+}
+
+/// [`import`] for a text that refers to things outside itself.
+pub fn import_with(text: &str, externals: &Externals) -> Result<Function> {
     let module = syntax::parse(text).map_err(|fault| {
         error!(Io, "{}", fault.message()).at(Source::Line(fault.position().line))
     })?;
-    import_function(&module, "main")
+    let importer = Importer { externals, ..Importer::new(&module, false) };
+    importer.trace(importer.function("main")?).map(Function::new)
 }
 
 /// Imports the function `name` of a [parsed](syntax::parse) module. What it calls is inlined.
@@ -70,6 +78,7 @@ pub fn decompose(
 pub(super) struct Importer<'m> {
     module: &'m Module<'m>,
     functions: FxHashMap<&'m str, &'m syntax::Function<'m>>,
+    externals: &'m Externals,
     /// The checks met so far, if the module is run as a test.
     checks: Option<RefCell<Vec<Check>>>,
     /// Whether primitives get literals as run-time values. A test is of the generated code.
@@ -82,6 +91,7 @@ impl<'m> Importer<'m> {
         Self {
             module,
             functions,
+            externals: Externals::none(),
             checks: as_test.then(RefCell::default),
             hide_literals: as_test.into(),
         }

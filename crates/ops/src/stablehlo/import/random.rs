@@ -27,6 +27,14 @@ pub(super) fn rng(op: &Op<'_>) -> Result<Array> {
     })
 }
 
+/// The cipher of `jax.random`, on the two words of keys and then those of counters.
+pub(super) fn threefry_2x32(op: &Op<'_>) -> Result<Vec<Array>> {
+    let words: [Array; 4] = op.operands()?;
+    ensure!(words.iter().all(|x| x.dtype() == DType::U32), Type, "expected operands of ui32");
+    let [a, b, c, d] = words;
+    Ok(Array::halves(&THREEFRY.apply([Array::pair(&[a, b]), Array::pair(&[c, d])])).into())
+}
+
 pub(super) fn bit_generator(op: &Op<'_>) -> Result<Vec<Array>> {
     let ([state], shape, dtype) = (op.operands()?, op.result_shape(1)?, op.result_dtype(1)?);
     ensure!(

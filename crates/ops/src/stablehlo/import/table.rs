@@ -10,8 +10,8 @@ use tanjit_math::UnaryOp::*;
 use super::elementwise::{self, binary, unary};
 use super::slot::Slots;
 use super::{
-    Op, bessel, calls, constants, control, fft, indexing, linalg, normalization, order, products,
-    random, reductions, shapes, windows,
+    Op, bessel, calls, constants, control, external, fft, indexing, linalg, normalization, order,
+    products, random, reductions, shapes, windows,
 };
 use crate::lax;
 use crate::stablehlo::check::Expectation;
@@ -183,6 +183,9 @@ table!(custom_call_rule, CUSTOM_CALLS, |op| {
     "mhlo.tan" => unary(op, Tan),
     "mhlo.topk" => order::top_k(op),
     "ApproxTopK" => order::approximate_top_k(op),
+    "tanjit.threefry2x32" => random::threefry_2x32(op),
+    "tanjit.constant" => external::constant(op),
+    "xla_ffi_python_cpu_callback" | "xla_ffi_partitioned_python_cpu_callback" => external::callback(op),
 
     "lapack_strsm_ffi" | "lapack_dtrsm_ffi" | "lapack_ctrsm_ffi" | "lapack_ztrsm_ffi" => linalg::trsm(op),
     "lapack_spotrf_ffi" | "lapack_dpotrf_ffi" | "lapack_cpotrf_ffi" | "lapack_zpotrf_ffi" => linalg::potrf(op),
@@ -226,7 +229,7 @@ fn custom_call(op: &Op<'_>) -> Result<Slots> {
     let target: &str = op.get("call_target_name")?;
     let rule = custom_call_rule(target).ok_or_else(|| {
         let way_out = match target {
-            _ if target.contains("callback") => "remove the callback to Python, or the debug print",
+            _ if target.contains("callback") => "remove the callback to Python, or run the function with `tanjit.from_jax` on JAX 0.10 or later",
             _ if target.starts_with("lapack_") && !target.ends_with("_ffi") => {
                 "export the program with JAX 0.10 or later"
             }

@@ -1,0 +1,90 @@
+//! `log_compiles`: tells why `jit` traces a function.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::is_switched_on;
+use crate::Description;
+use crate::scope::OnExit;
+
+/// What receives the lines of [`log_compiles`].
+pub type CompileLog = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// No more changes than this are spelled out in one line.
+const LISTED: usize = 4;
+
+thread_local! {
+    static LOG: RefCell<Option<CompileLog>> = RefCell::new(
+        is_switched_on("TANJIT_LOG_COMPILES").then(|| Arc::new(|line: &str| eprintln!("tanjit: {line}")) as _),
+    );
+}
+
+/// Runs `f`, and gives `log` a line whenever a [`jit`](crate::jit) function has to be traced and
+/// compiled on this thread. The line tells how the call differs from the most similar earlier one.
+/// Outside any such scope, `TANJIT_LOG_COMPILES=1` sends the lines to standard error.
+///
+/// ```
+/// # use tanjit::prelude::*;
+/// let scale = jit(|(a, x): (Array, Array)| a * x);
+/// scale.call((Array::from(2.0), Array::from([1.0, 2.0])));
+/// tanjit::log_compiles(
+///     |line| assert!(line.ends_with("argument.1 changed from f64[2] to f64[3]")),
+///     || scale.call((Array::from(2.0), Array::from([1.0, 2.0, 3.0]))),
+/// );
+/// ```
+pub fn log_compiles<T>(log: impl Fn(&str) + Send + Sync + 'static, f: impl FnOnce() -> T) -> T {
+    let mut outer = replace_compile_log(Some(Arc::new(log)));
+    let _restore = OnExit(|| LOG.set(outer.take()));
+    f()
+}
+
+/// Sets the receiver of [`log_compiles`] for this thread and returns the one before, for a language
+/// whose scopes are not closures.
+pub fn replace_compile_log(log: Option<CompileLog>) -> Option<CompileLog> {
+    LOG.replace(log)
+}
+
+pub(crate) fn compile_log() -> Option<CompileLog> {
+    LOG.with_borrow(Option::clone)
+}
+
+/// All that `jit` tells calls apart by, in words.
+pub(crate) struct Signature(pub Description);
+
+impl Signature {
+    /// The line for a call of `function`, given the signatures that it has had, oldest first.
+    pub fn explain(&self, function: &str, earlier: &[Self]) -> String {
+        let changes = earlier.iter().rev().map(|old| self.changes_from(old));
+        let Some(mut changes) = changes.min_by_key(Vec::len) else {
+            return format!("compiling {function} for the first time");
+        };
+        match changes.len() {
+            0 => {
+                changes.push("static data or the backend prints as before, but is not equal".into())
+            }
+            count if count > LISTED => {
+                changes.truncate(LISTED);
+                changes.push(format!("and {} more", count - LISTED));
+            }
+            _ => {}
+        }
+        format!("compiling {function} again: {}", changes.join("; "))
+    }
+
+    fn changes_from(&self, old: &Self) -> Vec<String> {
+        let mut before: FxHashMap<_, _> = old.0.iter().map(|(path, was)| (path, was)).collect();
+        let mut changes = Vec::new();
+        for (path, is) in &self.0 {
+            match before.remove(path) {
+                Some(was) if was == is => {}
+                Some(was) => changes.push(format!("{path} changed from {was} to {is}")),
+                None => changes.push(format!("{path} is new")),
+            }
+        }
+        let gone = old.0.iter().filter(|(path, _)| before.contains_key(path));
+        changes.extend(gone.map(|(path, _)| format!("{path} is gone")));
+        changes
+    }
+}

@@ -1,0 +1,99 @@
+//! `debug_nans`: checks the results of each program that runs.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use tanjit_math::DType;
+
+use super::is_switched_on;
+use crate::domain::arrays;
+use crate::scope::OnExit;
+use crate::{Backend, Executable, Graph, Result, Value, Values, ensure, with_backend};
+
+thread_local! {
+    static ENABLED: Cell<bool> = Cell::new(is_switched_on("TANJIT_DEBUG_NANS"));
+}
+
+/// Runs `f`. If `enabled`, an operation or a compiled function whose result holds a NaN then fails
+/// with an error of [that kind](crate::ErrorKind::Nan), at the line of the operation that made it.
+/// Outside any such scope, the environment variable `TANJIT_DEBUG_NANS` decides.
+///
+/// ```
+/// # use tanjit::prelude::*;
+/// let f = jit(|x: Array| (x - 2.0).log().sum());
+/// let error = tanjit::debug_nans(true, || f.try_call(Array::from([3.0, 1.0]))).unwrap_err();
+/// assert_eq!(error.message(), "`log(f64[2])` made a NaN");
+/// ```
+pub fn debug_nans<T>(enabled: bool, f: impl FnOnce() -> T) -> T {
+    let outer = replace_debug_nans(enabled);
+    let _restore = OnExit(|| ENABLED.set(outer));
+    f()
+}
+
+/// Sets [`debug_nans`] for this thread and returns the setting before, for a language whose scopes
+/// are not closures.
+pub fn replace_debug_nans(enabled: bool) -> bool {
+    ENABLED.replace(enabled)
+}
+
+/// Whether [`debug_nans`] is on for this thread.
+#[inline]
+pub fn is_debugging_nans() -> bool {
+    ENABLED.get()
+}
+
+/// Runs what `backend` made of `graph`. An equal graph may have other sources, so `graph` is the one
+/// that the caller traced.
+#[inline]
+pub(crate) fn run(
+    executable: &dyn Executable,
+    graph: &Graph,
+    backend: &Arc<dyn Backend>,
+    arguments: Values,
+) -> Result<Values> {
+    if is_debugging_nans() {
+        with_backend(backend, || run_checked(executable, graph, arguments))
+    } else {
+        executable.run(arguments)
+    }
+}
+
+#[cold]
+fn run_checked(executable: &dyn Executable, graph: &Graph, arguments: Values) -> Result<Values> {
+    // Effects must not be repeated, so their program is tracked from the start.
+    if graph.has_effect() {
+        return arrays()?.run_tracking_nans(graph, &arguments);
+    }
+    // What runs on the host runs programs of its own, whose results are not the user's.
+    let results = debug_nans(false, || executable.run(arguments.clone()))?;
+    if holds_nan(&results)? {
+        let tracked = arrays()?.run_tracking_nans(graph, &arguments)?;
+        ensure!(
+            holds_nan(&tracked)?,
+            Nan,
+            "a result holds a NaN that is not there when each operation is checked. It depends on \
+             the order of a sum, or on a fast-math mode"
+        );
+    }
+    Ok(results)
+}
+
+pub(crate) fn holds_nan<'a>(values: impl IntoIterator<Item = &'a Value>) -> Result<bool> {
+    for value in values {
+        let Some(ty) = value.ty().representation() else { continue };
+        if !ty.dtype().is_inexact() {
+            continue;
+        }
+        let value = value.to_host()?;
+        let bytes = value.buffer().expect("an array on the host").bytes();
+        let found = match ty.dtype() {
+            DType::F32 => bytes.as_chunks().0.iter().any(|x| f32::from_ne_bytes(*x).is_nan()),
+            DType::F64 => bytes.as_chunks().0.iter().any(|x| f64::from_ne_bytes(*x).is_nan()),
+            _ => (0..ty.size()).any(|position| value.element(position).is_nan()),
+        };
+        if found {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

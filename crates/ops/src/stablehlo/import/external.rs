@@ -1,0 +1,78 @@
+//! What a text refers to but does not hold.
+
+use tanjit_core::{Result, Source, Values, error};
+use tanjit_math::DType;
+use tanjit_stablehlo as syntax;
+
+use super::Op;
+use super::slot::{Slot, Slots, flatten_type};
+use crate::{Array, Callback};
+
+/// The things outside a text that [`import_with`](super::import_with) links it to.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Externals {
+    /// The result of `stablehlo.custom_call @tanjit.constant() {index = N : i64}` for each `N`. This
+    /// is how a large array stays out of the text.
+    pub constants: Vec<Array>,
+    /// The functions behind JAX's calls to Python, in the order of their `index`. A token is
+    /// passed and returned as an empty array of bools.
+    pub callbacks: Vec<Callback>,
+    /// For each line of the text, the place in the user's program that it came from. An operation
+    /// without one gets that of its caller. If there is no list, the lines of the text are the places.
+    pub sources: Option<Vec<Option<Source>>>,
+}
+
+impl Externals {
+    pub(super) fn none() -> &'static Self {
+        const { &Self { constants: Vec::new(), callbacks: Vec::new(), sources: None } }
+    }
+
+    pub(super) fn source(&self, line: u32) -> Option<Source> {
+        // Line 0 belongs to operations that were built in memory.
+        let index = line.checked_sub(1)? as usize;
+        match &self.sources {
+            Some(sources) => *sources.get(index)?,
+            None => Some(Source::Line(line)),
+        }
+    }
+}
+
+pub(super) fn constant(op: &Op<'_>) -> Result<Array> {
+    op.expect_operands(0)?;
+    let index: usize = op.get("index")?;
+    let constant = op.frame.importer.externals.constants.get(index).cloned();
+    constant.ok_or_else(|| error!(Value, "the constant {index} was not given with the text"))
+}
+
+pub(super) fn callback(op: &Op<'_>) -> Result<Slots> {
+    let index: usize = op.attributes().fields("mhlo.backend_config")?.get("index")?;
+    let callback = op.frame.importer.externals.callbacks.get(index).ok_or_else(|| {
+        error!(
+            Unsupported,
+            "this calls back into the Python process that printed the text; remove the callback \
+             or the debug print, or run the function there with `tanjit.from_jax`"
+        )
+    })?;
+    let token = Array::from_bytes(DType::BOOL, &[0], &[])?;
+    let argument = |slot: &Slot| match slot {
+        Slot::Token => Ok(token.value().clone()),
+        _ => slot.to_array().map(Array::into_value),
+    };
+    let arguments = op.slots().0.iter().map(argument).collect::<Result<Values>>()?;
+    let declared = || op.operation.results.iter().map(|&result| op.frame.function.type_of(result));
+    let mut types = Vec::new();
+    for ty in declared() {
+        match ty {
+            syntax::Type::Token => types.push(token.value().ty().clone()),
+            syntax::Type::Tensor(_) => flatten_type(ty, &mut types)?,
+            _ => return Err(error!(Type, "expected tensors and tokens as results, found {ty}")),
+        }
+    }
+    let results = match op.attributes().or_default("has_side_effect")? {
+        true => callback.call(&arguments, &types)?,
+        false => callback.call_pure(&arguments, &types)?,
+    };
+    let slot = |(ty, result)| Slot::assemble(ty, &mut [Array::from_value(result)].into_iter());
+    declared().zip(results).map(slot).collect()
+}
