@@ -3,8 +3,8 @@
 mod compiles;
 mod nans;
 
-pub use self::compiles::{CompileLog, log_compiles, replace_compile_log};
-pub(crate) use self::compiles::{Signature, compile_log};
+pub use self::compiles::{CompileLog, Description, log_compiles, replace_compile_log};
+pub(crate) use self::compiles::{Signature, compile_log, describe};
 pub use self::nans::{debug_nans, is_debugging_nans, replace_debug_nans};
 pub(crate) use self::nans::{holds_nan, run};
 

@@ -46,7 +46,7 @@ pub use self::backend::{
 pub use self::blocking::{BlockingHook, blocking, set_blocking_hook};
 pub use self::buffer::{Buffer, DeviceBuffer};
 pub use self::debug::{
-    CompileLog, debug_nans, is_debugging_nans, log_compiles, replace_compile_log,
+    CompileLog, Description, debug_nans, is_debugging_nans, log_compiles, replace_compile_log,
     replace_debug_nans,
 };
 pub use self::domain::{AVal, ArrayOperations, LinkedArrays};

@@ -91,6 +91,13 @@ impl Structure {
         T::unflatten(&mut Parts { leaves: leaves.into_iter(), nodes: self.0.iter() })
     }
 
+    pub(crate) fn static_data(&self) -> impl Iterator<Item = &dyn Key> {
+        self.0.iter().filter_map(|node| match node {
+            Node::Static(data) => Some(&**data),
+            Node::Length(_) => None,
+        })
+    }
+
     /// Checks that `found`, which is described by `what`, is the same structure.
     pub fn check(&self, what: &str, found: &Structure) -> Result<()> {
         let (expected, found) = (&self.0, &found.0);

@@ -12,7 +12,7 @@ use tanjit_math::Mode;
 
 use crate::backend::{identity, identity_for};
 use crate::cache::Cache;
-use crate::debug::{Signature, compile_log};
+use crate::debug::{Signature, compile_log, describe};
 use crate::trace::check_concrete;
 use crate::{
     Backend, Closure, Compiled, Description, Flat, Flatten, OrRaise, Result, Source, Stage,
@@ -130,6 +130,17 @@ impl<A: Tree, R: Tree, Function: ?Sized> Jit<'_, A, R, Function> {
         catch(|| self.shared.call(argument)).flatten()
     }
 
+    /// Gives [`log_compiles`](crate::log_compiles) other words for the function and for an argument
+    /// of it, as a binding to another language has. Only the first call counts.
+    pub fn describe_with(
+        &self,
+        describe: impl Fn(A) -> (String, Description) + Send + Sync + 'static,
+    ) {
+        let describe =
+            move |structure: &Structure, leaves: Values| describe(structure.unflatten(leaves));
+        _ = self.shared.wording.set(Box::new(describe));
+    }
+
     /// Traces the function for arguments of these types, and runs nothing.
     pub fn lower(&self, argument: impl Flatten<Tree = A>) -> Result<Lowered> {
         let traced = catch(|| self.shared.traced(&argument.flat())).flatten()?;
@@ -174,13 +185,17 @@ impl fmt::Display for Lowered {
 
 type TraceFunction<'f> = dyn Fn(&Flat) -> Result<(Closure, Structure)> + Send + Sync + 'f;
 
+type Wording = dyn Fn(&Structure, Values) -> (String, Description) + Send + Sync;
+
 /// The user's function, and what has been made of it.
 struct Shared<'f> {
     trace: Box<TraceFunction<'f>>,
     /// Where the function was given to [`jit`].
     source: Source,
     /// Rebuilds an argument from its parts, and describes it.
-    describe: fn(&Structure, &[Value], &mut Description),
+    describe: fn(&Structure, Values) -> Description,
+    /// What [`Jit::describe_with`] has put in place of those two.
+    wording: OnceLock<Box<Wording>>,
     /// What [`jit_on`] was given.
     backend: Option<Arc<dyn Backend>>,
     cache: Cache<Arc<Traced>>,
@@ -211,13 +226,11 @@ impl<'f> Shared<'f> {
             let types = leaves.iter().map(Value::ty);
             Ok((trace("jit", types, on_leaves(structure, &mut output, &f))?.pruned(), output))
         });
-        let describe = |structure: &Structure, leaves: &[Value], parts: &mut Description| {
-            structure.unflatten::<A>(leaves.into()).describe("argument", parts);
-        };
         Arc::new(Self {
             trace,
             source: Source::current(),
-            describe,
+            describe: describe::<A>,
+            wording: OnceLock::new(),
             backend,
             cache: Cache::new(CAPACITY),
         })
@@ -281,20 +294,22 @@ impl<'f> Shared<'f> {
         let mut earlier = self.cache.entries();
         earlier.sort_by_key(|traced| traced.when);
         let earlier = earlier.iter().map(|traced| self.signature(traced));
-        let function = format!("the function at {}", self.source);
-        Ok(self.signature(traced)?.explain(&function, &earlier.collect::<Result<Vec<_>>>()?))
+        Ok(self.signature(traced)?.explain(&earlier.collect::<Result<Vec<_>>>()?))
     }
 
     fn signature(&self, traced: &Traced) -> Result<Signature> {
-        let mut parts = Description::new();
+        let (mut function, mut parts) = (format!("the function at {}", self.source), Vec::new());
         // Only the types are left of the argument, and tracers need no more.
         trace("jit", traced.closure.argument_types(), |leaves| {
-            (self.describe)(&traced.input, leaves, &mut parts);
+            match self.wording.get() {
+                Some(wording) => (function, parts) = wording(&traced.input, leaves.into()),
+                None => parts = (self.describe)(&traced.input, leaves.into()),
+            }
             Ok(Values::new())
         })?;
         parts.push(("the mode".into(), traced.mode.to_string()));
         parts.push(("the backend".into(), traced.key.name().into()));
-        Ok(Signature(parts))
+        Ok(Signature { function, parts })
     }
 }
 

@@ -6,11 +6,14 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::is_switched_on;
-use crate::Description;
 use crate::scope::OnExit;
+use crate::{Flatten, Structure, Tree, Values};
 
 /// What receives the lines of [`log_compiles`].
 pub type CompileLog = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// The place of each leaf and each piece of static data in an argument, with its type or its value.
+pub type Description = Vec<(String, String)>;
 
 /// No more changes than this are spelled out in one line.
 const LISTED: usize = 4;
@@ -50,20 +53,29 @@ pub(crate) fn compile_log() -> Option<CompileLog> {
     LOG.with_borrow(Option::clone)
 }
 
+pub(crate) fn describe<A: Tree>(structure: &Structure, leaves: Values) -> Description {
+    let types = Vec::from_iter(leaves.iter().map(|leaf| leaf.ty().to_string()));
+    let names = Flatten::leaf_names(&structure.unflatten::<A>(leaves), "argument");
+    let fixed = |(number, data)| (format!("static value {number}"), format!("{data:?}"));
+    names.into_iter().zip(types).chain(structure.static_data().enumerate().map(fixed)).collect()
+}
+
 /// All that `jit` tells calls apart by, in words.
-pub(crate) struct Signature(pub Description);
+pub(crate) struct Signature {
+    pub function: String,
+    pub parts: Description,
+}
 
 impl Signature {
-    /// The line for a call of `function`, given the signatures that it has had, oldest first.
-    pub fn explain(&self, function: &str, earlier: &[Self]) -> String {
+    /// The line for this call, given the signatures that the function has had, oldest first.
+    pub fn explain(&self, earlier: &[Self]) -> String {
+        let function = &self.function;
         let changes = earlier.iter().rev().map(|old| self.changes_from(old));
         let Some(mut changes) = changes.min_by_key(Vec::len) else {
             return format!("compiling {function} for the first time");
         };
         match changes.len() {
-            0 => {
-                changes.push("static data or the backend prints as before, but is not equal".into())
-            }
+            0 => changes.push("something that prints as before is not equal to it".into()),
             count if count > LISTED => {
                 changes.truncate(LISTED);
                 changes.push(format!("and {} more", count - LISTED));
@@ -74,16 +86,16 @@ impl Signature {
     }
 
     fn changes_from(&self, old: &Self) -> Vec<String> {
-        let mut before: FxHashMap<_, _> = old.0.iter().map(|(path, was)| (path, was)).collect();
+        let mut before: FxHashMap<_, _> = old.parts.iter().map(|(path, was)| (path, was)).collect();
         let mut changes = Vec::new();
-        for (path, is) in &self.0 {
+        for (path, is) in &self.parts {
             match before.remove(path) {
                 Some(was) if was == is => {}
                 Some(was) => changes.push(format!("{path} changed from {was} to {is}")),
                 None => changes.push(format!("{path} is new")),
             }
         }
-        let gone = old.0.iter().filter(|(path, _)| before.contains_key(path));
+        let gone = old.parts.iter().filter(|(path, _)| before.contains_key(path));
         changes.extend(gone.map(|(path, _)| format!("{path} is gone")));
         changes
     }

@@ -148,11 +148,14 @@ fn the_log_names_what_changed() {
     );
 
     let wide = Model { layers: vec![x.clone(), long], ..model.clone() };
-    assert_eq!(logged(&wide, &x), ["again: argument.0.layers[1] changed from f64[] to f64[2]"]);
+    assert_eq!(logged(&wide, &x), ["again: argument.0.layers.1 changed from f64[] to f64[2]"]);
     let longer = Model { steps: 4, ..model.clone() };
-    assert_eq!(logged(&longer, &x), ["again: argument.0.steps changed from 3 to 4"]);
+    assert_eq!(logged(&longer, &x), ["again: static value 1 changed from 3 to 4"]);
     let biased = Model { extras: [("bias", x.clone())].into(), ..model.clone() };
-    assert_eq!(logged(&biased, &x), ["again: argument.0.extras[\"bias\"] is new"]);
+    assert_eq!(
+        logged(&biased, &x),
+        [r#"again: argument.0.extras.bias is new; static value 0 changed from [] to ["bias"]"#]
+    );
     let fast = with_mode(Mode::FAST, || logged(&model, &x));
     assert_eq!(fast, ["again: the mode changed from none to fast"]);
 }
