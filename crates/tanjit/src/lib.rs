@@ -76,4 +76,6 @@ mod manual {
     struct Extending;
     #[doc = include_str!("../../../docs/stablehlo.md")]
     struct StableHlo;
+    #[doc = include_str!("../../../docs/debugging.md")]
+    struct Debugging;
 }
