@@ -1,8 +1,8 @@
 //! Jacobians and Hessians: a derivative mapped over a basis.
 
 use tanjit_core::{
-    Flatten, Nest, OrRaise, Result, Source, Structure, Tree, ensure, jvp, on_leaves, staged, vjp,
-    vmap,
+    Field, Flatten, Nest, OrRaise, Result, Source, Structure, Tree, ensure, jvp, on_leaves, staged,
+    vjp_with_aux, vmap, vmap_axes,
 };
 use tanjit_math::{DType, Predicate};
 
@@ -23,33 +23,14 @@ use crate::{Array, lax};
 /// ```
 #[track_caller]
 pub fn jacfwd<A: Tree, R: Nest>(f: impl Fn(&A) -> R) -> impl Fn(&A) -> R::Of<A> {
-    let source = Source::current();
-    move |x| {
-        in_one_program(source, x, |x| {
-            expect("jacfwd", "argument", x, DType::is_float, "a real")?;
-            Ok(forward(&f, x))
-        })
-    }
+    without_aux(f, Sweep::Forward, Field::Real)
 }
 
 /// The Jacobian of `f` by reverse mode, which suits a function with few outputs. It is laid out as
 /// by [`jacfwd`]. The value must be real.
 #[track_caller]
 pub fn jacrev<A: Tree, R: Nest>(f: impl Fn(&A) -> R) -> impl Fn(&A) -> R::Of<A> {
-    let source = Source::current();
-    move |x| {
-        in_one_program(source, x, |x| {
-            expect("jacrev", "argument", x, DType::is_inexact, "a float or complex")?;
-            let (y, pullback) = vjp(&f, x);
-            expect("jacrev", "value", &y, DType::is_float, "a real")?;
-            let rows = vmap(pullback)(&basis(&y));
-            let mut outputs = segments(&y).into_iter();
-            Ok(y.nest(&mut || {
-                let (start, output) = outputs.next().expect("there is one call for each leaf");
-                map(&rows, |rows| segment(&rows, 0, start, &output).or_raise())
-            }))
-        })
-    }
+    without_aux(f, Sweep::Reverse, Field::Real)
 }
 
 /// The second derivatives of `f`: [`jacfwd`] of [`jacrev`].
@@ -63,28 +44,101 @@ pub fn hessian<A: Tree, R: Nest<Of<A>: Nest>>(
 /// The complex Jacobian of `f`, which must be holomorphic. It is laid out as by [`jacfwd`].
 #[track_caller]
 pub fn holomorphic_jacobian<A: Tree, R: Nest>(f: impl Fn(&A) -> R) -> impl Fn(&A) -> R::Of<A> {
-    let source = Source::current();
-    move |x| {
-        in_one_program(source, x, |x| {
-            expect("holomorphic_jacobian", "argument", x, DType::is_complex, "a complex")?;
-            let jacobian = forward(&f, x);
-            expect("holomorphic_jacobian", "value", &jacobian, DType::is_complex, "a complex")?;
-            Ok(jacobian)
-        })
-    }
+    without_aux(f, Sweep::Forward, Field::Complex)
 }
 
-fn forward<A: Tree, R: Nest>(f: impl Fn(&A) -> R, x: &A) -> R::Of<A> {
-    let columns = vmap(|tangent: &A| jvp(&f, x, tangent).1)(&basis(x));
+/// The direction in which a derivative passes through a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sweep {
+    /// From the argument to the value, once for each element of the argument.
+    Forward,
+    /// From the value to the argument, once for each element of the value.
+    Reverse,
+}
+
+/// The Jacobian of the first result of `f` at `x`, and its second result as it is: [`jacfwd`] and
+/// all its variants in one.
+#[track_caller]
+pub fn jacobian_at<A: Tree, R: Nest, Aux: Tree>(
+    f: impl Fn(&A) -> (R, Aux),
+    x: &A,
+    sweep: Sweep,
+    field: Field,
+) -> (R::Of<A>, Aux) {
+    jacobian(f, x, sweep, field, Source::current())
+}
+
+#[track_caller]
+fn without_aux<A: Tree, R: Nest>(
+    f: impl Fn(&A) -> R,
+    sweep: Sweep,
+    field: Field,
+) -> impl Fn(&A) -> R::Of<A> {
+    let source = Source::current();
+    move |x| jacobian(|x| (f(x), ()), x, sweep, field, source).0
+}
+
+/// The dtypes that a tree may have, with their description.
+type Accepted = (fn(DType) -> bool, &'static str);
+
+const REAL: Accepted = (DType::is_float, "a real");
+const COMPLEX: Accepted = (DType::is_complex, "a complex");
+const INEXACT: Accepted = (DType::is_inexact, "a float or complex");
+const ANY: Accepted = (|_| true, "any");
+
+fn jacobian<A: Tree, R: Nest, Aux: Tree>(
+    f: impl Fn(&A) -> (R, Aux),
+    x: &A,
+    sweep: Sweep,
+    field: Field,
+    source: Source,
+) -> (R::Of<A>, Aux) {
+    let (name, argument, value) = match (sweep, field) {
+        (Sweep::Forward, Field::Real) => ("jacfwd", REAL, ANY),
+        (Sweep::Reverse, Field::Real) => ("jacrev", INEXACT, REAL),
+        (_, Field::Complex) => ("holomorphic_jacobian", COMPLEX, COMPLEX),
+    };
+    let checked = |x: &A| {
+        let results = f(x);
+        expect(name, "value", &results.0, value).or_raise_at(source);
+        results
+    };
+    in_one_program(source, x, |x| {
+        expect(name, "argument", x, argument)?;
+        Ok(match sweep {
+            Sweep::Forward => forward(checked, x),
+            Sweep::Reverse => reverse(checked, x),
+        })
+    })
+}
+
+fn reverse<A: Tree, R: Nest, Aux: Tree>(f: impl Fn(&A) -> (R, Aux), x: &A) -> (R::Of<A>, Aux) {
+    let (y, pullback, aux) = vjp_with_aux(f, x);
+    let rows = vmap(pullback)(&basis(&y));
+    let mut outputs = segments(&y).into_iter();
+    let blocks = y.nest(&mut || {
+        let (start, output) = outputs.next().expect("there is one call for each leaf");
+        map(&rows, |rows| segment(&rows, 0, start, &output).or_raise())
+    });
+    (blocks, aux)
+}
+
+fn forward<A: Tree, R: Nest, Aux: Tree>(f: impl Fn(&A) -> (R, Aux), x: &A) -> (R::Of<A>, Aux) {
+    let column = |tangent: &A| {
+        let ((_, aux), (column, _)) = jvp(&f, x, tangent);
+        (column, aux)
+    };
+    let (columns, aux) = vmap_axes(column, 0, (0, None))(&basis(x));
     let mut outputs = leaves(&columns).into_iter();
-    columns.nest(&mut || {
+    let blocks = columns.nest(&mut || {
         let columns = outputs.next().expect("there is one call for each leaf").moveaxis(0, -1);
         let mut starts = segments(x).into_iter().map(|(start, _)| start);
         map(x, |input| {
             let start = starts.next().expect("there is one call for each leaf");
             segment(&columns, columns.ndim() - 1, start, &input).or_raise()
         })
-    })
+    });
+    (blocks, aux)
 }
 
 /// Outside a trace this keeps the basis from ever being stored.
@@ -95,13 +149,7 @@ fn in_one_program<A: Tree, T: Tree>(source: Source, x: &A, f: impl FnOnce(&A) ->
     output.unflatten(results)
 }
 
-fn expect(
-    name: &str,
-    part: &str,
-    tree: impl Flatten,
-    accepts: fn(DType) -> bool,
-    kind: &str,
-) -> Result<()> {
+fn expect(name: &str, part: &str, tree: impl Flatten, (accepts, kind): Accepted) -> Result<()> {
     for (position, leaf) in leaves(tree).iter().enumerate() {
         let hint = if leaf.dtype().is_complex() { "; try `holomorphic_jacobian`" } else { "" };
         ensure!(

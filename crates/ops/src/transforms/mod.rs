@@ -7,4 +7,4 @@ pub mod tree;
 
 pub use self::backends::backend_named;
 use self::backends::default_backend;
-pub use self::jacobian::{hessian, holomorphic_jacobian, jacfwd, jacrev};
+pub use self::jacobian::{Sweep, hessian, holomorphic_jacobian, jacfwd, jacobian_at, jacrev};

@@ -1,0 +1,121 @@
+//! Python objects as tanjit's values, and back.
+
+mod nested;
+
+use pyo3::exceptions::PyOverflowError;
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt};
+use tanjit::extend::Value;
+use tanjit::{Array, Complex64, DType, Scalar};
+
+pub use self::nested::{is_nested, to_array_of};
+pub use crate::array::PyArray;
+use crate::dtype::DTypeLike;
+use crate::error::{Result, class_name, guard, type_error};
+use crate::ndarray::{self, Sharing, from_numpy, is_numpy};
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    crate::add_functions!(module, asarray);
+    Ok(())
+}
+
+/// An array with the elements of `object`, which may be a nested list of arrays and numbers.
+#[pyfunction]
+#[pyo3(signature = (object, dtype=None))]
+fn asarray(object: &Bound<'_, PyAny>, dtype: Option<DTypeLike>) -> Result<PyArray> {
+    guard(object.py(), || Ok(to_array_of(object, dtype.map(|dtype| dtype.0))?.into()))
+}
+
+/// An array as an argument: anything that [`to_array`] accepts.
+#[derive(Clone)]
+pub struct Operand(pub Array);
+
+impl FromPyObject<'_, '_> for Operand {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        Ok(Self(match object.cast::<PyArray>() {
+            Ok(array) => array.get().array()?,
+            Err(_) => guard(object.py(), || to_array(&object))?,
+        }))
+    }
+}
+
+/// An array of ours or of another library, a number, or a nested list of those.
+pub fn to_array(object: &Bound<'_, PyAny>) -> Result<Array> {
+    to_array_of(object, None)
+}
+
+/// A leaf of a tree: an array, a number, or a value of another domain.
+pub fn to_value(object: &Bound<'_, PyAny>) -> Result<Value> {
+    to_value_with(object, Sharing::Copy)
+}
+
+#[inline]
+pub fn to_value_with(object: &Bound<'_, PyAny>, sharing: Sharing) -> Result<Value> {
+    if let Some(value) = known_value(object, sharing)? {
+        return Ok(value);
+    }
+    let py = object.py();
+    if object.hasattr(intern!(py, "__array__"))? {
+        return Ok(from_numpy(&ndarray::asarray(py)?.call1((object,))?, sharing)?.into());
+    }
+    let advice = match object.hasattr(intern!(py, "__dataclass_fields__"))? {
+        true => "Make it a tree with `tanjit.tree.register_dataclass`",
+        false => {
+            "To pass something else through a transform, make it a static argument, capture it, \
+             or register its class with `tanjit.tree` or `tanjit.extend`"
+        }
+    };
+    let class = class_name(object);
+    Err(type_error(format!("expected an array or a number, found a `{class}`. {advice}")))
+}
+
+/// The value of `object` if its class is ours, NumPy's, a number's or a registered one.
+#[inline]
+pub fn known_value(object: &Bound<'_, PyAny>, sharing: Sharing) -> Result<Option<Value>> {
+    if let Ok(array) = object.cast_exact::<PyArray>() {
+        return Ok(Some(array.get().array()?.into()));
+    }
+    if let Some(number) = number(object)? {
+        let is_weak = matches!(number.dtype(), DType::F64 | DType::I64 | DType::C128);
+        return Ok(Some(if is_weak { Value::weak(number) } else { Value::scalar(number) }));
+    }
+    if is_numpy(object)? {
+        return Ok(Some(from_numpy(object, sharing)?.into()));
+    }
+    Ok(None)
+}
+
+/// A bool, int, float or complex of Python's own. Some of NumPy's scalars derive from those, but
+/// have a dtype that must be kept.
+#[inline]
+fn number(object: &Bound<'_, PyAny>) -> Result<Option<Scalar>> {
+    if let Ok(float) = object.cast_exact::<PyFloat>() {
+        return Ok(Some(float.value().into()));
+    }
+    if let Ok(bool) = object.cast_exact::<PyBool>() {
+        return Ok(Some(bool.is_true().into()));
+    }
+    if object.is_instance_of::<PyInt>() {
+        let signed = object.extract::<i64>().map(Scalar::from);
+        let int = signed.or_else(|_| object.extract::<u64>().map(Scalar::from)).map_err(|_| {
+            PyOverflowError::new_err("an integer does not fit into 64 bits; write it as a float")
+        })?;
+        return Ok(Some(int));
+    }
+    Ok(match (object.cast::<PyFloat>(), object.cast::<PyComplex>()) {
+        (Ok(float), _) if !is_numpy(object)? => Some(float.value().into()),
+        (_, Ok(complex)) if !is_numpy(object)? => {
+            Some(Complex64::new(complex.real(), complex.imag()).into())
+        }
+        _ => None,
+    })
+}
+
+/// The object that the user sees for `value`.
+#[inline]
+pub fn from_value(py: Python<'_>, value: Value) -> Result<Bound<'_, PyAny>> {
+    Ok(Bound::new(py, PyArray::from(Array::try_from(value)?))?.into_any())
+}

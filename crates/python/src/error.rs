@@ -1,0 +1,193 @@
+//! Errors on their way between the two languages.
+
+use std::cell::Cell;
+use std::error::Error as _;
+use std::panic::{self, AssertUnwindSafe};
+
+use pyo3::exceptions::{
+    PyIndexError, PyMemoryError, PyNotImplementedError, PyOSError, PyRuntimeError, PyTypeError,
+    PyValueError,
+};
+use pyo3::prelude::*;
+use pyo3::{CastError, CastIntoError};
+use tanjit::extend::{Source, is_tracing, with_source};
+use tanjit::{Error, ErrorKind, catch};
+
+use crate::source::user_line;
+
+pub type Result<T = (), E = Fault> = std::result::Result<T, E>;
+
+/// An error of either language. It converts to both, and a Python exception that passes through
+/// tanjit comes out as the very object that went in.
+#[derive(Debug)]
+pub enum Fault {
+    Python(Box<PyErr>),
+    Tanjit(Error),
+}
+
+impl From<PyErr> for Fault {
+    fn from(exception: PyErr) -> Self {
+        Self::Python(Box::new(exception))
+    }
+}
+
+impl From<CastError<'_, '_>> for Fault {
+    fn from(error: CastError<'_, '_>) -> Self {
+        PyErr::from(error).into()
+    }
+}
+
+impl From<CastIntoError<'_>> for Fault {
+    fn from(error: CastIntoError<'_>) -> Self {
+        PyErr::from(error).into()
+    }
+}
+
+impl From<std::convert::Infallible> for Fault {
+    fn from(never: std::convert::Infallible) -> Self {
+        match never {}
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Tanjit(error)
+    }
+}
+
+impl From<tanjit::extend::math::Error> for Fault {
+    fn from(error: tanjit::extend::math::Error) -> Self {
+        value_error(error.to_string())
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Python(exception) => {
+                Error::new(ErrorKind::Value, exception.to_string()).caused_by(*exception)
+            }
+            Fault::Tanjit(error) => error,
+        }
+    }
+}
+
+impl From<Fault> for PyErr {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Python(exception) => *exception,
+            Fault::Tanjit(error) => Python::attach(|py| exception(py, &error)),
+        }
+    }
+}
+
+pub fn type_error(message: impl Into<String>) -> Fault {
+    PyTypeError::new_err(message.into()).into()
+}
+
+pub fn value_error(message: impl Into<String>) -> Fault {
+    PyValueError::new_err(message.into()).into()
+}
+
+/// An exception of the class `name` of `tanjit.errors`.
+pub fn named_error(py: Python<'_>, name: &str, message: String) -> PyErr {
+    let class = py.import("tanjit.errors").and_then(|errors| errors.getattr(name));
+    class.and_then(|class| class.call1((message,))).map_or_else(|other| other, PyErr::from_value)
+}
+
+/// The name of the class of `object`, for messages.
+pub fn class_name(object: &Bound<'_, PyAny>) -> String {
+    object.get_type().name().map_or_else(|_| "object".into(), |name| name.to_string())
+}
+
+/// The advice in tanjit's messages names Rust functions. These are their Python spellings.
+const SPELLINGS: [(&str, &str); 6] = [
+    ("`grad_with_aux`", "`has_aux=True`"),
+    ("`holomorphic_grad`", "`holomorphic=True`"),
+    ("`holomorphic_jacobian`", "`holomorphic=True`"),
+    ("`scan_steps`", "`length`"),
+    ("capture it in the closure", "leave it out of `argnums`"),
+    ("`AVal::", "`AVal."),
+];
+
+fn exception(py: Python<'_>, error: &Error) -> PyErr {
+    if let Some(original) = error.source().and_then(|cause| cause.downcast_ref::<PyErr>()) {
+        return original.clone_ref(py);
+    }
+    let spell = |message: String, (rust, python): &(&str, &str)| message.replace(rust, python);
+    let mut message = SPELLINGS.iter().fold(error.message().to_owned(), spell);
+    // The traceback shows the current line, but a transform finds fault with an earlier one.
+    match error.location() {
+        None | Some(Source::Rust(_)) => {}
+        here if here == user_line(py) => {}
+        Some(location) => message += &format!(" (at {location})"),
+    }
+    match error.kind() {
+        ErrorKind::Type => named_error(py, "OperandError", message),
+        ErrorKind::Value => PyValueError::new_err(message),
+        ErrorKind::Index => PyIndexError::new_err(message),
+        ErrorKind::MissingRule => named_error(py, "MissingRuleError", message),
+        ErrorKind::Tracer if message.contains(" escaped from ") => {
+            named_error(py, "UnexpectedTracerError", message)
+        }
+        ErrorKind::Tracer => named_error(py, "ConcretizationTypeError", message),
+        ErrorKind::OutOfMemory => PyMemoryError::new_err(message),
+        ErrorKind::Unsupported => PyNotImplementedError::new_err(message),
+        ErrorKind::Io => PyOSError::new_err(message),
+        _ => PyRuntimeError::new_err(message),
+    }
+}
+
+/// For closures that cannot return an error.
+pub trait OrRaise<T> {
+    /// The value; an error unwinds to the nearest [`guard`].
+    fn or_raise(self) -> T;
+}
+
+impl<T, E: Into<Fault>> OrRaise<T> for Result<T, E> {
+    fn or_raise(self) -> T {
+        self.unwrap_or_else(|error| Error::from(error.into()).raise())
+    }
+}
+
+thread_local! {
+    static LAST_PANIC: Cell<Option<String>> = const { Cell::new(None) };
+}
+
+/// Keeps the text of a panic for [`guard`], in place of printing it.
+pub fn silence_panics() {
+    panic::set_hook(Box::new(|panic| {
+        _ = LAST_PANIC.try_with(|last| last.set(Some(panic.to_string())));
+    }));
+}
+
+/// Runs the body of a function that Python calls. What it records is attributed to the user's
+/// line, and whatever unwinds in it becomes an error.
+#[inline]
+pub fn guard<T>(py: Python<'_>, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    guard_at(py, if is_tracing() { user_line(py) } else { None }, body)
+}
+
+/// [`guard`] for a body that may start a trace of its own.
+pub fn guard_transform<T>(py: Python<'_>, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    guard_at(py, user_line(py), body)
+}
+
+#[inline]
+fn guard_at<T>(
+    py: Python<'_>,
+    line: Option<Source>,
+    body: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let located = || match line {
+        Some(line) => with_source(line, body),
+        None => body(),
+    };
+    panic::catch_unwind(AssertUnwindSafe(|| catch(located))).map_err(|_| internal_error(py))??
+}
+
+#[cold]
+fn internal_error(py: Python<'_>) -> PyErr {
+    let panic = LAST_PANIC.take().unwrap_or_else(|| "a worker thread panicked".into());
+    named_error(py, "InternalError", format!("this is a fault in tanjit itself: {panic}"))
+}

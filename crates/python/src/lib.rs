@@ -1,0 +1,48 @@
+//! `tanjit._native`: the extension module under the Python package.
+//!
+//! It converts between Python's objects and tanjit's, and holds no array logic. Every function
+//! that calls tanjit does so inside [`error::guard`]. None releases the GIL itself: that happens
+//! around running code, in [`threads`].
+
+mod array;
+mod callable;
+mod command;
+mod control;
+mod convert;
+mod dtype;
+mod error;
+mod jit;
+mod ndarray;
+mod source;
+mod spec;
+mod threads;
+mod transforms;
+mod tree;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    error::silence_panics();
+    threads::release_while_running();
+    source::find_package(module.py())?;
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    array::register(module)?;
+    command::register(module)?;
+    control::register(module)?;
+    convert::register(module)?;
+    dtype::register(module)?;
+    jit::register(module)?;
+    spec::register(module)?;
+    transforms::register(module)?;
+    tree::register(module)?;
+    Ok(())
+}
+
+/// Adds functions to a module: `add_functions!(module, sin, cos)`.
+macro_rules! add_functions {
+    ($module:expr, $($function:ident),+ $(,)?) => {
+        $($module.add_function(pyo3::wrap_pyfunction!($function, $module)?)?;)+
+    };
+}
+use add_functions;

@@ -1,0 +1,156 @@
+//! Arrays from NumPy and to it, through its protocols alone.
+
+use std::ffi::{c_char, c_int};
+use std::ptr::NonNull;
+use std::slice;
+
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyType;
+use pyo3::{ffi, intern};
+use tanjit::extend::{ArrayType, Buffer, Value};
+use tanjit::{Array, DType, FloatFormat};
+
+use crate::array::PyArray;
+use crate::dtype::{from_dtype, in_numpy, to_dtype};
+use crate::error::{Result, type_error};
+
+/// NumPy's `PyArrayInterface`, which `__array_struct__` points to.
+#[repr(C)]
+struct Interface {
+    version: c_int,
+    rank: c_int,
+    kind: c_char,
+    item_size: c_int,
+    flags: c_int,
+    shape: *const usize,
+    strides: *const isize,
+    data: *mut u8,
+}
+
+/// Row-major, aligned, and in this machine's byte order.
+const PLAIN: c_int = 0x1 | 0x100 | 0x200;
+
+/// What becomes of the memory of a NumPy array, which its owner may change at any time.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sharing {
+    Copy,
+    /// Read it where it is. The caller must let go of the value before Python goes on.
+    Borrow,
+}
+
+fn ndarray(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
+    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    CLASS.import(py, "numpy", "ndarray")
+}
+
+/// Whether `object` is an array or a scalar of NumPy's.
+pub fn is_numpy(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+    static GENERIC: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let (py, class) = (object.py(), object.get_type());
+    Ok(class.is_subclass(ndarray(py)?)?
+        || class.is_subclass(GENERIC.import(py, "numpy", "generic")?)?)
+}
+
+/// `numpy.asarray`.
+pub fn asarray(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
+    static FUNCTION: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    FUNCTION.import(py, "numpy", "asarray")
+}
+
+/// The array with the elements of `object`, of which [`is_numpy`] holds.
+pub fn from_numpy(object: &Bound<'_, PyAny>, sharing: Sharing) -> Result<Array> {
+    let py = object.py();
+    if !object.get_type().is(ndarray(py)?) {
+        if object.hasattr(intern!(py, "_mask"))? {
+            return Err(type_error("a masked array would lose its mask; call its `filled` first"));
+        }
+        return from_numpy(&asarray(py)?.call1((object,))?, sharing);
+    }
+    let dtype = to_dtype(&object.getattr(intern!(py, "dtype"))?)?;
+    let capsule = object.getattr(intern!(py, "__array_struct__"))?;
+    // SAFETY: an `ndarray` gives a nameless capsule with an `Interface`, which lives as long.
+    let interface = unsafe {
+        ffi::PyCapsule_GetPointer(capsule.as_ptr(), std::ptr::null()).cast::<Interface>().as_ref()
+    };
+    let interface = interface.ok_or_else(|| PyErr::fetch(py))?;
+    if interface.flags & PLAIN != PLAIN {
+        let plain = object.call_method1(intern!(py, "astype"), (from_dtype(py, dtype)?, "C"))?;
+        return from_numpy(&plain, sharing);
+    }
+    let shape = match interface.rank {
+        0 => &[],
+        // SAFETY: there is an extent for each axis, and none is negative.
+        rank => unsafe { slice::from_raw_parts(interface.shape, rank as usize) },
+    };
+    let ty = ArrayType::new(dtype, shape);
+    // SAFETY: the elements lie side by side, and the capsule keeps their array alive.
+    unsafe {
+        from_memory(
+            ty,
+            interface.data,
+            (sharing == Sharing::Borrow).then(|| capsule.clone().unbind()),
+        )
+    }
+}
+
+/// The array whose elements lie at `start` in row-major order. With an `owner` it shares them,
+/// unless they are misaligned or have unused bits that must be set right.
+///
+/// # Safety
+/// The elements must stay valid during the call, and for as long as `owner` lives.
+pub unsafe fn from_memory(
+    ty: ArrayType,
+    start: *mut u8,
+    owner: Option<impl Send + Sync + 'static>,
+) -> Result<Array> {
+    let (dtype, len) = (ty.dtype(), ty.bytes()?);
+    let start = NonNull::new(start).filter(|_| len > 0).unwrap_or(NonNull::dangling());
+    // SAFETY: the caller vouches for the bytes.
+    let bytes = unsafe { slice::from_raw_parts(start.as_ptr(), len) };
+    let is_regular = match dtype {
+        DType::Bool => bytes.iter().fold(0, |seen, byte| seen | byte) <= 1,
+        _ => dtype.bits() as usize == 8 * dtype.size(),
+    };
+    let is_aligned = len > 0 && start.addr().get().is_multiple_of(dtype.real().size());
+    let buffer = match owner {
+        _ if !is_regular => return Ok(Array::from_bytes(dtype, ty.shape(), bytes)?),
+        // SAFETY: the caller vouches for the bytes.
+        Some(owner) if is_aligned => unsafe { Buffer::foreign(start, len, owner) },
+        _ => Buffer::copy_of(bytes)?,
+    };
+    Ok(Array::from_value(Value::from_buffer(ty, buffer)?))
+}
+
+/// The memory of an array that is on the host.
+pub fn bytes(host: &Array) -> &[u8] {
+    host.value().buffer().expect("the array is on the host").bytes()
+}
+
+/// A read-only NumPy array on the memory of `host`. A dtype that NumPy lacks is widened to one
+/// that holds all of its values.
+pub fn to_numpy<'py>(py: Python<'py>, host: &Array) -> Result<Bound<'py, PyAny>> {
+    let Some(dtype) = in_numpy(py, host.dtype())? else {
+        let wider = widened(host.dtype());
+        let ty = ArrayType::new(wider, host.shape());
+        let wide = Value::from_fn(ty, |position| host.value().element(position).cast(wider))?;
+        return to_numpy(py, &Array::from_value(wide));
+    };
+    let memory = bytes(host);
+    let ty = ArrayType::new(DType::U8, &[memory.len()]);
+    // SAFETY: the clone keeps the bytes alive, and keeps them from being donated.
+    let memory = unsafe { from_memory(ty, memory.as_ptr().cast_mut(), Some(host.clone()))? };
+    Ok(ndarray(py)?.call1((host.shape(), dtype, PyArray::from(memory)))?)
+}
+
+fn widened(dtype: DType) -> DType {
+    let fits_f32 = dtype.format().is_some_and(|format| FloatFormat::F32.holds(format));
+    match dtype {
+        DType::Float(_) if fits_f32 => DType::F32,
+        DType::Float(_) => DType::F64,
+        DType::Complex(_) if fits_f32 => DType::C64,
+        DType::Complex(_) => DType::C128,
+        _ if dtype.is_signed_int() => DType::I8,
+        _ => DType::U8,
+    }
+}

@@ -1,0 +1,48 @@
+//! Lets other Python threads run, and Ctrl-C arrive, while compiled code is busy.
+//!
+//! The GIL is held for everything else, compiling included. So a `fork`, which needs the GIL,
+//! never finds one of tanjit's locks taken by another thread.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use pyo3::prelude::*;
+use tanjit::extend::{set_blocking_hook, with_interrupt};
+
+use crate::error::Fault;
+
+/// Looking for signals takes the GIL, for which a busy Python thread makes us wait 5 ms.
+const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
+
+pub fn release_while_running() {
+    // If the module is initialized again, its hook is in place already.
+    _ = set_blocking_hook(|work| {
+        let work = SameThread(work);
+        Python::attach(|py| py.detach(|| work.run()));
+    });
+}
+
+struct SameThread<'a>(&'a mut dyn FnMut());
+
+// SAFETY: `detach` runs its closure on the calling thread. It asks for `Send` only to keep out
+// references that need the GIL, and tanjit's crates cannot hold any.
+unsafe impl Send for SameThread<'_> {}
+
+impl SameThread<'_> {
+    fn run(self) {
+        let last_look = Cell::new(None);
+        let check = || {
+            let now = Instant::now();
+            match last_look.get() {
+                Some(last) if now - last < SIGNAL_INTERVAL => return Ok(()),
+                Some(_) => Python::try_attach(|py| py.check_signals())
+                    .unwrap_or(Ok(()))
+                    .map_err(Fault::from)?,
+                None => {}
+            }
+            last_look.set(Some(now));
+            Ok(())
+        };
+        with_interrupt(&check, self.0);
+    }
+}

@@ -1,0 +1,183 @@
+"""Trees: nested containers, which the transforms see as flat lists of leaves.
+
+Tuples, lists, dicts, named tuples and registered classes are containers, `None` is an empty one,
+and all else is a leaf. A dict's items are taken in the order of their keys.
+"""
+
+import builtins
+import collections
+import functools
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from tanjit import _native
+from tanjit._native import PyTreeDef, flatten
+from tanjit._paths import KeyPath, name_children, paths
+
+__all__ = [
+    "PyTreeDef",
+    "all",
+    "broadcast",
+    "flatten",
+    "flatten_with_path",
+    "leaves",
+    "leaves_with_path",
+    "map",
+    "map_with_path",
+    "reduce",
+    "register_dataclass",
+    "register_pytree_node",
+    "register_pytree_node_class",
+    "register_static",
+    "structure",
+    "transpose",
+    "unflatten",
+]
+
+_Class = TypeVar("_Class", bound=type)
+_IsLeaf = Callable[[Any], bool] | None
+_NO_INITIALIZER: Any = object()
+
+
+def leaves(tree: Any, is_leaf: _IsLeaf = None) -> list[Any]:
+    """The leaves from left to right. A part for which `is_leaf` holds is not opened."""
+    return flatten(tree, is_leaf)[0]
+
+
+def structure(tree: Any, is_leaf: _IsLeaf = None) -> PyTreeDef:
+    """All of the tree but its leaves."""
+    return flatten(tree, is_leaf)[1]
+
+
+def unflatten(treedef: PyTreeDef, leaves: Iterable[Any]) -> Any:
+    """The inverse of `flatten`."""
+    return treedef.unflatten(leaves)
+
+
+def map(f: Callable[..., Any], tree: Any, *rest: Any, is_leaf: _IsLeaf = None) -> Any:
+    """The tree of `f` applied to each leaf, and to the part at the same place in each of `rest`.
+
+    >>> tanjit.tree.map(lambda w, slope: w - slope, {"w": [3, 4]}, {"w": [1, 1]})
+    {'w': [2, 3]}
+    """
+    own, treedef = flatten(tree, is_leaf)
+    # `builtins.map` would take a `StopIteration` from `f` for the end of the leaves.
+    columns = zip(own, *(treedef.flatten_up_to(other) for other in rest), strict=True)
+    return treedef.unflatten([f(*parts) for parts in columns])
+
+
+def reduce(
+    function: Callable[[Any, Any], Any],
+    tree: Any,
+    initializer: Any = _NO_INITIALIZER,
+    is_leaf: _IsLeaf = None,
+) -> Any:
+    """`functools.reduce` over the leaves."""
+    start = () if initializer is _NO_INITIALIZER else (initializer,)
+    return functools.reduce(function, leaves(tree, is_leaf), *start)
+
+
+def all(tree: Any, *, is_leaf: _IsLeaf = None) -> bool:
+    """Whether every leaf is true."""
+    return builtins.all(leaves(tree, is_leaf))
+
+
+def broadcast(prefix_tree: Any, full_tree: Any, is_leaf: _IsLeaf = None) -> Any:
+    """The tree like `full_tree` that has at each leaf the leaf of `prefix_tree` above it."""
+    return map(
+        lambda leaf, part: map(lambda _: leaf, part), prefix_tree, full_tree, is_leaf=is_leaf
+    )
+
+
+def transpose(outer_treedef: PyTreeDef, inner_treedef: PyTreeDef | None, pytree: Any) -> Any:
+    """Turns an outer tree of inner trees inside out, such as a list of dicts into a dict of lists."""
+    parts = outer_treedef.flatten_up_to(pytree)
+    inner = structure(parts[0]) if inner_treedef is None else inner_treedef
+    rows = [inner.flatten_up_to(part) for part in parts]
+    columns = ([row[i] for row in rows] for i in range(inner.num_leaves))
+    return inner.unflatten(outer_treedef.unflatten(column) for column in columns)
+
+
+def flatten_with_path(
+    tree: Any, is_leaf: _IsLeaf = None
+) -> tuple[list[tuple[KeyPath, Any]], PyTreeDef]:
+    """`flatten`, with each leaf after the keys that lead to it."""
+    own, treedef = flatten(tree, is_leaf)
+    return list(zip(paths(treedef), own, strict=True)), treedef
+
+
+def leaves_with_path(tree: Any, is_leaf: _IsLeaf = None) -> list[tuple[KeyPath, Any]]:
+    """`leaves`, each after the keys that lead to it."""
+    return flatten_with_path(tree, is_leaf)[0]
+
+
+def map_with_path(f: Callable[..., Any], tree: Any, *rest: Any, is_leaf: _IsLeaf = None) -> Any:
+    """`map`, with the keys that lead to a leaf as the first argument of `f`."""
+    remaining = paths(structure(tree, is_leaf))
+    return map(lambda *parts: f(next(remaining), *parts), tree, *rest, is_leaf=is_leaf)
+
+
+def register_pytree_node(
+    nodetype: type,
+    flatten_func: Callable[[Any], tuple[Iterable[Any], Hashable]],
+    unflatten_func: Callable[[Any, Any], Any],
+) -> None:
+    """Makes a container of a class, but not of its subclasses.
+
+    `flatten_func(node)` returns `(children, data)`, and `unflatten_func(data, children)` the node.
+    The data is static: `jit` traces again when it changes.
+    """
+    _native.register_functions(nodetype, flatten_func, unflatten_func)
+
+
+def register_pytree_node_class(cls: _Class) -> _Class:
+    """A decorator: `register_pytree_node` with `tree_flatten` and the class's `tree_unflatten`."""
+    methods: Any = cls
+    register_pytree_node(cls, methods.tree_flatten, methods.tree_unflatten)
+    return cls
+
+
+def register_static(cls: _Class) -> _Class:
+    """A decorator that makes each instance an empty container, and so static wherever it stands."""
+    register_pytree_node(cls, lambda instance: ((), instance), lambda instance, _: instance)
+    return cls
+
+
+def register_dataclass(
+    nodetype: _Class,
+    data_fields: Sequence[str] | None = None,
+    meta_fields: Sequence[str] | None = None,
+    drop_fields: Sequence[str] = (),
+) -> _Class:
+    """A decorator that makes a container of a dataclass, or of a class that is built like one.
+
+    `data_fields` are the children, and `meta_fields` are static. By default the static ones are
+    those with `metadata={"static": True}`.
+    """
+    import dataclasses
+
+    if (data_fields is None) != (meta_fields is None):
+        raise TypeError("register_dataclass: give both `data_fields` and `meta_fields`, or neither")
+    if data_fields is None or meta_fields is None:
+        fields = [f for f in dataclasses.fields(nodetype) if f.init and f.name not in drop_fields]
+        data_fields = [f.name for f in fields if not f.metadata.get("static")]
+        meta_fields = [f.name for f in fields if f.metadata.get("static")]
+    elif dataclasses.is_dataclass(nodetype):
+        expected = sorted({f.name for f in dataclasses.fields(nodetype) if f.init} - {*drop_fields})
+        if expected != (found := sorted([*data_fields, *meta_fields])):
+            raise ValueError(f"register_dataclass: expected the fields {expected}, found {found}")
+    _native.register_fields(nodetype, list(data_fields), list(meta_fields))
+    name_children(nodetype, data_fields)
+    return nodetype
+
+
+register_pytree_node(
+    collections.OrderedDict,
+    lambda items: (items.values(), tuple(items)),
+    lambda keys, values: collections.OrderedDict(zip(keys, values, strict=True)),
+)
+register_pytree_node(
+    collections.defaultdict,
+    lambda items: ([items[key] for key in sorted(items)], (items.default_factory, *sorted(items))),
+    lambda data, values: collections.defaultdict(data[0], zip(data[1:], values, strict=True)),
+)
