@@ -24,14 +24,19 @@ from tanjit._native import Array, ShapeDtypeStruct, __version__
 from tanjit._vmap import vmap
 
 if TYPE_CHECKING:
-    from tanjit import tree_util
+    from tanjit import config, dlpack, extend, math, tree_util, typing
 
 jacobian = jacrev
 remat = checkpoint
 
 # Modules that are imported on their first use, which keeps `import tanjit` quick.
 _LAZY = [
+    "config",
+    "dlpack",
+    "extend",
+    "math",
     "tree_util",
+    "typing",
 ]
 
 __all__ = [
@@ -40,11 +45,14 @@ __all__ = [
     "__version__",
     "block_until_ready",
     "checkpoint",
+    "config",
     "custom_jvp",
     "custom_vjp",
     "device_get",
+    "dlpack",
     "errors",
     "eval_shape",
+    "extend",
     "grad",
     "hessian",
     "jacfwd",
@@ -53,9 +61,11 @@ __all__ = [
     "jit",
     "jvp",
     "linearize",
+    "math",
     "remat",
     "tree",
     "tree_util",
+    "typing",
     "value_and_grad",
     "vjp",
     "vmap",

@@ -13,6 +13,8 @@ use pyo3::types::{PyBytes, PyTuple};
 use tanjit::Array;
 use tanjit::extend::{ArrayType, Buffer, Value};
 
+pub use self::buffer::strides;
+pub(crate) use self::operators::{Meaning, binary_operators};
 use crate::dtype::{self, DTypeLike};
 use crate::error::{Result, guard, type_error, value_error};
 use crate::ndarray::bytes;

@@ -6,13 +6,14 @@ use pyo3::exceptions::PyOverflowError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt};
-use tanjit::extend::Value;
+use tanjit::extend::{Type, Value};
 use tanjit::{Array, Complex64, DType, Scalar};
 
 pub use self::nested::{is_nested, to_array_of};
 pub use crate::array::PyArray;
 use crate::dtype::DTypeLike;
 use crate::error::{Result, class_name, guard, type_error};
+use crate::extend::{from_foreign, to_foreign};
 use crate::ndarray::{self, Sharing, from_numpy, is_numpy};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -85,7 +86,7 @@ pub fn known_value(object: &Bound<'_, PyAny>, sharing: Sharing) -> Result<Option
     if is_numpy(object)? {
         return Ok(Some(from_numpy(object, sharing)?.into()));
     }
-    Ok(None)
+    to_foreign(object)
 }
 
 /// A bool, int, float or complex of Python's own. Some of NumPy's scalars derive from those, but
@@ -117,5 +118,22 @@ fn number(object: &Bound<'_, PyAny>) -> Result<Option<Scalar>> {
 /// The object that the user sees for `value`.
 #[inline]
 pub fn from_value(py: Python<'_>, value: Value) -> Result<Bound<'_, PyAny>> {
-    Ok(Bound::new(py, PyArray::from(Array::try_from(value)?))?.into_any())
+    match value.ty().as_array() {
+        Some(_) => Ok(Bound::new(py, PyArray::from(Array::from_value(value)))?.into_any()),
+        None => from_foreign(py, value),
+    }
+}
+
+/// Gives each plain number among `values` the dtype that is expected at its position.
+pub fn settle<'a>(values: &mut [Value], expected: impl IntoIterator<Item = &'a Type>) {
+    for (value, expected) in values.iter_mut().zip(expected) {
+        if let (Some(own), Some(wanted)) = (value.ty().as_array(), expected.as_array())
+            && own.is_weak()
+            && own.dtype() != wanted.dtype()
+            && own.dtype().is_inexact() <= wanted.dtype().is_inexact()
+            && own.dtype().is_complex() <= wanted.dtype().is_complex()
+        {
+            *value = Array::from_value(value.clone()).astype(wanted.dtype()).into();
+        }
+    }
 }

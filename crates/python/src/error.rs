@@ -13,6 +13,7 @@ use pyo3::{CastError, CastIntoError};
 use tanjit::extend::{Source, is_tracing, with_source};
 use tanjit::{Error, ErrorKind, catch};
 
+use crate::ndarray::forget_copies;
 use crate::source::user_line;
 
 pub type Result<T = (), E = Fault> = std::result::Result<T, E>;
@@ -165,25 +166,26 @@ pub fn silence_panics() {
 /// line, and whatever unwinds in it becomes an error.
 #[inline]
 pub fn guard<T>(py: Python<'_>, body: impl FnOnce() -> Result<T>) -> Result<T> {
-    guard_at(py, if is_tracing() { user_line(py) } else { None }, body)
+    guarded(py, false, body)
 }
 
 /// [`guard`] for a body that may start a trace of its own.
 pub fn guard_transform<T>(py: Python<'_>, body: impl FnOnce() -> Result<T>) -> Result<T> {
-    guard_at(py, user_line(py), body)
+    guarded(py, true, body)
 }
 
 #[inline]
-fn guard_at<T>(
-    py: Python<'_>,
-    line: Option<Source>,
-    body: impl FnOnce() -> Result<T>,
-) -> Result<T> {
-    let located = || match line {
+fn guarded<T>(py: Python<'_>, may_trace: bool, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    let is_inside = is_tracing();
+    let located = || match (is_inside || may_trace).then(|| user_line(py)).flatten() {
         Some(line) => with_source(line, body),
         None => body(),
     };
-    panic::catch_unwind(AssertUnwindSafe(|| catch(located))).map_err(|_| internal_error(py))??
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| catch(located)));
+    if !is_inside {
+        forget_copies();
+    }
+    outcome.map_err(|_| internal_error(py))??
 }
 
 #[cold]

@@ -1,5 +1,6 @@
 //! Arrays from NumPy and to it, through its protocols alone.
 
+use std::cell::RefCell;
 use std::ffi::{c_char, c_int};
 use std::ptr::NonNull;
 use std::slice;
@@ -8,7 +9,8 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
 use pyo3::{ffi, intern};
-use tanjit::extend::{ArrayType, Buffer, Value};
+use rustc_hash::FxHashMap;
+use tanjit::extend::{ArrayType, Buffer, Value, is_tracing};
 use tanjit::{Array, DType, FloatFormat};
 
 use crate::array::PyArray;
@@ -84,14 +86,42 @@ pub fn from_numpy(object: &Bound<'_, PyAny>, sharing: Sharing) -> Result<Array> 
         rank => unsafe { slice::from_raw_parts(interface.shape, rank as usize) },
     };
     let ty = ArrayType::new(dtype, shape);
+    let (start, is_captured) = (interface.data, !shape.is_empty() && is_tracing());
+    let owner = (sharing == Sharing::Borrow || is_captured).then(|| capsule.clone().unbind());
     // SAFETY: the elements lie side by side, and the capsule keeps their array alive.
-    unsafe {
-        from_memory(
-            ty,
-            interface.data,
-            (sharing == Sharing::Borrow).then(|| capsule.clone().unbind()),
-        )
+    let array = unsafe { from_memory(ty, start, owner)? };
+    if sharing == Sharing::Copy && is_captured {
+        copy_once(&array, start.addr())
+    } else {
+        Ok(array)
     }
+}
+
+thread_local! {
+    /// The copies that the running trace has made, by the address of their originals.
+    static COPIES: RefCell<FxHashMap<usize, Array>> = RefCell::default();
+}
+
+/// A function that uses one NumPy array many times captures it once, unless it changes in between.
+fn copy_once(borrowed: &Array, address: usize) -> Result<Array> {
+    let is_current = |copy: &Array| copy.ty() == borrowed.ty() && bytes(copy) == bytes(borrowed);
+    if let Some(copy) =
+        COPIES.with_borrow(|copies| copies.get(&address).cloned()).filter(is_current)
+    {
+        return Ok(copy);
+    }
+    let copy = Array::from_value(Value::from_buffer(
+        borrowed.ty().clone(),
+        Buffer::copy_of(bytes(borrowed))?,
+    )?);
+    COPIES.with_borrow_mut(|copies| copies.insert(address, copy.clone()));
+    Ok(copy)
+}
+
+/// To be called when no trace is running.
+#[inline]
+pub fn forget_copies() {
+    COPIES.with_borrow_mut(FxHashMap::clear);
 }
 
 /// The array whose elements lie at `start` in row-major order. With an `owner` it shares them,

@@ -105,8 +105,3 @@ pub fn stand_in(object: &Bound<'_, PyAny>) -> Result<Value> {
     })?;
     Ok(tracer.expect("the traced function has run"))
 }
-
-/// The object that the user sees for a type.
-pub fn from_type<'py>(py: Python<'py>, ty: &Type) -> Result<Bound<'py, PyAny>> {
-    Ok(Bound::new(py, Spec(ty.array()?.clone()))?.into_any())
-}

@@ -7,9 +7,10 @@ use tanjit::extend::{Field, Sweep, Value, gradient_at, jacobian_at};
 use tanjit::{Array, DType, MappedAxes, PerLeaf};
 
 use crate::callable::{call_on, pair, trace_callable};
-use crate::convert::{from_value, to_value};
+use crate::convert::{from_value, settle, to_value};
 use crate::error::{OrRaise, Result, guard, guard_transform};
-use crate::spec::{from_type, stand_in};
+use crate::extend::from_type;
+use crate::spec::stand_in;
 use crate::tree::PyTree;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -31,15 +32,7 @@ fn with_aux(function: &Object<'_>, x: &PyTree) -> Result<(PyTree, PyTree)> {
 /// `derivative`, in which each plain number has taken the dtype of its leaf of `primal`.
 fn like(primal: &[Value], derivative: &Object<'_>) -> Result<PyTree> {
     let mut tree = PyTree::new(derivative)?;
-    for (leaf, primal) in tree.leaves.iter_mut().zip(primal) {
-        if let (Some(own), Some(wanted)) = (leaf.ty().as_array(), primal.ty().as_array())
-            && own.is_weak()
-            && own.dtype() != wanted.dtype()
-            && own.dtype().is_complex() <= wanted.dtype().is_complex()
-        {
-            *leaf = Array::from_value(leaf.clone()).astype(wanted.dtype()).into();
-        }
-    }
+    settle(&mut tree.leaves, primal.iter().map(Value::ty));
     Ok(tree)
 }
 

@@ -63,7 +63,7 @@ fn operand(object: &Bound<'_, PyAny>) -> Result<Option<Value>> {
 /// Gives a class with a method `operand` its binary operators.
 macro_rules! binary_operators {
     ($class:ty) => {
-        $crate::array::operators::binary_operators! { $class:
+        binary_operators! { $class:
             __add__ __radd__ |a, b| a + b, Some(Operator::Add);
             __sub__ __rsub__ |a, b| a - b, Some(Operator::Sub);
             __mul__ __rmul__ |a, b| a * b, Some(Operator::Mul);

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use crate::array::PyArray;
 use crate::error::{OrRaise, Result, class_name, type_error, value_error};
+use crate::extend::is_trace_type;
 
 pub type Children<'py> = SmallVec<[Bound<'py, PyAny>; 8]>;
 
@@ -165,7 +166,7 @@ impl Kind {
             return Ok(Self::Custom(Static::new(registration), Static::new(data)));
         }
         match object.cast::<PyTuple>() {
-            Ok(tuple) if object.hasattr(intern!(py, "_fields"))? => {
+            Ok(tuple) if object.hasattr(intern!(py, "_fields"))? && !is_trace_type(object)? => {
                 children.extend(tuple);
                 Ok(Self::NamedTuple(Static::new(object.get_type().into_any())))
             }
