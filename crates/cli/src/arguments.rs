@@ -14,9 +14,9 @@ pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
 
-    /// What runs the program
-    #[arg(long, global = true, value_enum, default_value_t = Backend::Native)]
-    pub backend: Backend,
+    /// What runs the program: native, interpreter, pjrt:cpu, pjrt:cuda or pjrt:PATH
+    #[arg(long, global = true, default_value = "native")]
+    pub backend: String,
 
     /// How many threads the native backend uses [default: TANJIT_THREADS, or all cores]
     #[arg(long, global = true, value_name = "N")]
@@ -57,7 +57,7 @@ pub enum Command {
     Explain {
         #[command(flatten)]
         program: Program,
-        /// The stage to show [default: kernels, or graph on the interpreter]
+        /// The stage to show [default: kernels, or graph on other backends than native]
         #[arg(long, value_enum)]
         stage: Option<Stage>,
     },
@@ -80,6 +80,8 @@ pub enum Command {
         #[arg(short, long, value_name = "OUT")]
         output: Option<PathBuf>,
     },
+    /// List the backends and the devices of installed plugins, or of the one given with --backend
+    Devices,
 }
 
 #[derive(Args)]
@@ -105,14 +107,6 @@ pub struct Files {
     /// Write the results as DIR/0.npy, DIR/1.npy, ... instead of printing them
     #[arg(long, value_name = "DIR")]
     pub output_dir: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Backend {
-    /// Fused machine code
-    Native,
-    /// The slow reference
-    Interpreter,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -5,22 +5,21 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tanjit::backend::{Backend, Interpreter, Native, with_backend};
+use tanjit::backend::{Backend, Native, backend_named, with_backend};
 use tanjit::extend::{Compiled, Value, Values};
 use tanjit::files::{Format, replace, save};
 use tanjit::{Array, debug_nans, npy, stablehlo, with_mode};
 
-use crate::arguments::{self, Arguments, Command, Files, Program, Stage};
+use crate::arguments::{Arguments, Command, Files, Program, Stage};
 use crate::source::Source;
-use crate::{Failure, Result, inputs, print};
+use crate::{Failure, Result, devices, inputs, print};
 
 /// The fewest and the most calls that `bench` times.
 const CALLS: std::ops::Range<usize> = 5..10_000_000;
 
 pub fn run(arguments: &Arguments) -> Result {
-    let (backend, default_stage): (Arc<dyn Backend>, _) = match arguments.backend {
-        arguments::Backend::Interpreter => (Arc::new(Interpreter), Stage::Graph),
-        arguments::Backend::Native => {
+    let (backend, default_stage): (Arc<dyn Backend>, _) = match &*arguments.backend {
+        "native" => {
             let native = Native::new()?;
             let native = match arguments.threads {
                 Some(count) => native.threads(count.get())?,
@@ -28,6 +27,7 @@ pub fn run(arguments: &Arguments) -> Result {
             };
             (Arc::new(native), Stage::Kernels)
         }
+        name => (backend_named(name)?, Stage::Graph),
     };
     let dispatch = || match &arguments.command {
         Command::Run { program, files } => {
@@ -42,6 +42,7 @@ pub fn run(arguments: &Arguments) -> Result {
         }
         Command::Check { file, entry } => check(&Source::read(file)?, entry.as_deref()),
         Command::Grad { program, wrt, output } => grad(program, wrt, output.as_deref()),
+        Command::Devices => devices::list(&arguments.backend),
     };
     let dispatch = || if arguments.debug_nans { debug_nans(true, dispatch) } else { dispatch() };
     with_backend(&backend, || with_mode(arguments.math, dispatch))
@@ -65,17 +66,22 @@ impl Call {
         let compiled = function.closure().compile(backend).map_err(|error| source.blame(error))?;
         let compile_time = start.elapsed();
         let arguments = inputs::load(&function, &program.entry, files)?;
+        let arguments =
+            arguments.iter().map(|x| backend.place(x)).collect::<tanjit::Result<_>>()?;
         Ok(Self { source, compiled, compile_time, arguments })
     }
 
     /// The arguments stay shared, so no call can write to them.
     fn run(&self) -> Result<Values> {
-        self.compiled.call(self.arguments.iter().cloned()).map_err(|error| self.source.blame(error))
+        let wait = |results: Values| results.iter().try_for_each(Value::wait).map(|()| results);
+        let results = self.compiled.call(self.arguments.iter().cloned()).and_then(wait);
+        results.map_err(|error| self.source.blame(error))
     }
 }
 
 fn deliver(results: Values, files: &Files) -> Result {
-    let results: Vec<Array> = results.into_iter().map(Array::from_value).collect();
+    let results = results.into_iter().map(|result| Array::from_value(result).to_host());
+    let results = results.collect::<tanjit::Result<Vec<_>>>()?;
     if let Some(path) = &files.output {
         return Ok(save(path, &results)?);
     }

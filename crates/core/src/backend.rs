@@ -49,6 +49,12 @@ pub trait Backend: Any + Send + Sync {
     }
 }
 
+impl std::fmt::Debug for dyn Backend {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
 /// A stage of compilation that can be shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -98,9 +104,20 @@ pub fn with_backend<T>(backend: &Arc<dyn Backend>, f: impl FnOnce() -> T) -> T {
     f()
 }
 
+/// Sets the backend of this thread and returns the one before, for a language whose scopes are not
+/// closures. Rust has [`with_backend`].
+pub fn replace_backend(backend: Option<Arc<dyn Backend>>) -> Option<Arc<dyn Backend>> {
+    CHOSEN.replace(backend)
+}
+
 /// The backend of the innermost [`with_backend`], or else the default one.
 pub fn current_backend() -> Result<Arc<dyn Backend>> {
     backend_for([])
+}
+
+/// The backend of the innermost [`with_backend`].
+pub(crate) fn chosen() -> Option<Arc<dyn Backend>> {
+    CHOSEN.with_borrow(Option::clone)
 }
 
 /// The backend that runs a program on `arguments`: that of the innermost [`with_backend`], or else

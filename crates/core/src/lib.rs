@@ -41,7 +41,7 @@ pub use smallvec::smallvec;
 pub use self::api::*;
 pub use self::backend::{
     Backend, Compiled, Executable, Input, Interpreter, Output, Stage, backend_for, current_backend,
-    staged, with_backend,
+    replace_backend, staged, with_backend,
 };
 pub use self::blocking::{BlockingHook, blocking, set_blocking_hook};
 pub use self::buffer::{Buffer, DeviceBuffer};

@@ -8,6 +8,7 @@ mod callback;
 pub mod control;
 pub mod debug;
 pub mod define;
+pub mod devices;
 pub mod fft;
 pub mod harness;
 pub mod lax;

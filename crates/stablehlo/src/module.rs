@@ -31,6 +31,10 @@ pub struct Function<'a> {
     pub private: bool,
     /// The parameters, operations and results.
     pub body: Region<'a>,
+    /// The attributes to print beside the first parameters. The parser keeps none.
+    pub parameter_attributes: Vec<Attributes<'a>>,
+    /// The same for the results.
+    pub result_attributes: Vec<Attributes<'a>>,
     /// Where it starts.
     pub position: Position,
     /// The types that occur in it, which values share.

@@ -197,6 +197,12 @@ impl Display for Module<'_> {
     }
 }
 
+/// The attributes of the parameter or result at position `k`, if it has any.
+fn nth<'p>(all: &'p [Attributes<'p>], k: usize) -> impl Display {
+    let own = all.get(k).filter(|own| !own.is_empty());
+    fmt::from_fn(move |f| own.map_or(Ok(()), |own| write!(f, " {own}")))
+}
+
 struct Printer<'p, 'f> {
     f: &'p mut Formatter<'f>,
     function: &'p Function<'p>,
@@ -214,10 +220,16 @@ impl<'p> Printer<'p, '_> {
         fmt::from_fn(move |f| if values.len() == 1 { types.fmt(f) } else { write!(f, "({types})") })
     }
 
-    fn parameters(&self, region: &'p Region<'p>) -> impl Display + use<'p> {
+    fn parameters(
+        &self,
+        region: &'p Region<'p>,
+        attributes: &'p [Attributes<'p>],
+    ) -> impl Display + use<'p> {
         let function = self.function;
-        Commas(region.parameters.iter().map(move |&value| {
-            fmt::from_fn(move |f| write!(f, "{value}: {}", function.type_of(value)))
+        Commas(region.parameters.iter().enumerate().map(move |(k, &value)| {
+            fmt::from_fn(move |f| {
+                write!(f, "{value}: {}{}", function.type_of(value), nth(attributes, k))
+            })
         }))
     }
 
@@ -226,9 +238,20 @@ impl<'p> Printer<'p, '_> {
     }
 
     fn function(&mut self) -> fmt::Result {
-        let Function { name, private, body, .. } = self.function;
+        let Function { name, private, body, parameter_attributes, result_attributes, .. } =
+            self.function;
         let visibility = if *private { "private" } else { "public" };
-        let (parameters, results) = (self.parameters(body), self.result_types(&body.results));
+        let parameters = self.parameters(body, parameter_attributes);
+        let (function, plain) = (self.function, self.result_types(&body.results));
+        let attributed = Commas(body.results.iter().enumerate().map(|(k, &value)| {
+            fmt::from_fn(move |f| {
+                write!(f, "{}{}", function.type_of(value), nth(result_attributes, k))
+            })
+        }));
+        let results = fmt::from_fn(|f| match result_attributes.is_empty() {
+            true => plain.fmt(f),
+            false => write!(f, "({attributed})"),
+        });
         writeln!(self.f, "  func.func {visibility} @{}({parameters}) -> {results} {{", Name(name))?;
         self.block(body, "return")?;
         writeln!(self.f, "  }}")
@@ -293,7 +316,7 @@ impl<'p> Printer<'p, '_> {
             writeln!(self.f, "{}{{", if i == 0 { " (" } else { ", " })?;
             if !region.parameters.is_empty() {
                 self.start_line()?;
-                let parameters = self.parameters(region);
+                let parameters = self.parameters(region, &[]);
                 writeln!(self.f, "^bb0({parameters}):")?;
             }
             self.block(region, "stablehlo.return")?;

@@ -32,7 +32,7 @@ fn main() -> tanjit::Result<()> {
 
 fn accuracy_after(epochs: usize, dtype: DType) -> tanjit::Result<f64> {
     let (training, held_out) = Digits::load(dtype)?;
-    Ok(Network::train(&training, epochs, |_, _| {}).accuracy(&held_out))
+    Ok(Network::train(&training.batches(), epochs, |_, _| {}).accuracy(&held_out))
 }
 
 /// Five operations on arrays that no cache holds.

@@ -12,7 +12,10 @@
 //! assert_eq!(with_backend(&reference, || x.sqrt()), x.sqrt());
 //! # Ok::<(), tanjit::Error>(())
 //! ```
+//!
+//! Outside such a scope, a program runs on the [`Devices`] that hold its arguments, if any do.
 
 pub use tanjit_core::{Backend, Interpreter, current_backend, with_backend};
 pub use tanjit_cpu::{Isa, Native};
+pub use tanjit_ops::devices::{Devices, Sharding, installed_plugins};
 pub use tanjit_ops::transforms::backend_named;

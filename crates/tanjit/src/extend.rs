@@ -18,5 +18,6 @@ pub use tanjit_math as math;
 pub use tanjit_ops::Callback;
 pub use tanjit_ops::control::{bind_checkpoint, bind_scan, bind_switch, bind_while};
 pub use tanjit_ops::define::*;
+pub use tanjit_ops::devices::prefer_site_packages;
 pub use tanjit_ops::harness;
 pub use tanjit_ops::transforms::{Sweep, jacobian_at};

@@ -70,6 +70,8 @@ mod manual {
     struct Transforms;
     #[doc = include_str!("../../../docs/domains.md")]
     struct Domains;
+    #[doc = include_str!("../../../docs/devices.md")]
+    struct Devices;
     #[doc = include_str!("../../../docs/arrays.md")]
     struct Arrays;
     #[doc = include_str!("../../../docs/extending.md")]

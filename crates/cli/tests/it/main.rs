@@ -3,6 +3,7 @@
 mod archives;
 mod bad_input;
 mod commands;
+mod devices;
 
 use std::fs;
 use std::path::PathBuf;

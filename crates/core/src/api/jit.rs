@@ -10,14 +10,13 @@ use std::time::Instant;
 use rustc_hash::FxHasher;
 use tanjit_math::Mode;
 
-use crate::backend::{identity, identity_for};
+use crate::backend::{chosen, identity, identity_for};
 use crate::cache::Cache;
 use crate::debug::{Signature, compile_log, describe};
 use crate::trace::check_concrete;
 use crate::{
     Backend, Closure, Compiled, Description, Flat, Flatten, OrRaise, Result, Source, Stage,
-    Structure, Tree, Value, Values, backend_for, catch, current_backend, current_mode, is_tracing,
-    on_leaves, trace,
+    Structure, Tree, Value, Values, backend_for, catch, current_mode, is_tracing, on_leaves, trace,
 };
 
 /// How many signatures of one function stay compiled, at least.
@@ -144,28 +143,38 @@ impl<A: Tree, R: Tree, Function: ?Sized> Jit<'_, A, R, Function> {
     /// Traces the function for arguments of these types, and runs nothing.
     pub fn lower(&self, argument: impl Flatten<Tree = A>) -> Result<Lowered> {
         let traced = catch(|| self.shared.traced(&argument.flat())).flatten()?;
-        Ok(Lowered(traced.closure.clone(), traced.output.clone()))
+        let Traced { closure, output, backend, .. } = &*traced;
+        Ok(Lowered { closure: closure.clone(), output: output.clone(), backend: backend.clone() })
     }
 }
 
 /// A traced function on the leaves of its argument. It prints as its graph.
 #[derive(Clone, Debug)]
-pub struct Lowered(Closure, Structure);
+pub struct Lowered {
+    closure: Closure,
+    output: Structure,
+    backend: Arc<dyn Backend>,
+}
 
 impl Lowered {
     /// The structure of the result, whose leaves are the outputs of the graph.
     pub fn output(&self) -> &Structure {
-        &self.1
+        &self.output
     }
 
-    /// Compiles it with the current backend.
+    /// Compiles it with the backend of the innermost [`with_backend`](crate::with_backend), or else
+    /// with the one that a call would have used.
     pub fn compile(&self) -> Result<Compiled> {
-        self.0.compile(&current_backend()?)
+        self.closure.compile(&self.backend())
     }
 
-    /// What the current backend makes of it at `stage`.
+    /// What that backend makes of it at `stage`.
     pub fn explain(&self, stage: Stage) -> Result<String> {
-        self.0.explain(&current_backend()?, stage)
+        self.closure.explain(&self.backend(), stage)
+    }
+
+    fn backend(&self) -> Arc<dyn Backend> {
+        chosen().unwrap_or_else(|| self.backend.clone())
     }
 }
 
@@ -173,13 +182,13 @@ impl Deref for Lowered {
     type Target = Closure;
 
     fn deref(&self) -> &Closure {
-        &self.0
+        &self.closure
     }
 }
 
 impl fmt::Display for Lowered {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.0.graph, f)
+        fmt::Display::fmt(&self.closure.graph, f)
     }
 }
 

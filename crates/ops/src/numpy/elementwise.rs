@@ -7,7 +7,8 @@ use super::promote::{
     broadcast_shapes, common_operand_type, describing, promote, stretch, unify, wrapper,
 };
 use crate::define::DTypes;
-use crate::primitives::arithmetic::{DIV, FMA};
+use crate::primitives::arithmetic::DIV;
+use crate::primitives::fma::FMA;
 use crate::primitives::math::of_binary;
 use crate::primitives::power::POW;
 use crate::primitives::reduce::accumulator;

@@ -1,12 +1,10 @@
 //! Sums, products and quotients.
 
 use tanjit_core::Result;
-use tanjit_expr::math;
-use tanjit_math::{BinaryOp, DType, Scalar, UnaryOp};
+use tanjit_math::{BinaryOp, Scalar, UnaryOp};
 
-use super::reduce::accumulator;
-use crate::define::{DTypes, Defined, Definition, total};
-use crate::{Array, fma, lax, where_};
+use crate::define::{Defined, Definition, total};
+use crate::{Array, lax, where_};
 
 pub static NEG: Defined = Defined::new(|| {
     Definition::math_unary(UnaryOp::Neg, "`-x`.")
@@ -48,25 +46,6 @@ pub static DIV: Defined = Defined::new(|| {
         .transpose(|_, ct, x, _| Ok(ct / x[1].known()?))
         .stablehlo("stablehlo.divide")
         .cases(|op| [op.case(()).within(0.5..4.0).like_pytorch("div")])
-});
-
-pub static FMA: Defined = Defined::new(|| {
-    Definition::elementwise("fma", "`a * b + c`, rounded once.", DTypes::FLOAT, 3)
-        .scalar(|_, x| tanjit_math::fma(x[0], x[1], x[2]))
-        .expression(|_, x, mode| math::fma(&x[0], &x[1], &x[2], mode))
-        .jvp(|_, x, _, t| {
-            let times = |k: usize| t[k].as_ref().map(|t| t * &x[1 - k]);
-            Ok(total([times(0), times(1), t[2].clone()]))
-        })
-        .stablehlo_or(
-            "stablehlo.fma",
-            |dtype| dtype != accumulator(dtype),
-            |x| {
-                let [a, b, c] = [0, 1, 2].map(|k| x[k].astype(DType::F64));
-                fma(a, b, c).astype(x[0].dtype())
-            },
-        )
-        .cases(|op| [op.case(()).like_pytorch("fma")])
 });
 
 pub static REM: Defined = Defined::new(|| {

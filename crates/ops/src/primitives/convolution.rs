@@ -15,7 +15,7 @@ use crate::define::{
     DTypes, Defined, Definition, check_axes, common_type, pairwise, prepend, total,
 };
 use crate::harness::Case;
-use crate::stablehlo::{Attribute, Attributes};
+use crate::stablehlo::{Attribute, Attributes, precision};
 use crate::{Array, lax};
 
 /// The roles of the axes in a [`convolution`]. Each list names two axes, then the spatial ones.
@@ -163,7 +163,7 @@ pub static CONVOLUTION: Defined<Convolution> = Defined::new(|| {
             lists.fold(Attributes::default(), |fields, ([first, second, spatial], axes)| {
                 fields.with(first, axes[0]).with(second, axes[1]).with(spatial, &axes[2..])
             });
-        sliding::attributes(&p.slides, ["lhs_dilation", "rhs_dilation"])
+        precision(sliding::attributes(&p.slides, ["lhs_dilation", "rhs_dilation"]))
             .with("dimension_numbers", Attribute::Record { name: "stablehlo.conv", fields })
             .with("feature_group_count", p.groups)
             .with("batch_group_count", 1usize)

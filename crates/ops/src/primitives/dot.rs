@@ -12,6 +12,7 @@ use crate::define::{
     pairwise, prepend, total,
 };
 use crate::harness::Case;
+use crate::stablehlo::precision;
 use crate::stablehlo::{Attribute, Attributes};
 use crate::{Array, lax};
 
@@ -147,7 +148,7 @@ pub static DOT_GENERAL: Defined<DotDimensions> = Defined::new(|| {
                 .with("lhs_contracting_dimensions", &p.lhs_contracting[..])
                 .with("rhs_contracting_dimensions", &p.rhs_contracting[..]);
             let numbers = Attribute::Record { name: "stablehlo.dot", fields };
-            Attributes::default().with("dot_dimension_numbers", numbers)
+            precision(Attributes::default().with("dot_dimension_numbers", numbers))
         })
         .cases(|_| {
             let case = |batch, summed, shapes: [&[usize]; 2]| {

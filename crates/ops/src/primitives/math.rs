@@ -25,7 +25,7 @@ pub fn binary(op: BinaryOp, a: &Array, b: &Array) -> Result<Array> {
 /// `a * b + c`, rounded once.
 #[track_caller]
 pub fn fma(a: &Array, b: &Array, c: &Array) -> Result<Array> {
-    arithmetic::FMA.bind((), [a, b, c])
+    super::fma::FMA.bind((), [a, b, c])
 }
 
 pub(crate) fn of_unary(op: UnaryOp) -> Result<&'static Definition> {

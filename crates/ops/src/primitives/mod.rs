@@ -17,6 +17,7 @@ pub(crate) mod dynamic_slice;
 pub(crate) mod exponential;
 pub(crate) mod extrema;
 pub(crate) mod fft;
+pub(crate) mod fma;
 pub(crate) mod gather;
 pub(crate) mod indexing;
 pub(crate) mod iota;
@@ -55,7 +56,7 @@ pub static REGISTRY: &[&dyn Listed] = &[
     &arithmetic::SUB,
     &arithmetic::MUL,
     &arithmetic::DIV,
-    &arithmetic::FMA,
+    &fma::FMA,
     &arithmetic::REM,
     &arithmetic::FLOOR_MOD,
     &arithmetic::FLOOR_DIV,

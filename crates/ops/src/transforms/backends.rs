@@ -5,12 +5,24 @@ use std::sync::Arc;
 use tanjit_core::{Backend, Interpreter, Result, error};
 use tanjit_cpu::Native;
 
-/// A new backend: `native` or `interpreter`.
+use crate::devices::Devices;
+
+/// A backend: `native`, `interpreter`, or `pjrt:PLUGIN` for the first of the [`Devices`] of a
+/// plugin.
 pub fn backend_named(name: &str) -> Result<Arc<dyn Backend>> {
     match name {
         "native" => Ok(Arc::new(Native::new()?)),
         "interpreter" => Ok(Arc::new(Interpreter)),
-        _ => Err(error!(Value, "expected the backend `native` or `interpreter`, found `{name}`")),
+        _ => {
+            let plugin = name.strip_prefix("pjrt:").ok_or_else(|| {
+                error!(
+                    Value,
+                    "expected the backend `native`, `interpreter`, `pjrt:cpu`, `pjrt:cuda` or \
+                     `pjrt:PATH`, found `{name}`"
+                )
+            })?;
+            Ok(Devices::open(plugin)?.select([0])?.backend().clone())
+        }
     }
 }
 

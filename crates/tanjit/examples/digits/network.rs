@@ -35,7 +35,7 @@ impl Digits {
 
     /// As many whole batches as there are, along a new first axis. Each takes digits from all over
     /// the data.
-    fn batches(&self) -> Self {
+    pub fn batches(&self) -> Self {
         let batches = self.count() / BATCH;
         tree::map(self, |all| {
             let shape = [&[BATCH, batches], &all.shape()[1..]].concat();
@@ -70,18 +70,19 @@ pub struct Network {
 }
 
 impl Network {
-    /// Trains a network by gradient descent with momentum, and reports each epoch's mean loss.
-    pub fn train(digits: &Digits, epochs: usize, mut report: impl FnMut(usize, f64)) -> Self {
+    /// Trains a network on [`Digits::batches`] by gradient descent with momentum, and reports each
+    /// epoch's mean loss.
+    pub fn train(batches: &Digits, epochs: usize, mut report: impl FnMut(usize, f64)) -> Self {
         // A whole epoch is one compiled program.
         let epoch = jit(|(state, batches): ((Self, Self), Digits)| {
             let (state, losses) = scan(descend, state, batches);
             (state, losses.astype(DType::F64).mean())
         });
-        let (network, batches) = (Self::new(digits.images.dtype()), digits.batches());
+        let network = Self::new(batches.images.dtype());
         let mut state = (network.clone(), tree::map(&network, |part| part.zeros_like()));
         for number in 1..=epochs {
             let loss;
-            (state, loss) = epoch.call((state, &batches));
+            (state, loss) = epoch.call((state, batches));
             report(number, loss.item());
         }
         state.0

@@ -6,6 +6,7 @@ mod calls;
 mod custom;
 mod debugging;
 mod derivatives;
+mod devices;
 mod domains;
 mod files;
 mod formats;

@@ -1,11 +1,20 @@
 //! The float formats that StableHLO lacks: their values are held in `f64` and rounded after each
 //! primitive.
 
-use tanjit_core::{Result, Type, ensure};
+use tanjit_core::{Result, Type, error};
 use tanjit_math::{DType, FloatFormat, Scalar};
 use tanjit_stablehlo::{Attribute, Attributes, element_type_name};
 
 use super::{Emitter, Ssa};
+
+/// The dtype that exported text takes and gives for `dtype`.
+pub(crate) fn boundary_dtype(dtype: DType) -> Result<DType> {
+    match dtype {
+        _ if element_type_name(dtype).is_some() => Ok(dtype),
+        DType::Float(format) => Ok(format.to_native().into()),
+        _ => Err(error!(Unsupported, "StableHLO has no {dtype}; convert to c64 or c128")),
+    }
+}
 
 impl Emitter {
     /// The format of `dtype`, if it is one that the text cannot have.
@@ -18,17 +27,13 @@ impl Emitter {
         if self.emulated(dtype).is_none() {
             return Ok(dtype);
         }
-        ensure!(dtype.is_float(), Unsupported, "StableHLO has no {dtype}; convert to c64 or c128");
-        Ok(DType::F64)
+        boundary_dtype(dtype).map(|_| DType::F64)
     }
 
     /// The type that a caller passes or receives for `ty`.
     pub(super) fn boundary_type(&self, ty: &Type) -> Result<Type> {
         let ty = ty.array()?;
-        let dtype = match self.emulated(ty.dtype()) {
-            Some(format) if ty.dtype().is_float() => format.to_native().into(),
-            _ => self.container(ty.dtype())?,
-        };
+        let dtype = if self.portable { boundary_dtype(ty.dtype())? } else { ty.dtype() };
         Ok(ty.with_dtype(dtype).into())
     }
 

@@ -5,10 +5,12 @@ mod emitter;
 mod encoding;
 mod formats;
 
-use tanjit_core::{Closure, Result, Type, error};
-use tanjit_stablehlo::Module;
+use tanjit_core::{Closure, Result, Type, current_mode, error};
+use tanjit_math::Mode;
+use tanjit_stablehlo::{Attribute, Attributes, Module};
 
 pub use self::emitter::{Emitter, Region, Ssa};
+pub(crate) use self::formats::boundary_dtype;
 
 /// How a primitive is written in StableHLO. One with an `ExpandRule` needs no such rule.
 ///
@@ -27,6 +29,11 @@ pub trait StableHloRule {
 /// An argument or result in a float format that StableHLO lacks is passed as `f32` if that holds
 /// all of its values, and otherwise as `f64`.
 pub fn export(function: &Closure) -> Result<String> {
+    Ok(export_module(function)?.to_string())
+}
+
+/// What [`export`] prints.
+pub(crate) fn export_module(function: &Closure) -> Result<Module<'static>> {
     let function = function.expand()?;
     if let Some(equation) = function.graph.host_equation() {
         let name = equation.primitive().name();
@@ -40,5 +47,15 @@ pub fn export(function: &Closure) -> Result<String> {
     let main = Emitter::portable().function(function.argument_types(), |emitter, arguments| {
         emitter.inline_closure(&function, arguments)
     })?;
-    Ok(Module { name: Some("tanjit".into()), functions: vec![main] }.to_string())
+    Ok(Module { name: Some("tanjit".into()), functions: vec![main] })
+}
+
+/// `attributes` with the precision of a product. By default a GPU would multiply `f32` with 10 bits
+/// of significand, which only a mode with approximate functions allows.
+pub(crate) fn precision(attributes: Attributes<'static>) -> Attributes<'static> {
+    if current_mode().contains(Mode::AFN) {
+        return attributes;
+    }
+    let highest = Attribute::Enum { kind: "precision", case: "HIGHEST" };
+    attributes.with("precision_config", Attribute::List(vec![highest; 2]))
 }

@@ -1,0 +1,114 @@
+//! A plugin's client, and its devices.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use tanjit_core::{Result, blocking, ensure};
+
+use crate::api::Api;
+use crate::ffi::{self, Handle, Slice};
+use crate::installed::Installation;
+use crate::options::{self, Options};
+
+/// A plugin at work with one set of options. It lives as long as the process.
+pub struct Client {
+    pub(crate) api: Api,
+    pub(crate) handle: Handle,
+    pub(crate) installation: Installation,
+    platform: String,
+    devices: Vec<Device>,
+}
+
+/// One device of a [`Client`].
+pub struct Device {
+    pub(crate) handle: Handle,
+    pub(crate) id: i32,
+    kind: String,
+}
+
+// SAFETY: PJRT's clients and devices may be used by any number of threads at once.
+unsafe impl Send for Client {}
+// SAFETY: as above.
+unsafe impl Sync for Client {}
+// SAFETY: as above.
+unsafe impl Sync for Device {}
+
+impl Client {
+    /// The client that `description` names: `cpu`, `cuda` or the path of a plugin, followed by
+    /// any options as `,name=value`. It is made on the first request and shared from then on.
+    pub fn open(description: &str) -> Result<&'static Self> {
+        static OPEN: Mutex<Vec<((PathBuf, Options), &Client)>> = Mutex::new(Vec::new());
+        blocking(|| {
+            let (plugin, mut options) = options::split(description);
+            options::check(&options)?;
+            let installation = Installation::of(plugin)?;
+            installation.complete(&mut options);
+            let path = &installation.path;
+            let key = (path.canonicalize().unwrap_or_else(|_| path.clone()), options);
+            let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+            if let Some(&(_, client)) = open.iter().find(|entry| entry.0 == key) {
+                return Ok(client);
+            }
+            let client = &*Box::leak(Box::new(Self::create(installation, &key.1)?));
+            open.push((key, client));
+            Ok(client)
+        })
+    }
+
+    fn create(installation: Installation, options: &Options) -> Result<Self> {
+        installation.preload();
+        let api = Api::load(&installation.path)?;
+        let values = options::named_values(options);
+        let create = ffi::ClientCreate { options: Slice::of(&values), ..Default::default() };
+        // SAFETY: `values` and the options that they point to outlive the call.
+        let handle = unsafe { api.call(create) }?.client;
+        let mut client =
+            Self { api, handle, installation, platform: String::new(), devices: vec![] };
+        client.describe()?;
+        ensure!(!client.devices.is_empty(), Backend, "the plugin finds no device");
+        Ok(client)
+    }
+
+    fn describe(&mut self) -> Result<()> {
+        let (api, client) = (&self.api, self.handle);
+        // SAFETY: the client is alive, and owns its devices, their descriptions and all the text.
+        unsafe {
+            let platform = api.call(ffi::ClientPlatformName { client, ..Default::default() })?;
+            self.platform = platform.name.text();
+            let all = api.call(ffi::ClientAddressableDevices { client, ..Default::default() })?;
+            for &device in all.devices.items() {
+                let about = api.call(ffi::DeviceGetDescription { device, ..Default::default() })?;
+                let description = about.description;
+                let id = api.call(ffi::DeviceDescriptionId { description, id: 0, padding: 0 })?.id;
+                let kind = ffi::DeviceDescriptionKind { description, kind: Slice::default() };
+                self.devices.push(Device { handle: device, id, kind: api.call(kind)?.kind.text() });
+            }
+        }
+        Ok(())
+    }
+
+    /// What the plugin calls its platform, such as `cpu` or `cuda`.
+    pub fn platform(&self) -> &str {
+        &self.platform
+    }
+
+    /// The devices that this process can use: at least one.
+    pub fn devices(&self) -> &[Device] {
+        &self.devices
+    }
+}
+
+/// Only a client that could not be described is ever dropped.
+impl Drop for Client {
+    fn drop(&mut self) {
+        // SAFETY: buffers and executables borrow their client for ever, so it has none.
+        unsafe { self.api.free(ffi::ClientDestroy { client: self.handle }) }
+    }
+}
+
+impl Device {
+    /// The make of the device, in the plugin's words.
+    pub fn kind(&self) -> &str {
+        &self.kind
+    }
+}

@@ -1,0 +1,151 @@
+//! A program that a plugin has compiled for some of its devices.
+
+use tanjit_core::{Result, blocking};
+
+use crate::ffi::{self, Extensible, Handle, Slice};
+use crate::proto::{Message, occurrences};
+use crate::{Buffer, Client, Sharding};
+
+/// A program that is loaded on a row of devices, each of which runs its part.
+pub struct Executable {
+    client: &'static Client,
+    loaded: Handle,
+    /// The same program, as the handle that answers questions about it.
+    described: Handle,
+    device_count: usize,
+    output_count: usize,
+}
+
+// SAFETY: PJRT's executables may be used by any number of threads at once.
+unsafe impl Send for Executable {}
+// SAFETY: as above.
+unsafe impl Sync for Executable {}
+
+/// An `xla.CompileOptionsProto`.
+fn compile_options(client: &Client, devices: &[usize]) -> Message {
+    let new = Message::default;
+    let count = devices.len() as i64;
+    let assignment = devices.iter().fold(new().integer(1, 1).integer(2, count), |all, &device| {
+        all.message(3, new().integer(1, client.devices()[device].id))
+    });
+    let build = new()
+        .integer(1, -1) // device_ordinal: as the assignment says
+        .integer(4, 1) // num_replicas
+        .integer(5, count) // num_partitions
+        .integer(6, count > 1) // use_spmd_partitioning
+        .message(9, assignment)
+        .integer(12, count > 1) // allow_spmd_sharding_propagation_to_output
+        .integer(19, count > 1); // use_shardy_partitioner
+    let flag = |name: &str, value| new().bytes(1, name.as_bytes()).message(2, value);
+    let mut options = new().message(3, build);
+    // A plugin that is not built on XLA would refuse its flags.
+    if matches!(client.platform(), "cpu" | "cuda" | "rocm") {
+        options = options.message(7, flag("xla_allow_excess_precision", new().integer(2, false)));
+    }
+    if let Some(folder) = client.installation.cuda_tools() {
+        let folder = new().bytes(1, folder.as_os_str().as_encoded_bytes());
+        options = options.message(7, flag("xla_gpu_cuda_data_dir", folder));
+    }
+    options
+}
+
+impl Executable {
+    /// Compiles StableHLO `text` for the client's `devices`, which must differ. If there are
+    /// several, the compiler divides the work, and chooses how each result lies on them that has no
+    /// [`Sharding::attribute`].
+    pub fn compile(client: &'static Client, text: &str, devices: &[usize]) -> Result<Self> {
+        let options = compile_options(client, devices);
+        let (code, format) = (Slice::of(text.as_bytes()), Slice::of(b"mlir"));
+        let program = Extensible::new(ffi::Program { code, format });
+        let compile = ffi::ClientCompile {
+            client: client.handle,
+            program: &program,
+            options: Slice::of(&options.0),
+            ..Default::default()
+        };
+        let (api, device_count, described) = (&client.api, devices.len(), Handle::default());
+        // SAFETY: the text and the options outlive the call, and both handles are ours.
+        unsafe {
+            let loaded = blocking(|| api.call(compile))?.executable;
+            let mut this = Self { client, loaded, described, device_count, output_count: 0 };
+            let describe = ffi::LoadedExecutableGetExecutable { loaded, executable: described };
+            this.described = api.call(describe)?.executable;
+            let count = ffi::ExecutableNumOutputs { executable: this.described, count: 0 };
+            this.output_count = api.call(count)?.count;
+            Ok(this)
+        }
+    }
+
+    /// How the compiler has laid each result on the devices; `None` if that is no [`Sharding`], or
+    /// if the plugin does not say.
+    pub fn output_shardings(&self) -> Vec<Option<Sharding>> {
+        const SPMD_OUTPUT_SHARDING: u64 = 12;
+        let module = self.optimized_module().unwrap_or_default();
+        let stated = occurrences(&module, SPMD_OUTPUT_SHARDING).next();
+        let shardings = stated.map(|message| Sharding::decode(message, self.device_count));
+        let shardings = shardings.filter(|all| all.len() == self.output_count);
+        shardings.unwrap_or_else(|| vec![None; self.output_count])
+    }
+
+    /// The compiled program as an `xla.HloModuleProto`.
+    fn optimized_module(&self) -> Option<Vec<u8>> {
+        let mut program = Extensible::new(ffi::Program::default());
+        let ask = |program: &mut Extensible<ffi::Program>| {
+            let ask = ffi::ExecutableOptimizedProgram { executable: self.described, program };
+            // SAFETY: the code is null, which asks for its length, or has room for that length.
+            unsafe { self.client.api.call(ask) }.ok()
+        };
+        ask(&mut program)?;
+        let mut code = vec![0; program.fields.code.len];
+        program.fields.code.start = code.as_mut_ptr();
+        ask(&mut program)?;
+        // SAFETY: the name of the format is the plugin's, and lives as long as that.
+        match unsafe { program.fields.format.items() } {
+            b"hlo" => Some(code),
+            b"hlo_with_config" => occurrences(&code, 1).next().map(<[u8]>::to_vec),
+            _ => None,
+        }
+    }
+
+    /// Starts the program, and gives its results at once. Each argument and result is one buffer
+    /// for each device. The arguments that the program marks as donors are used up, but for those
+    /// at the positions `kept`.
+    pub fn run(&self, arguments: &[&[Buffer]], kept: &[i64]) -> Result<Vec<Vec<Buffer>>> {
+        let devices = 0..self.device_count;
+        let inputs: Vec<Vec<Handle>> =
+            devices.clone().map(|d| arguments.iter().map(|x| x[d].handle).collect()).collect();
+        let mut outputs = vec![vec![Handle::default(); self.output_count]; self.device_count];
+        let input_rows: Vec<_> = inputs.iter().map(Vec::as_ptr).collect();
+        let output_rows: Vec<_> = outputs.iter_mut().map(Vec::as_mut_ptr).collect();
+        let options = Extensible::new(ffi::ExecuteOptions {
+            not_donated: Slice::of(kept),
+            ..Default::default()
+        });
+        let execute = ffi::LoadedExecutableExecute {
+            loaded: self.loaded,
+            options: &options,
+            arguments: Slice::of(&input_rows),
+            argument_count: arguments.len(),
+            outputs: output_rows.as_ptr(),
+            ..Default::default()
+        };
+        // SAFETY: the tables have the stated sizes and outlive the call, and the plugin checks the
+        // buffers in them. It then fills in each output with a buffer that is ours.
+        unsafe {
+            blocking(|| self.client.api.call(execute))?;
+            let adopt =
+                |k: usize| outputs.iter().map(move |row| Buffer::adopt(self.client, row[k]));
+            Ok((0..self.output_count).map(|k| adopt(k).collect()).collect())
+        }
+    }
+}
+
+impl Drop for Executable {
+    fn drop(&mut self) {
+        // SAFETY: the handles are ours, and null is ignored. The plugin keeps a running program.
+        unsafe {
+            self.client.api.free(ffi::ExecutableDestroy { executable: self.described });
+            self.client.api.free(ffi::LoadedExecutableDestroy { loaded: self.loaded });
+        }
+    }
+}
