@@ -1,5 +1,7 @@
 //! Why a module could not be compiled.
 
+use crate::Isa;
+
 /// The result of compiling.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -14,11 +16,23 @@ pub enum Error {
     #[error("cannot generate code for a malformed module: {0}")]
     Malformed(String),
     /// The name is not that of an instruction set.
-    #[error("expected the instruction set `avx2` or `avx512`, found `{0}`")]
+    #[error("expected the instruction set `avx2`, `avx512` or `portable`, found `{0}`")]
     UnknownIsa(String),
+    /// This machine lacks the instruction set.
+    #[error("this machine does not run {0}")]
+    Unsupported(Isa),
     /// This machine has none of the instruction sets.
-    #[error("native code needs Unix on x86-64 with AVX2, FMA, F16C and BMI2; use the interpreter")]
+    #[error("native code needs an x86-64 or AArch64 processor; set TANJIT_BACKEND=interpreter")]
     UnsupportedMachine,
+    /// [`Isa::Portable`] is wanted, or is all that this machine could run, but was left out.
+    #[error(
+        "portable code, which is all that a processor without AVX2 runs, needs a build with the \
+         cargo feature `portable`; TANJIT_BACKEND=interpreter runs without it"
+    )]
+    NotBuilt,
+    /// Cranelift refused a function.
+    #[error("Cranelift cannot compile a kernel: {0}")]
+    Cranelift(String),
     /// The operating system refused the pages.
     #[error("cannot get executable memory: {0}")]
     Memory(#[from] std::io::Error),

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::{Error, Result};
 
-/// An instruction set. It prints and parses as `avx2` or `avx512`.
+/// An instruction set. It prints and parses as `avx2`, `avx512` or `portable`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Isa {
@@ -13,20 +13,41 @@ pub enum Isa {
     Avx2,
     /// The same with AVX-512 F, VL, DQ and BW.
     Avx512,
+    /// What Cranelift makes for this x86-64 or AArch64 processor, with vectors of 128 bits. On Unix
+    /// for x86-64 it needs the cargo feature `portable`.
+    Portable,
 }
 
 impl Isa {
-    /// Every instruction set, the fastest last.
-    pub const ALL: &[Self] = &[Self::Avx2, Self::Avx512];
+    /// Every instruction set that this build generates code for, the fastest last.
+    pub const ALL: &[Self] = &[
+        #[cfg(portable)]
+        Self::Portable,
+        Self::Avx2,
+        Self::Avx512,
+    ];
 
     /// The fastest instruction set that this machine runs.
     pub fn detect() -> Result<Self> {
-        Self::ALL.iter().copied().rfind(|isa| isa.is_supported()).ok_or(Error::UnsupportedMachine)
+        let fastest = Self::ALL.iter().copied().rfind(|isa| isa.is_supported());
+        fastest.map_or_else(|| Self::Portable.require(), Ok)
     }
 
     /// Whether this machine runs it.
     pub fn is_supported(self) -> bool {
-        crate::x86::is_supported(self)
+        self.require().is_ok()
+    }
+
+    /// Itself if this machine runs it, and else the reason why not.
+    pub fn require(self) -> Result<Self> {
+        match self {
+            #[cfg(portable)]
+            Self::Portable if crate::portable::is_supported() => Ok(self),
+            Self::Portable if cfg!(portable) => Err(Error::UnsupportedMachine),
+            Self::Portable => Err(Error::NotBuilt),
+            _ if crate::x86::is_supported(self) => Ok(self),
+            _ => Err(Error::Unsupported(self)),
+        }
     }
 
     /// The size of a vector register.
@@ -34,13 +55,15 @@ impl Isa {
         match self {
             Self::Avx2 => 32,
             Self::Avx512 => 64,
+            Self::Portable => 16,
         }
     }
 
     /// The number of vector registers.
     pub const fn vector_registers(self) -> usize {
         match self {
-            Self::Avx2 => 16,
+            Self::Portable if cfg!(target_arch = "aarch64") => 32,
+            Self::Avx2 | Self::Portable => 16,
             Self::Avx512 => 32,
         }
     }
@@ -50,6 +73,7 @@ impl Isa {
         match self {
             Self::Avx2 => "avx2",
             Self::Avx512 => "avx512",
+            Self::Portable => "portable",
         }
     }
 }
@@ -64,7 +88,8 @@ impl FromStr for Isa {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let isa = Self::ALL.iter().find(|isa| isa.name() == name);
-        isa.copied().ok_or_else(|| Error::UnknownIsa(name.into()))
+        let isa =
+            [Self::Avx2, Self::Avx512, Self::Portable].into_iter().find(|isa| isa.name() == name);
+        isa.ok_or_else(|| Error::UnknownIsa(name.into()))
     }
 }

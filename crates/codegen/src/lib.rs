@@ -25,6 +25,10 @@
 mod code;
 mod error;
 mod isa;
+mod language;
+#[cfg(portable)]
+mod portable;
+mod system;
 mod x86;
 
 use tanjit_expr::Module;
@@ -35,7 +39,7 @@ pub use isa::Isa;
 
 /// Compiles every function of `module` for `isa`.
 ///
-/// The code can be disassembled anywhere, but run only where [`Isa::is_supported`].
+/// The code can be run only where [`Isa::is_supported`].
 ///
 /// | dtype | what compiles |
 /// | --- | --- |
@@ -46,5 +50,12 @@ pub use isa::Isa;
 /// A vector may have any number of lanes. One that is wider than a register is split into parts
 /// whose instructions interleave, which hides their latency.
 pub fn compile(module: &Module, isa: Isa) -> Result<Code> {
-    Code::load(module, x86::compile(module, isa)?)
+    let image = match isa {
+        #[cfg(portable)]
+        Isa::Portable => portable::compile(module)?,
+        #[cfg(not(portable))]
+        Isa::Portable => return Err(Error::NotBuilt),
+        Isa::Avx2 | Isa::Avx512 => x86::compile(module, isa)?,
+    };
+    Code::load(module, image)
 }

@@ -71,7 +71,7 @@ impl Native {
     /// The backend for an instruction set that this processor has. It uses `TANJIT_THREADS`
     /// threads, or else one for each core that the process may use.
     pub fn with_isa(isa: Isa) -> Result<Self> {
-        ensure!(isa.is_supported(), Unsupported, "this processor does not have {isa}");
+        isa.require().map_err(|cause| error!(Unsupported, "{cause}"))?;
         let native = Self { isa, threads: 1, passes: Vec::new(), audit: Audit::default() };
         let Some(text) = setting("TANJIT_THREADS") else {
             return native.threads(

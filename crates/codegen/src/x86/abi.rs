@@ -3,12 +3,6 @@
 use super::ir::Class;
 use crate::Isa;
 
-/// Whether `extern "C"` means this convention on the platform that we are built for.
-pub const IS_NATIVE: bool = cfg!(all(target_arch = "x86_64", unix));
-
-/// The stack may grow by this much at a time without stepping over its guard page.
-pub const PAGE_BYTES: u32 = 4096;
-
 pub const RAX: u8 = 0;
 pub const RCX: u8 = 1;
 pub const RDX: u8 = 2;
@@ -70,10 +64,10 @@ impl Registers {
     pub const fn of(class: Class, isa: Isa) -> Self {
         Self(match (class, isa) {
             (Class::Integer, _) => 0xFFFF & !(1 << RSP),
-            (Class::Vector, Isa::Avx2) => 0xFFFF << 16,
             (Class::Vector, Isa::Avx512) => 0xFFFF_FFFF << 16,
+            (Class::Vector, _) => 0xFFFF << 16,
             (Class::Mask, Isa::Avx512) => 0xFE << 48,
-            (Class::Mask, Isa::Avx2) | (Class::Flags, _) => 0,
+            (Class::Mask | Class::Flags, _) => 0,
         })
     }
 

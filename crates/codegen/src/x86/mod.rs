@@ -49,7 +49,7 @@ pub fn is_supported(isa: Isa) -> bool {
             has
         }};
     }
-    abi::IS_NATIVE
+    crate::system::IS_SYSTEM_V
         && has!("avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt", "popcnt")
         && (isa == Isa::Avx2 || has!("avx512f", "avx512vl", "avx512dq", "avx512bw"))
 }

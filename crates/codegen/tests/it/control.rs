@@ -192,7 +192,12 @@ fn a_frame_of_many_pages() {
 
 #[test]
 fn what_cannot_compile_is_an_error() {
-    let error = |body| compile_one(&[], body, Isa::Avx2).unwrap_err().to_string();
+    Isa::ALL.iter().copied().for_each(check_errors);
+    assert!("sse".parse::<Isa>().unwrap_err().to_string().contains("found `sse`"));
+}
+
+fn check_errors(isa: Isa) {
+    let error = |body| compile_one(&[], body, isa).unwrap_err().to_string();
     let evaluate = |expr: PrimExpr| error(Stmt::evaluate(expr));
     let x = Var::new("x", DType::F32);
     assert!(evaluate(x.expr()).contains("is not in scope"));
@@ -203,5 +208,4 @@ fn what_cannot_compile_is_an_error() {
     assert!(evaluate(PrimExpr::int(DType::I8, 1) + 2).contains("Add on i8"));
     let scoped = Stmt::branch(PrimExpr::bool(true), Stmt::bind(&x, 1.0), None);
     assert!(error(Stmt::block([scoped, Stmt::evaluate(x.expr())])).contains("is not in scope"));
-    assert!("sse".parse::<Isa>().unwrap_err().to_string().contains("found `sse`"));
 }

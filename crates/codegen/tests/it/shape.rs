@@ -6,6 +6,9 @@ use tanjit_expr::{Buffer, DType, ForKind, PrimExpr, PrimType, Scalar, Stmt, Var}
 
 use crate::harness::*;
 
+/// The instruction sets whose code is not left to Cranelift.
+const OWN: [Isa; 2] = [Isa::Avx2, Isa::Avx512];
+
 /// The instructions of the first loop to end, on a program with `count` arrays of floats.
 fn inner_loop(isa: Isa, count: usize, body: impl Fn(&[Buffer], usize) -> Stmt) -> Vec<String> {
     let mut program = Program::default();
@@ -35,7 +38,7 @@ fn repeat(body: impl Fn(&Var) -> Stmt) -> Stmt {
 
 #[test]
 fn addresses_and_constants_stay_out_of_an_inner_loop() {
-    for &isa in Isa::ALL {
+    for isa in OWN {
         let lines = inner_loop(isa, 2, |x, lanes| {
             repeat(|row| {
                 repeat(|column| {
@@ -50,7 +53,7 @@ fn addresses_and_constants_stay_out_of_an_inner_loop() {
 
 #[test]
 fn accumulators_are_updated_in_place() {
-    for &isa in Isa::ALL {
+    for isa in OWN {
         let lines = inner_loop(isa, 3, |x, lanes| {
             let sum = Var::mutable("sum", PrimType::new(DType::F32, 4 * lanes));
             let add = repeat(|i| {
@@ -73,7 +76,7 @@ fn rare_paths_cost_a_test_and_a_branch() {
     extern "C" fn first(a: u64, _: u64) -> u64 {
         a
     }
-    for &isa in Isa::ALL {
+    for isa in OWN {
         let lines = inner_loop(isa, 1, |x, lanes| {
             repeat(|i| {
                 let value = x[0].load(run_of(i, lanes));

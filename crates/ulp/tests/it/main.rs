@@ -12,7 +12,7 @@ use tanjit_ulp::{Float, Function, operands, special_values};
 
 /// The instruction sets that this processor has.
 fn isas() -> impl Iterator<Item = Isa> {
-    [Isa::Avx2, Isa::Avx512].into_iter().filter(|isa| isa.is_supported())
+    Isa::ALL.iter().copied().filter(|isa| isa.is_supported())
 }
 
 /// Every pair of special values, then `count` pairs from all over the domain of `function`.

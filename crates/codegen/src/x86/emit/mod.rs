@@ -14,14 +14,15 @@ use tanjit_expr::Expr;
 use self::moves::Transfer;
 use self::patch::Detour;
 use self::pool::Pool;
-use super::abi::{ARGUMENTS, CALLEE_SAVED, PAGE_BYTES, RAX, RDX, RSP, Register};
+use super::abi::{ARGUMENTS, CALLEE_SAVED, RAX, RDX, RSP, Register};
 use super::allocate::{Allocation, Move, Place};
 use super::encode::{Assembler, Operands, Rm, Target};
 use super::ir::*;
 use super::opcode::{BROADCAST, Condition, IMM8};
 use super::opcodes::*;
 use crate::Isa;
-use crate::code::Image;
+use crate::code::{Image, Source};
+use crate::system::PROBE_BYTES;
 
 /// The size of the widest register, to which frames are aligned.
 const WIDEST: u32 = 64;
@@ -75,7 +76,13 @@ impl Output {
     pub fn finish(mut self, tables: Vec<Expr>) -> Image {
         self.thunks();
         let (constants, code) = (self.pool.finish(), self.assembler.finish());
-        Image { constants, code, ranges: self.ranges, tables }
+        Image {
+            constants,
+            code,
+            ranges: self.ranges,
+            references: Vec::new(),
+            source: Source::Tables { _held: tables },
+        }
     }
 }
 
@@ -123,8 +130,8 @@ impl Emitter<'_> {
         CALLEE_SAVED.into_iter().for_each(|register| asm.push(register));
         asm.simple(MOV, 8, RAX, Rm::Register(RSP));
         // Touching each page in turn makes a stack that is too small fault at its guard page.
-        while left + 2 * WIDEST > PAGE_BYTES {
-            let step = left.min(PAGE_BYTES);
+        while left + 2 * WIDEST > PROBE_BYTES {
+            let step = left.min(PROBE_BYTES);
             asm.with_immediate(immediate(SUB), 8, Rm::Register(RSP), step as i32);
             asm.simple(MOV_STORE, 8, RAX, frame(0));
             left -= step;

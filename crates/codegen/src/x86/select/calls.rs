@@ -2,24 +2,15 @@
 
 use smallvec::SmallVec;
 use tanjit_expr::intrinsics::Routine as KernelRoutine;
-use tanjit_expr::{Call, DType, Expr, Intrinsic, Kind, OpTag, PrimExpr, PrimType};
+use tanjit_expr::{Call, DType, Expr, Intrinsic, Kind, OpTag, PrimType};
 
-use super::expr::not_lowered;
 use super::{Lowered, Parts, Selector, Unit};
+use crate::language::{not_lowered, prim, unsigned};
 use crate::x86::emit::Output;
 use crate::x86::ir::{Address, Inst, Op, Routine, Value};
 use crate::x86::opcode::NO_MEMORY;
 use crate::x86::opcodes::{CALL, MOV_STORE, VMOVAPS};
 use crate::{Error, Result};
-
-/// The unsigned integers of the size of `dtype`.
-fn unsigned(dtype: DType) -> DType {
-    [DType::U8, DType::U16, DType::U32, DType::U64][dtype.size().ilog2() as usize]
-}
-
-fn prim(expr: &Expr) -> &PrimExpr {
-    expr.as_prim().expect("the type rule asks for a scalar or a vector")
-}
 
 impl Selector<'_> {
     pub(super) fn intrinsic(&mut self, call: &Call, ty: PrimType) -> Result<Parts> {

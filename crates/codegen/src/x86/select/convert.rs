@@ -2,10 +2,10 @@
 
 use tanjit_expr::{BinaryKind, DType, Intrinsic, PrimExpr, PrimType, Scalar};
 
-use super::expr::not_lowered;
 use super::integer::Shift;
 use super::{Lowered, Parts, Selector, Unit};
 use crate::Result;
+use crate::language::not_lowered;
 use crate::x86::ir::{Field, Value};
 use crate::x86::opcode::Opcode;
 use crate::x86::opcodes::*;

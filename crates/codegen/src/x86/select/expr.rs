@@ -5,22 +5,9 @@ use tanjit_expr::{
 };
 
 use super::{Affine, Lowered, Parts, Selector};
+use crate::Result;
+use crate::language::{check_dtype, field, foreign, not_lowered};
 use crate::x86::ir::Value;
-use crate::{Error, Result};
-
-/// Checks that values of `dtype` can be kept in registers.
-pub fn check_dtype(dtype: DType) -> Result<()> {
-    match dtype {
-        DType::Bool | DType::F16 | DType::F32 | DType::F64 => Ok(()),
-        DType::Int(int) if int.bits() >= 8 => Ok(()),
-        _ => Err(Error::NotLowered(format!("a value of {dtype}"))),
-    }
-}
-
-/// The error for an operation that has no instructions for `dtype`.
-pub fn not_lowered(operation: impl std::fmt::Debug, dtype: DType) -> Error {
-    Error::NotLowered(format!("{operation:?} on {dtype}"))
-}
 
 impl Selector<'_> {
     pub(super) fn lower(&mut self, expr: &PrimExpr) -> Result<Lowered> {
@@ -73,7 +60,7 @@ impl Selector<'_> {
             Kind::Broadcast(broadcast) => return self.spread(&broadcast.value, ty.lanes),
             Kind::Ramp(ramp) => return self.ramp(ramp, ty),
             Kind::Let(binding) => return self.let_in(binding),
-            Kind::TupleGetItem(_) => return self.field(expr),
+            Kind::TupleGetItem(_) => return self.lower(field(expr)?),
             Kind::IntImm(value) | Kind::FloatImm(value) => Ok(self.immediate(*value, 1)),
             Kind::Cast(cast) => self.cast_expr(&cast.value, ty.dtype),
             Kind::Not(not) | Kind::BitwiseNot(not) => self.not(&not.value),
@@ -219,35 +206,4 @@ impl Selector<'_> {
         }
         result
     }
-
-    /// A field of a tuple that is written out, perhaps inside others.
-    fn field(&mut self, expr: &PrimExpr) -> Result<Lowered> {
-        let mut indices = Vec::new();
-        let mut current: &Expr = expr;
-        loop {
-            current = match (current.kind(), indices.last(), current.as_prim()) {
-                (Kind::TupleGetItem(item), ..) => {
-                    indices.push(item.index);
-                    &item.tuple
-                }
-                (Kind::Tuple(tuple), Some(&index), _) => {
-                    if current.flags().contains(Flags::HAS_EFFECT) {
-                        return Err(Error::NotLowered("a tuple with effects".into()));
-                    }
-                    indices.pop();
-                    &tuple.fields[index]
-                }
-                (_, None, Some(field)) => return self.lower(field),
-                _ => return Err(foreign(current)),
-            };
-        }
-    }
-}
-
-fn foreign(expr: &Expr) -> Error {
-    Error::NotLowered(match expr.kind() {
-        Kind::Call(call) => format!("a call of {}", call.op),
-        Kind::Custom(_) => "a custom node".into(),
-        _ => format!("a value of type {}", expr.ty()),
-    })
 }

@@ -71,12 +71,8 @@ pub fn select(
     };
     let base = selector.b.pinned(Inst::special(Op::Arguments));
     for (parameter, displacement) in function.params.iter().zip((0..).step_by(8)) {
-        let Some(ty) = parameter.ty().as_prim().filter(|ty| ty.is_scalar()) else {
-            return Err(Error::Malformed(format!("the parameter {parameter} is not a scalar")));
-        };
-        expr::check_dtype(ty.dtype)?;
-        let value =
-            selector.parameter(ty.dtype, Address { base, displacement, ..Address::default() });
+        let dtype = crate::language::parameter_dtype(parameter)?;
+        let value = selector.parameter(dtype, Address { base, displacement, ..Address::default() });
         selector.declare(parameter, Lowered::Parts(value));
     }
     if selector.statement(&function.body)? {

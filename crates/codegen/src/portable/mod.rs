@@ -1,0 +1,157 @@
+//! The backend for any processor, through Cranelift.
+//!
+//! A vector of the kernel language is [`Lanes`](lanes::Lanes): as many 128-bit values as it needs.
+//! An operation for which not every target has a vector form is applied to each lane.
+
+mod arithmetic;
+mod calls;
+mod convert;
+mod expr;
+mod lanes;
+mod link;
+mod memory;
+mod stmt;
+
+use std::sync::LazyLock;
+
+use cranelift_codegen::Context;
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::ir::{
+    self, AbiParam, Block, InstBuilder, SigRef, Signature, StackSlot, types,
+};
+use cranelift_codegen::isa::OwnedTargetIsa;
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use rustc_hash::FxHashMap;
+use tanjit_expr::{Function, Module};
+
+use self::expr::{Local, Lowered};
+use crate::code::Image;
+use crate::language::parameter_dtype;
+use crate::system::PROBE_BYTES;
+use crate::{Error, Result};
+
+/// This processor, with the extensions that it has.
+static TARGET: LazyLock<Option<OwnedTargetIsa>> = LazyLock::new(|| {
+    // Cranelift's other targets lack some of the vector instructions, or are big-endian.
+    if !cfg!(all(any(target_arch = "x86_64", target_arch = "aarch64"), target_endian = "little")) {
+        return None;
+    }
+    let mut flags = settings::builder();
+    for (name, value) in [
+        ("opt_level", "speed"),
+        ("enable_verifier", "false"),
+        ("unwind_info", "false"),
+        ("enable_probestack", "true"),
+        ("probestack_strategy", "inline"),
+        ("probestack_size_log2", &PROBE_BYTES.ilog2().to_string()),
+    ] {
+        flags.set(name, value).expect("Cranelift has this setting");
+    }
+    cranelift_native::builder().ok()?.finish(settings::Flags::new(flags)).ok()
+});
+
+pub fn is_supported() -> bool {
+    TARGET.is_some()
+}
+
+pub fn compile(module: &Module) -> Result<Image> {
+    translate(module, None)
+}
+
+/// The instructions of a module that compiles.
+pub fn list(module: &Module) -> String {
+    let mut listing = String::new();
+    translate(module, Some(&mut listing)).map_or_else(|error| error.to_string(), |_| listing)
+}
+
+/// Compiles `module`, and appends its instructions to `listing` if there is one.
+fn translate(module: &Module, mut listing: Option<&mut String>) -> Result<Image> {
+    let target = TARGET.as_deref().ok_or(Error::UnsupportedMachine)?;
+    let mut signature = Signature::new(target.default_call_conv());
+    signature.params.push(AbiParam::new(types::I64));
+    signature.returns.push(AbiParam::new(types::I64));
+
+    let (mut context, mut scratch) = (Context::new(), FunctionBuilderContext::new());
+    let mut linker = link::Linker::default();
+    for function in &module.functions {
+        context.clear();
+        context.func.signature = signature.clone();
+        let mut b = FunctionBuilder::new(&mut context.func, &mut scratch);
+        let mut translator = Translator {
+            signature: b.import_signature(signature.clone()),
+            b,
+            module,
+            locals: FxHashMap::default(),
+            hidden: Vec::new(),
+            memo: FxHashMap::default(),
+            memo_order: Vec::new(),
+            exits: Vec::new(),
+            area: None,
+        };
+        translator.function(function)?;
+        translator.b.finalize(target.frontend_config());
+
+        context.set_disasm(listing.is_some());
+        let compiled = context.compile(target, &mut ControlPlane::default());
+        compiled.map_err(|error| Error::Cranelift(format!("{:?}", error.inner)))?;
+        let compiled = context.compiled_code().expect("it was just compiled");
+        linker.add(compiled, &context.func)?;
+        if let Some((listing, text)) = listing.as_mut().zip(compiled.vcode.as_ref()) {
+            listing.extend(function.global.name().escape_debug());
+            listing.extend([":\n", text]);
+        }
+    }
+    Ok(linker.finish(module.clone()))
+}
+
+/// Writes one function in Cranelift's language.
+struct Translator<'a> {
+    b: FunctionBuilder<'a>,
+    module: &'a Module,
+    /// That of every function, ours or the host's.
+    signature: SigRef,
+    /// The variables in scope, by id.
+    locals: FxHashMap<u64, Local>,
+    /// For each of those, in order, what its id stood for before.
+    hidden: Vec<(u64, Option<Local>)>,
+    /// The shared nodes that the current statement has met, by address.
+    memo: FxHashMap<usize, Lowered>,
+    memo_order: Vec<usize>,
+    /// Where `Break` leads from each open `Loop`, once there is one.
+    exits: Vec<Option<Block>>,
+    /// Holds the arguments of one call at a time, and takes the stores that are masked off.
+    area: Option<StackSlot>,
+}
+
+impl Translator<'_> {
+    fn function(&mut self, function: &Function) -> Result<()> {
+        let entry = self.b.create_block();
+        let slots = self.b.append_block_param(entry, types::I64);
+        self.enter(entry);
+        for (parameter, offset) in function.params.iter().zip((0..).step_by(8)) {
+            let value = self.parameter(parameter_dtype(parameter)?, slots, offset);
+            self.declare(parameter, Lowered::Lanes(value));
+        }
+        if self.statement(&function.body)? {
+            let zero = self.index(0);
+            self.b.ins().return_(&[zero]);
+        }
+        Ok(())
+    }
+
+    /// Continues in `block`, to which no further edge will lead.
+    fn enter(&mut self, block: Block) {
+        self.b.switch_to_block(block);
+        self.b.seal_block(block);
+    }
+
+    /// The address of so many bytes on the stack, which the next use may overwrite.
+    fn area(&mut self, bytes: usize) -> ir::Value {
+        let empty = ir::StackSlotData::new(ir::StackSlotKind::ExplicitSlot, 0, 4);
+        let slot = *self.area.get_or_insert_with(|| self.b.create_sized_stack_slot(empty));
+        let size = &mut self.b.func.sized_stack_slots[slot].size;
+        *size = (bytes as u32).max(*size);
+        self.b.ins().stack_addr(types::I64, slot, 0)
+    }
+}
