@@ -336,3 +336,17 @@ fn patches_replace_only_their_lanes() {
         }
     }
 }
+
+#[test]
+fn f16_widens_exactly_and_its_ties_round_to_even() {
+    let halves = (0..1 << 16).step_by(7).chain(0x3FE..0x402).chain(0x7BFE..0x7C02);
+    let halves = Vec::from_iter(halves.map(|bits| Scalar::from_bits(DType::F16, bits)));
+    let around_the_tie = |half: &Scalar| {
+        let next = Scalar::from_bits(DType::F16, (half.to_bits() + 1) % (1 << 16));
+        let tie = (half.to_f64().midpoint(next.to_f64().clamp(-65536.0, 65536.0))) as f32;
+        [tie.next_down(), tie, tie.next_up()].map(Scalar::from)
+    };
+    let singles = Vec::from_iter(halves.iter().flat_map(around_the_tie));
+    check("widening", &[halves], |x| x[0].cast(DType::F32));
+    check("narrowing", &[singles], |x| x[0].cast(DType::F16));
+}
