@@ -4,7 +4,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 
 use tanjit_core::{
-    ArrayType, BatchRule, Batched, Batches, Closure, EvalRule, ExpandRule, Graph, Interpreter,
+    ArrayType, BatchRule, Batched, Batches, Buffer, Closure, EvalRule, ExpandRule, Graph, Interpreter,
     JvpRule, Operand, Primitive, Result, Rules, Shape, Tangents, TransposeRule, Type, Types, Value,
     Values, VjpRule, bind, bind_one, ensure, error, with_mode,
 };
@@ -253,6 +253,15 @@ impl<P: Parameters> TransposeRule for Bound<P> {
 
 impl<P: Parameters> BatchRule for Bound<P> {
     fn batch(&self, size: usize, inputs: &[Batched]) -> Result<Batches> {
+        // No rule need deal with an empty batch, in which there is nothing to index.
+        if size == 0 {
+            let types = inputs.iter().map(Batched::element_type).collect::<Result<Types>>()?;
+            let empty = |ty: &Type| {
+                let ty = ty.batched(0, 0)?.array()?.clone();
+                Ok(Batched::along(Value::from_buffer(ty, Buffer::zeroed(0)?)?, 0))
+            };
+            return self.output_types(&Vec::from_iter(&types))?.iter().map(empty).collect();
+        }
         let leading = |input: &Batched| {
             let array = Array::try_from(input.value.clone())?;
             let array = match input.axis {

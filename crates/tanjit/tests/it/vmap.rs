@@ -54,6 +54,10 @@ fn an_empty_batch() {
     on_every_backend(|| {
         let f = vmap(grad(|x: &Array| x.sin().sum()));
         assert_eq!(f(&sample(&[0, 3])).shape(), [0, 3]);
+        let at = Array::from([2, 0]);
+        let indexed = |x: &Array| x.update(&at).add(x.take(&at, 0));
+        assert_eq!(vmap(indexed)(&sample(&[0, 3])).shape(), [0, 3]);
+        assert_eq!(grad(|x| vmap(indexed)(x).sum())(&sample(&[0, 3])).shape(), [0, 3]);
     });
 }
 
