@@ -1,5 +1,6 @@
 //! Everything that is checked of one program.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tanjit_core::{
@@ -31,7 +32,7 @@ pub fn check(program: &Program, targets: &Targets) -> Result<bool> {
         enter("tracing", false);
         let scope = Scope::new(program, Spelling::Structured);
         let written = function(&scope)?;
-        survey(&written.graph);
+        names(&written.graph).iter().for_each(|name| reach(name));
         let expanded = written.expand()?;
         enter("the interpreter", false);
         let reference = Reference::new(&expanded, scope.setting.promise)?;
@@ -78,9 +79,9 @@ pub fn function(scope: &Scope<'_>) -> Result<Closure> {
     Ok(trace("the program", [], results)?.pruned())
 }
 
-/// Tells the names of the primitives and of the dtypes in `graph`.
-fn survey(graph: &Graph) {
-    let (mut pending, mut names) = (vec![graph], std::collections::BTreeSet::new());
+/// The names of the primitives and of the dtypes in `graph`.
+pub fn names(graph: &Graph) -> BTreeSet<String> {
+    let (mut pending, mut names) = (vec![graph], BTreeSet::new());
     while let Some(graph) = pending.pop() {
         for equation in graph.equations() {
             pending.extend(equation.primitive().graphs());
@@ -90,7 +91,7 @@ fn survey(graph: &Graph) {
             names.extend(types.map(|ty| ty.dtype().to_string()));
         }
     }
-    names.iter().for_each(|name| reach(name));
+    names
 }
 
 /// Runs with each input and each result against a guard page.

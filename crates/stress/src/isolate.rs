@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use tanjit_core::{Result, catch};
+use tanjit_core::{ErrorKind, Result, catch};
 
 /// The seconds of processor time for one stage. The reference is slow, and is not waited for long.
 const PATIENCE: [libc::time_t; 2] = [10, 200];
@@ -64,7 +64,7 @@ pub fn isolate(check: impl FnOnce() -> Result<bool>) -> io::Result<Outcome> {
                 Ok(Ok(is_decided)) => i32::from(!is_decided),
                 Ok(Err(error)) => {
                     eprintln!("{error}");
-                    10 + error.kind() as i32
+                    if error.kind() == ErrorKind::Value { 3 } else { 4 }
                 }
                 Err(_) => 2,
             })
@@ -96,7 +96,8 @@ fn read(printed: &str, status: i32) -> Outcome {
         (true, 0, _) => Verdict::Passed,
         (true, 1, _) => Verdict::Undecided,
         (true, 2, _) => failed("a panic"),
-        (true, code, _) => failed(&format!("an error of kind {}", code - 10)),
+        (true, 3, _) => failed("a wrong value"),
+        (true, ..) => failed("an error"),
         (_, _, libc::SIGPROF) if !must_finish => Verdict::Undecided,
         (_, _, libc::SIGPROF | libc::SIGALRM) => failed("a hang"),
         (_, _, libc::SIGSEGV | libc::SIGBUS) => failed("an access out of bounds"),

@@ -4,9 +4,10 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use tanjit_core::{OrRaise, grad, jit};
-use tanjit_math::DType;
+use tanjit_core::{grad, jit};
 use tanjit_ops::Array;
+
+use crate::isolate::{Verdict, isolate};
 
 /// The bytes that are allocated and not yet freed.
 static LIVE: AtomicUsize = AtomicUsize::new(0);
@@ -36,9 +37,9 @@ pub struct Memory {
     /// How often each kind of call is made.
     #[arg(long, default_value_t = 1_000_000)]
     calls: usize,
-    /// How many shapes each kind of function is compiled for.
-    #[arg(long, default_value_t = 10_000)]
-    compilations: usize,
+    /// How many shapes each kind of function is compiled for. It takes 1,100 to fill the caches.
+    #[arg(long, default_value_t = 10_000, value_parser = clap::value_parser!(u16).range(..=1 << 14))]
+    compilations: u16,
 }
 
 /// The most that was in use during part of a run, in bytes.
@@ -76,14 +77,13 @@ impl Memory {
     pub fn run(&self) -> io::Result<bool> {
         let loss = |x: &Array| (x * x).sum();
         let (step, x) = (jit(|x: Array| &x - grad(loss)(&x)), Array::from([1.0, 2.0, 3.0]));
-        // Each number has its own shape, of the same size.
+        // Each number below 2^16 has its own shape, and small and large ones take turns.
         let shaped = |k: usize| {
-            let shape = [0, 3, 6, 9, 12]
-                .map(|shift| 1 + (k >> shift) % if shift < 12 { 8 } else { usize::MAX });
-            Array::from_bytes(DType::F32, &shape, &vec![0; 4 * shape.iter().product::<usize>()])
-                .or_raise()
+            let shape: [_; 8] =
+                std::array::from_fn(|axis| 1 + (k.wrapping_mul(40_503) >> (2 * axis)) % 4);
+            Array::from_fn(&shape, |_| 1f32)
         };
-        let (calls, compilations) = (self.calls, self.compilations);
+        let (calls, compilations) = (self.calls, usize::from(self.compilations));
         println!(
             "{:<34}{:>24}{:>24}{:>24}",
             "peak KiB in each half of", "heap", "code pages", "resident"
@@ -96,25 +96,34 @@ impl Memory {
             }),
             measure(compilations, "new functions", |k| drop(jit(|x: Array| x * k as f64).call(&x))),
             measure(compilations, "shapes under jit", |k| drop(step.call(shaped(k)))),
-            measure(compilations, "shapes eagerly", |k| drop(-shaped(k))),
+            // Their cache is four times as large as the others.
+            measure(4 * compilations, "shapes eagerly", |k| drop(-shaped(k))),
             measure(compilations, "shapes of gradients", |k| drop(grad(loss)(&shaped(k)))),
         ];
-        Ok(verdicts.into_iter().all(|is_flat| is_flat))
+        verdicts.into_iter().try_fold(true, |all, is_flat| Ok(all & is_flat?))
     }
 }
 
-fn measure(count: usize, what: &str, mut work: impl FnMut(usize)) -> bool {
+/// Runs `work` on each number below `count`, in a process that has nothing cached.
+fn measure(count: usize, what: &str, work: impl FnMut(usize)) -> io::Result<bool> {
+    let outcome = isolate(|| Ok(stays_flat(count, what, work)))?;
+    print!("{}", outcome.text);
+    Ok(outcome.verdict == Verdict::Passed)
+}
+
+fn stays_flat(count: usize, what: &str, mut work: impl FnMut(usize)) -> bool {
     let mut halves = [Peak::default(); 2];
     for k in 0..count {
         work(k);
-        if k % (count / 200).max(1) == 0 {
-            halves[2 * k / count].sample();
+        let peak = &mut halves[2 * k / count];
+        if k % (count / 200).max(1) == 0 || LIVE.load(Relaxed) > peak.heap + peak.heap / 100 {
+            peak.sample();
         }
     }
     let [first, second] = halves;
     let pairs =
         [(first.heap, second.heap), (first.code, second.code), (first.resident, second.resident)];
-    // A cache empties by halves, so the samples meet it at slightly different heights.
+    // The programs that a full cache holds differ a little in size.
     let is_flat = pairs[..2].iter().all(|&(first, second)| second <= first + first / 16);
     print!("{:<34}", format!("{count} {what}"));
     pairs.iter().for_each(|(first, second)| {

@@ -35,8 +35,27 @@ impl Program {
             let kept = KINDS.iter().filter(|_| random.bool());
             kinds = kept.flat_map(|kind| std::iter::repeat_n(kind, kind.weight)).collect();
         }
-        Self { choices: numbers(&mut random), steps: block(&mut random, &kinds, 0) }
+        let (mut choices, mut steps) = (numbers(&mut random), block(&mut random, &kinds, 0));
+        // Seeds take the promises, the dtypes and the primitives in turn, so a short run has all.
+        choices[..2].copy_from_slice(&[seed % 4, seed / 4].map(|turn| turn as u16));
+        if seed % 2 == 1 {
+            let mut choices = numbers(&mut random);
+            // The first two choices of a step are those of its operand.
+            choices[..3].copy_from_slice(&[0, 0, (seed / 2) as u16]);
+            let kind = KINDS.iter().find(|kind| kind.name == "listed").expect("it is a kind");
+            steps.push(Step { kind, choices, blocks: Vec::new() });
+        }
+        Self { choices, steps }
     }
+}
+
+/// The kinds of the steps, with their blocks in braces.
+pub fn outline(steps: &[Step]) -> String {
+    let step = |step: &Step| {
+        let blocks = step.blocks.iter().map(|block| format!(" {{{}}}", outline(block)));
+        step.kind.name.to_owned() + &String::from_iter(blocks)
+    };
+    Vec::from_iter(steps.iter().map(step)).join(", ")
 }
 
 fn numbers(random: &mut Rng) -> Vec<u16> {

@@ -26,6 +26,8 @@ pub struct Scope<'a> {
     pub made: Vec<Array>,
     /// How often a step here runs, at most.
     pub trips: usize,
+    /// Whether derivatives here are compared with finite differences.
+    pub is_differenced: bool,
 }
 
 impl<'a> Scope<'a> {
@@ -34,7 +36,15 @@ impl<'a> Scope<'a> {
         let mut choices = Choices::new(&program.choices);
         let setting = Setting::new(&mut choices);
         let blocks = std::slice::from_ref(&program.steps);
-        let mut scope = Self { setting, spelling, choices, blocks, made: Vec::new(), trips: 1 };
+        let mut scope = Self {
+            setting,
+            spelling,
+            choices,
+            blocks,
+            made: Vec::new(),
+            trips: 1,
+            is_differenced: setting.is_smooth,
+        };
         for dtype in [setting.dtypes[1], setting.dtypes[0]] {
             let shape = scope.shape();
             let argument = setting.array(&mut scope.choices, dtype, &shape);

@@ -5,16 +5,16 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tanjit_core::{Backend, Stage};
+use tanjit_core::{Backend, Stage, catch};
 use tanjit_cpu::{Audit, Isa, Native};
-use tanjit_math::FloatFormat;
 use tanjit_ops::{Array, REGISTRY};
 
 use crate::check::{Targets, check, function};
 use crate::isolate::{Verdict, isolate};
 use crate::plant::Plant;
-use crate::program::Program;
+use crate::program::{Program, outline};
 use crate::scope::{Scope, Spelling};
+use crate::setting::named_dtypes;
 use crate::shrink::shrink;
 
 #[derive(clap::Args)]
@@ -54,11 +54,8 @@ impl Search {
         }
         crate::steps::prepare();
         let primitives = REGISTRY.iter().map(|primitive| primitive.name().to_owned());
-        let formats = FloatFormat::NAMED.iter().map(FloatFormat::to_string);
-        let integers = [2, 4, 8, 16, 32, 64].map(|bits| [format!("i{bits}"), format!("u{bits}")]);
-        let others =
-            integers.into_iter().flatten().chain(["bool", "c64", "c128"].map(String::from));
-        let mut unreached: BTreeSet<_> = primitives.chain(formats).chain(others).collect();
+        let dtypes = named_dtypes().into_iter().map(|dtype| dtype.to_string());
+        let mut unreached: BTreeSet<_> = primitives.chain(dtypes).collect();
 
         let (start, mut tried, mut undecided, mut faults) = (Instant::now(), 0, 0, 0);
         let is_late =
@@ -97,8 +94,9 @@ impl Search {
         }
         let described = isolate(|| {
             let scope = Scope::new(&program, Spelling::Structured);
-            let function = function(&scope)?;
-            eprintln!("{:?}\n{}", scope.setting, function.graph);
+            eprintln!("{:?}\n{}", scope.setting, outline(&program.steps));
+            let Ok(Ok(function)) = catch(|| function(&scope)) else { return Ok(false) };
+            eprintln!("{}", function.graph);
             if self.explain {
                 function
                     .captured

@@ -40,8 +40,10 @@ pub struct Setting {
 impl Setting {
     pub fn new(choices: &mut Choices<'_>) -> Self {
         let [single, double] = [FloatFormat::F32, FloatFormat::F64].map(Promise::Close);
-        let promise = choices.pick(&[Promise::Exact, double, Promise::Exact, single]);
+        let (family, featured) = (choices.below(4), choices.pick(&named_dtypes()));
+        let promise = [Promise::Exact, double, Promise::Exact, single][family];
         let dtypes = match promise {
+            Promise::Exact if family == 2 => [featured, any_dtype(choices), any_dtype(choices)],
             Promise::Exact => std::array::from_fn(|_| any_dtype(choices)),
             Promise::Close(format) => {
                 let (real, complex) = (DType::Float(format), DType::Complex(format));
@@ -91,6 +93,18 @@ impl Setting {
     }
 }
 
+/// Every dtype that has a name.
+pub fn named_dtypes() -> Vec<DType> {
+    let integers = [32, 64, 16, 8, 4, 2].map(|bits| [true, false].map(|sign| integer(bits, sign)));
+    let floats = FloatFormat::NAMED.iter().copied().map(DType::Float);
+    integers
+        .into_iter()
+        .flatten()
+        .chain(floats)
+        .chain([DType::BOOL, DType::C64, DType::C128])
+        .collect()
+}
+
 /// Mostly a dtype that processors have, and else any other.
 pub fn any_dtype(choices: &mut Choices<'_>) -> DType {
     match choices.below(8) {
@@ -107,5 +121,9 @@ pub fn any_dtype(choices: &mut Choices<'_>) -> DType {
 
 pub fn any_integer(choices: &mut Choices<'_>) -> DType {
     let bits = choices.pick(&[32, 64, 8, 16, 32, 64, 8, 16, 4, 2]);
-    IntType::new(bits, !choices.one_in(2)).expect("these widths are allowed").into()
+    integer(bits, !choices.one_in(2))
+}
+
+fn integer(bits: u32, is_signed: bool) -> DType {
+    IntType::new(bits, is_signed).expect("these widths are allowed").into()
 }

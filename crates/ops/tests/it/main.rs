@@ -9,6 +9,5 @@ mod operators;
 mod primitives;
 mod printing;
 mod pytorch;
-mod random_programs;
 mod shapes;
 mod stablehlo;

@@ -4,11 +4,12 @@ use std::sync::{Arc, LazyLock};
 
 use tanjit_core::{Backend, Interpreter, OrRaise, Type, Value, with_backend};
 use tanjit_math::DType;
-use tanjit_ops::harness::{Trial, trials};
+use tanjit_ops::harness::{Listed, Trial, trials};
 use tanjit_ops::{Array, REGISTRY, fft, lax, linalg};
 
 use super::Made;
 use super::elementwise::{bounded, mix, unary};
+use crate::check::names;
 use crate::scope::Scope;
 use crate::setting::Promise;
 
@@ -65,11 +66,13 @@ static TRIALS: LazyLock<Vec<Vec<Trial>>> = LazyLock::new(|| {
         let ty = ty.array().or_raise();
         ty.size() > 0 && (!ty.dtype().is_inexact() || ty.dtype().real() == DType::F64)
     };
-    let usable = |&primitive| {
+    let usable = |&primitive: &&'static dyn Listed| {
         let mut all = trials(primitive).or_raise();
         all.retain(|trial| {
             let graph = &trial.function().graph;
-            !trial.is_at_boundaries() && graph.input_types().chain(graph.output_types()).all(is_fit)
+            !trial.is_at_boundaries()
+                && names(graph).contains(primitive.name())
+                && graph.input_types().chain(graph.output_types()).all(is_fit)
         });
         all
     };

@@ -1,6 +1,6 @@
 //! Steps that transform a block of steps.
 
-use tanjit_core::{OrRaise, PerLeaf, jvp, vjp, vmap_axes, with_mode};
+use tanjit_core::{OrRaise, PerLeaf, jvp, stop_gradient, vjp, vmap_axes, with_mode};
 use tanjit_math::Mode;
 use tanjit_ops::control::checkpoint;
 use tanjit_ops::{Array, stack};
@@ -75,11 +75,12 @@ pub fn derivative(scope: &mut Scope<'_>, x: Array) -> Made {
     Ok(values)
 }
 
-/// A block under `checkpoint`, or under a mode that changes only roundings.
+/// A block under `checkpoint` or under a mode that changes only roundings, maybe on a constant.
 pub fn enclose(scope: &mut Scope<'_>, x: Array) -> Made {
     let modes = [Mode::CONTRACT, Mode::REASSOC, Mode::ARCP, Mode::NSZ, Mode::NNAN];
     let mode = scope.choices.some(modes.len()).iter().fold(Mode::NONE, |all, &k| all | modes[k]);
     let has_mode = scope.choices.one_in(2) && !scope.setting.is_exact();
+    let x = if scope.choices.one_in(4) && !scope.is_differenced { stop_gradient(x) } else { x };
     let (f, arguments) = (function(scope.clone()), vec![x]);
     Ok(match scope.spelling {
         Spelling::Unrolled => f(&arguments),

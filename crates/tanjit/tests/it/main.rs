@@ -17,7 +17,6 @@ mod modes;
 mod new_primitive;
 mod npy;
 mod passes;
-mod random_control;
 mod support;
 mod vmap;
 mod xla;
