@@ -12,6 +12,9 @@ use crate::{Failure, Result};
 /// The longest text, in bytes. Positions within it must fit 32 bits.
 const MAX_LENGTH: u64 = u32::MAX as u64;
 
+/// How many bytes at the start of a file tell whether it is text.
+const SIGNATURE: usize = 16;
+
 pub struct Source {
     pub name: String,
     pub text: String,
@@ -25,24 +28,15 @@ impl Source {
         let fail = |cause: &dyn std::fmt::Display| Failure::Error(format!("{name}: {cause}"));
         let bytes = if from_stdin { read_bounded(io::stdin().lock(), 0) } else { read_file(path) };
         let bytes = bytes.map_err(|error| fail(&error))?;
-        let found = match &bytes[..] {
-            [b'M', b'L', 0xEF, b'R', ..] => {
-                "MLIR bytecode; in JAX, use `lowered.as_text()` or `exported.mlir_module()`"
-            }
-            [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => "a .npy file; pass arrays with `--input`",
-            [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => "UTF-16; save the file as UTF-8",
-            _ => {
-                let text = String::from_utf8(bytes).map_err(|error| {
-                    let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-                    let line = valid.split(|&byte| byte == b'\n').count();
-                    Failure::Error(format!(
-                        "{name}:{line}: expected text in UTF-8, found other bytes"
-                    ))
-                })?;
-                return Ok(Self { name, text });
-            }
-        };
-        Err(fail(&format_args!("expected StableHLO text, found {found}")))
+        if let Some(found) = other_format(&bytes) {
+            return Err(fail(&format_args!("expected StableHLO text, found {found}")));
+        }
+        let text = String::from_utf8(bytes).map_err(|error| {
+            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            let line = valid.split(|&byte| byte == b'\n').count();
+            Failure::Error(format!("{name}:{line}: expected text in UTF-8, found other bytes"))
+        })?;
+        Ok(Self { name, text })
     }
 
     /// Parses the text and imports the function `entry`.
@@ -74,13 +68,33 @@ fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     read_bounded(file, length)
 }
 
-fn read_bounded(reader: impl Read, expected: u64) -> io::Result<Vec<u8>> {
+/// Stops early at what is not text, which may have no end.
+fn read_bounded(mut reader: impl Read, expected: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if expected <= MAX_LENGTH {
-        bytes.try_reserve_exact(expected as usize)?;
-        if reader.take(MAX_LENGTH + 1).read_to_end(&mut bytes)? as u64 <= MAX_LENGTH {
+        reader.by_ref().take(SIGNATURE as u64).read_to_end(&mut bytes)?;
+        if other_format(&bytes).is_none() {
+            bytes.try_reserve_exact(expected as usize)?;
+            reader.take(MAX_LENGTH).read_to_end(&mut bytes)?;
+        }
+        if bytes.len() as u64 <= MAX_LENGTH {
             return Ok(bytes);
         }
     }
     Err(io::Error::other("the text is over 4 GiB; pass large constants as arguments instead"))
+}
+
+/// What a file is, if its first bytes show that it is not text in UTF-8.
+fn other_format(bytes: &[u8]) -> Option<&'static str> {
+    Some(match bytes {
+        [b'M', b'L', 0xEF, b'R', ..] => {
+            "MLIR bytecode; in JAX, use `lowered.as_text()` or `exported.mlir_module()`"
+        }
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] | [b'P', b'K', 3, 4, ..] => {
+            "a file of arrays; pass arrays with `--input`"
+        }
+        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => "UTF-16; save the file as UTF-8",
+        _ if bytes.iter().take(SIGNATURE).any(|&byte| byte == 0) => "binary data",
+        _ => return None,
+    })
 }

@@ -165,7 +165,7 @@ pub(crate) fn identity_for<'a>(arguments: impl IntoIterator<Item = &'a Value>) -
 
 /// Compiles any graph: the backend gets the parts that it can handle, and the host runs the rest.
 pub(crate) fn compile(graph: &Graph, backend: &Arc<dyn Backend>) -> Result<Arc<dyn Executable>> {
-    untraced(|| host::compile(graph, backend))
+    graph.with_stack(|| untraced(|| host::compile(graph, backend)))
 }
 
 /// A function that is ready to run.
@@ -191,7 +191,7 @@ impl Closure {
 
     /// What `backend` makes of the function at `stage`.
     pub fn explain(&self, backend: &Arc<dyn Backend>, stage: Stage) -> Result<String> {
-        untraced(|| host::explain(&self.graph, backend, stage))
+        self.graph.with_stack(|| untraced(|| host::explain(&self.graph, backend, stage)))
     }
 }
 

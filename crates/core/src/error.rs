@@ -26,6 +26,8 @@ pub enum ErrorKind {
     Tracer,
     /// An array is too large, or memory is short.
     OutOfMemory,
+    /// Functions, loops or branches nest too deeply, as in a recursion that does not end.
+    TooDeep,
     /// A backend could not compile or run a program.
     Backend,
     /// The input is valid but outside what tanjit implements.

@@ -10,7 +10,9 @@ use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 use tanjit_math::{Mode, Scalar};
 
+use crate::limits::Extent;
 use crate::scope::with_in_derivative;
+use crate::transform::Pruning;
 use crate::{Primitive, Result, Source, Type, Value, Values, check_types, with_mode, with_source};
 
 /// A variable of a [`Graph`]: an input, or an output of one equation.
@@ -174,6 +176,8 @@ struct Body {
     outputs: Vec<Atom>,
     has_effect: OnceLock<bool>,
     hash: OnceLock<u64>,
+    extent: OnceLock<Extent>,
+    pruned: Pruning,
 }
 
 impl Graph {
@@ -183,10 +187,24 @@ impl Graph {
         equations: Vec<Equation>,
         outputs: Vec<Atom>,
     ) -> Self {
-        let (has_effect, hash) = Default::default();
-        let graph = Self(Arc::new(Body { types, inputs, equations, outputs, has_effect, hash }));
+        let (has_effect, hash, extent, pruned) = Default::default();
+        let body = Body { types, inputs, equations, outputs, has_effect, hash, extent, pruned };
+        let graph = Self(Arc::new(body));
         debug_assert_eq!(graph.verify(), Ok(()), "in {graph}");
         graph
+    }
+
+    #[inline]
+    pub(crate) fn extent(&self) -> Extent {
+        *self.0.extent.get_or_init(|| {
+            let mut extent = Extent::default();
+            self.equations().iter().for_each(|equation| extent.add(equation.primitive.graphs()));
+            extent
+        })
+    }
+
+    pub(crate) fn pruning(&self) -> &Pruning {
+        &self.0.pruned
     }
 
     /// Another graph over the same variables.

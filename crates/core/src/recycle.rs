@@ -8,6 +8,10 @@ use std::collections::VecDeque;
 use std::ptr::NonNull;
 use std::sync::Mutex;
 
+use crate::limits::has_spare_after;
+
+/// What the value that holds a block takes besides it.
+const OVERHEAD: usize = 256;
 /// The allocator itself reuses blocks smaller than this.
 const SMALLEST: usize = 1 << 17;
 const MOST_BLOCKS: usize = 32;
@@ -43,10 +47,8 @@ impl Block {
         {
             return kept.remove(position);
         }
-        allocate().or_else(|| {
-            KEPT.try_lock().ok()?.clear();
-            allocate()
-        })
+        let block = allocate().or_else(|| release().then(allocate)?)?;
+        has_spare_after(size + OVERHEAD).then_some(block)
     }
 
     /// Frees the block, or keeps it in place of older ones.
@@ -63,6 +65,11 @@ impl Block {
             }
         }
     }
+}
+
+/// Frees the kept blocks, and says whether there were any.
+pub(crate) fn release() -> bool {
+    KEPT.try_lock().is_ok_and(|mut kept| kept.drain(..).count() > 0)
 }
 
 impl Drop for Block {

@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub(crate) use self::force::force;
+use crate::limits::{Extent, check_memory, check_trace_depth};
 use crate::scope::{OnExit, in_derivative};
 use crate::types::listed;
 use crate::{
@@ -35,6 +36,7 @@ struct Trace {
     transform: &'static str,
     types: Vec<Type>,
     equations: Vec<Equation>,
+    extent: Extent,
     captured: Vec<(Var, Value)>,
     captured_by_identity: FxHashMap<usize, Var>,
     /// The values of variables, as far as they were given or have been asked for.
@@ -49,8 +51,8 @@ impl Trace {
     fn new(transform: &'static str) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        let (types, equations, captured, captured_by_identity, known) = Default::default();
-        Self { id, transform, types, equations, captured, captured_by_identity, known }
+        let (types, equations, extent, captured, captured_by_identity, known) = Default::default();
+        Self { id, transform, types, equations, extent, captured, captured_by_identity, known }
     }
 
     fn new_var(&mut self, ty: Type) -> Var {
@@ -62,6 +64,19 @@ impl Trace {
     fn new_tracer(&mut self, ty: Type) -> (Var, Value) {
         let var = self.new_var(ty.clone());
         (var, Value::from_tracer(ty, Tracer { trace: self.id, transform: self.transform, var }))
+    }
+
+    /// Makes room for an equation of `primitive` with so many operands and results.
+    fn admit(&mut self, primitive: &dyn Primitive, values: usize) -> Result<()> {
+        let mut extent = self.extent;
+        extent.add(primitive.graphs());
+        extent.check()?;
+        // When the list is full it doubles, and a graph is copied about once before it is compiled.
+        let is_full = self.equations.len() == self.equations.capacity();
+        let growth = if is_full { 4 * size_of_val(&*self.equations) } else { 0 };
+        check_memory(growth + (values + 1) * size_of::<Equation>())?;
+        self.extent = extent;
+        Ok(())
     }
 
     /// How this trace refers to `value`, which it captures if need be.
@@ -176,6 +191,7 @@ fn record(primitive: Arc<dyn Primitive>, inputs: &[&Value], source: Source) -> R
     let types = output_types(&*primitive, inputs)?;
     TRACES.with_borrow_mut(|traces| {
         let (trace, outer) = traces.split_last_mut().expect("a trace is running");
+        trace.admit(&*primitive, inputs.len() + types.len())?;
         let (mut atoms, mut vars, mut outputs) = (SmallVec::new(), SmallVec::new(), Values::new());
         for input in inputs {
             atoms.push(trace.atom(input, outer)?);
@@ -289,6 +305,7 @@ fn run_trace(
     point: &[Value],
     f: Function,
 ) -> Result<Closure> {
+    check_trace_depth(TRACES.with_borrow(Vec::len), trace.transform)?;
     let (parameters, arguments): (Vec<_>, Values) =
         types.map(|ty| trace.new_tracer(ty.clone())).unzip();
     for ty in trace.types.iter().filter_map(Type::as_array) {

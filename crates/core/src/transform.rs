@@ -12,6 +12,7 @@ mod split;
 mod transpose;
 mod transposed;
 
+pub(crate) use self::prune::Pruning;
 pub use self::split::merge;
 pub(crate) use self::transposed::tangents_from_pullback;
 use crate::{Result, Tangents, Type, Value, Values};

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use tanjit_math::DType;
 
+use crate::limits::{MAX_ARRAY_BYTES, MAX_RANK};
 use crate::{AVal, Result, ensure, error};
 
 /// The extents of an array's axes.
@@ -60,12 +61,20 @@ impl ArrayType {
         self.shape.iter().fold(1, |size, &extent| size.saturating_mul(extent))
     }
 
-    /// The bytes that an array of this type takes, or an error if no address space holds them.
+    /// The bytes that an array of this type takes, or an error if there can be no such array: its
+    /// rank is over 64, or no address space would hold it even with its empty axes left out.
     #[inline]
     pub fn bytes(&self) -> Result<usize> {
-        let bytes = self.size().saturating_mul(self.dtype.size());
-        ensure!(bytes <= isize::MAX as usize, OutOfMemory, "an array of type {self} is too large");
-        Ok(bytes)
+        let (rank, element) = (self.rank(), self.dtype.size());
+        ensure!(rank <= MAX_RANK, Value, "an array has at most {MAX_RANK} axes, found {rank}");
+        let span = self.shape.iter().fold(element, |span, &n| span.saturating_mul(n.max(1)));
+        ensure!(
+            span as u64 <= MAX_ARRAY_BYTES,
+            OutOfMemory,
+            "an array of type {self} is too large: the limit is 2^{} bytes",
+            MAX_ARRAY_BYTES.ilog2()
+        );
+        Ok(if self.shape.contains(&0) { 0 } else { span })
     }
 
     /// Whether the dtype yields to the other operand's in promotion, as a plain number's does.

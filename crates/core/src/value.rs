@@ -72,7 +72,7 @@ impl Value {
         let mut bytes = [0; 16];
         let bytes = &mut bytes[..scalar.dtype().size()];
         scalar.write(bytes);
-        let buffer = Buffer::copy_of(bytes).expect("a few bytes can be allocated");
+        let buffer = Buffer::copy_of(bytes).or_raise();
         Self::new(ArrayType::scalar(scalar.dtype()).with_weak(weak).into(), Contents::Host(buffer))
     }
 

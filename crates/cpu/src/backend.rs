@@ -11,7 +11,7 @@ use tanjit_expr::{Function, Module, Stmt, passes};
 use crate::emit::{Emitted, emit};
 use crate::lower::{Lowering, ill_formed, lower};
 use crate::runtime::{NativeExecutable, Pool};
-use crate::{Audit, optimize, schedule};
+use crate::{Audit, memory, optimize, schedule};
 
 /// More threads than any machine has cores; a larger number is a mistake.
 const MOST_THREADS: usize = 4096;
@@ -123,6 +123,7 @@ impl Native {
 
     /// From a graph to fused scalar loops.
     fn kernels(&self, graph: &Graph) -> Result<Emitted> {
+        memory::check_graph(graph)?;
         let mut program = lower(graph, self.isa, self.audit)?;
         optimize::prune(&mut program);
         optimize::inline(&mut program).map_err(ill_formed)?;
@@ -133,6 +134,7 @@ impl Native {
             emit(&mut program, &aliases, self.isa.vector_bytes()).map_err(ill_formed)?;
         rewrite(&mut emitted.module, &passes::simplify)?;
         self.passes.iter().try_for_each(|pass| rewrite(&mut emitted.module, &**pass))?;
+        memory::check_kernels(graph, &emitted.module)?;
         Ok(emitted)
     }
 

@@ -13,6 +13,7 @@ mod audit;
 mod backend;
 mod emit;
 mod lower;
+mod memory;
 mod optimize;
 mod program;
 mod resolve;

@@ -45,6 +45,19 @@ pub fn fft(transform: Transform, wide: bool, length: usize, inner: usize) -> Box
     }
 }
 
+/// The most memory that [`fft`] takes for its tables.
+pub fn fft_plan_bytes(wide: bool, length: usize) -> usize {
+    let mut rest = length.max(1);
+    for prime in [2, 3, 5, 7, 11] {
+        while rest.is_multiple_of(prime) {
+            rest /= prime;
+        }
+    }
+    // Any other factor is transformed by a convolution of up to four times its length.
+    let points = length.saturating_mul(2).saturating_add(rest.saturating_mul(12));
+    points.saturating_mul(if wide { size_of::<Complex<f64>>() } else { size_of::<Complex<f32>>() })
+}
+
 /// So many columns are read together, which uses whole cache lines.
 const BLOCK: usize = 8;
 

@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
-pub use self::fft::{Transform, fft};
+pub use self::fft::{Transform, fft, fft_plan_bytes};
 pub use self::matrix::{Decomposition, decompose};
 pub use self::sort::argsort;
 

@@ -4,6 +4,8 @@ mod archives;
 mod bad_input;
 mod commands;
 mod devices;
+#[cfg(target_os = "linux")]
+mod limits;
 
 use std::fs;
 use std::path::PathBuf;

@@ -2,9 +2,11 @@
 
 use std::sync::{Arc, LazyLock};
 
+use tanjit_math::Scalar;
+
 use crate::{
-    Backend, Equation, EvalRule, Executable, Graph, Result, Types, Value, Values, check_types,
-    with_backend,
+    ArrayType, Backend, Equation, EvalRule, Executable, Graph, Result, Type, Types, Value, Values,
+    check_memory, check_types, with_backend,
 };
 
 /// The backend that the others are tested against: slow, and obviously right.
@@ -38,8 +40,16 @@ impl Interpreter {
         let arguments = arguments.iter().map(Value::to_host).collect::<Result<Values>>()?;
         // Whatever a rule computes by binding or calling must be interpreted too.
         let outputs = with_backend(&SHARED, || {
-            let apply = |equation: &Equation, inputs: &[Value]| evaluate(graph, equation, inputs);
-            graph.interpret(arguments, |literal| literal.value().clone(), apply)
+            let apply = |equation: &Equation, inputs: &[Value]| {
+                // A rule may hold all of its largest array as a list of scalars.
+                let outputs = equation.outputs().iter().map(|&var| graph.var_type(var));
+                let arrays = inputs.iter().map(Value::ty).chain(outputs).filter_map(Type::as_array);
+                let largest = arrays.map(ArrayType::size).max().unwrap_or(0);
+                check_memory(largest * size_of::<Scalar>()).map_err(|e| e.at(equation.source()))?;
+                evaluate(graph, equation, inputs)
+            };
+            graph
+                .with_stack(|| graph.interpret(arguments, |literal| literal.value().clone(), apply))
         })?;
         let typed = outputs.into_iter().zip(graph.output_types());
         Ok(typed.map(|(output, ty)| output.relabel(ty)).collect())

@@ -1,11 +1,37 @@
 //! Removes the equations whose results nothing uses.
 
+use std::sync::Mutex;
+
 use crate::{Atom, Closure, Equation, Graph, PruneRule, masked};
+
+/// What [`Graph::prune`] has given for each mask: the graph if it changed, and the inputs read.
+/// A loop prunes its body until its carries settle, so without this each level would double the work.
+#[derive(Default)]
+pub(crate) struct Pruning(Mutex<Vec<(Vec<bool>, Outcome)>>);
+
+type Outcome = (Option<Graph>, Vec<bool>);
 
 impl Graph {
     /// The graph that computes only the outputs marked in `keep`, and has the same effects. It
     /// takes the same inputs; the list tells which of them it reads.
     pub fn prune(&self, keep: &[bool]) -> (Graph, Vec<bool>) {
+        const REMEMBERED: usize = 8;
+        let known = (self.extent().depth > 1).then(|| self.pruning().0.try_lock().ok()).flatten();
+        let (smaller, read) = match known {
+            None => self.prune_anew(keep),
+            Some(mut known) => {
+                let at = known.iter().position(|row| row.0 == keep).unwrap_or_else(|| {
+                    known.truncate(REMEMBERED - 1);
+                    known.insert(0, (keep.to_vec(), self.prune_anew(keep)));
+                    0
+                });
+                known[at].1.clone()
+            }
+        };
+        (smaller.unwrap_or_else(|| self.clone()), read)
+    }
+
+    fn prune_anew(&self, keep: &[bool]) -> Outcome {
         let outputs: Vec<Atom> = masked(self.outputs(), keep).cloned().collect();
         let mut live = vec![false; self.var_count()];
         outputs.iter().filter_map(Atom::var).for_each(|var| live[var.index()] = true);
@@ -35,11 +61,11 @@ impl Graph {
 
         let read = self.inputs().iter().map(|var| live[var.index()]).collect();
         if !changed {
-            return (self.clone(), read);
+            return (None, read);
         }
         let equations =
             kept.into_iter().rev().map(|(old, new)| new.map_or_else(|| old.clone(), |e| *e));
-        (self.with(self.inputs().to_vec(), equations.collect(), outputs), read)
+        (Some(self.with(self.inputs().to_vec(), equations.collect(), outputs)), read)
     }
 
     /// The graph without dead equations.

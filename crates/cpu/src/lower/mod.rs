@@ -11,7 +11,7 @@ mod tensor;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tanjit_codegen::Isa;
-use tanjit_core::{ArrayType, Equation, Graph, Result, Shape, error};
+use tanjit_core::{ArrayType, Equation, Graph, Result, Shape, check_memory, error};
 use tanjit_expr::{Buffer, Indices, Mutable, PrimExpr, Var};
 use tanjit_math::{DType, Mode};
 
@@ -42,6 +42,9 @@ pub trait Lowering {
     /// Builds a tensor of each of the types in `outputs`.
     fn lower(&self, b: &mut Builder, inputs: &[Tensor], outputs: &[&ArrayType]) -> Result<Tensors>;
 }
+
+/// About what the steps of one equation take, until its kernel is emitted.
+const EQUATION_BYTES: usize = 16 << 10;
 
 /// Collects what the rules of a graph's primitives state.
 ///
@@ -124,6 +127,7 @@ impl Builder {
         let types = equation.outputs().iter().map(|var| graph.var_type(*var).array());
         let types: SmallVec<[_; 2]> = types.collect::<Result<_>>()?;
         types.iter().try_for_each(|ty| ty.bytes().map(drop))?;
+        check_memory(EQUATION_BYTES)?;
         let rule = primitive.require::<dyn Lowering>("native kernel")?;
         let results = rule.lower(self, inputs, &types)?;
         let stated = results.iter().map(|result| (result.dtype(), result.shape()));

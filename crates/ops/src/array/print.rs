@@ -9,6 +9,8 @@ use super::Array;
 const LINE_WIDTH: usize = 75;
 /// Larger arrays show only the ends of each axis.
 const THRESHOLD: usize = 1000;
+/// With many short axes the ends are nearly everything. No more elements than this are shown.
+const MOST_SHOWN: usize = 100_000;
 const EDGE_ITEMS: usize = 3;
 const PRECISION: usize = 8;
 
@@ -66,6 +68,10 @@ impl Layout {
             return "[]".to_string();
         }
         let elided = |n: usize| size > THRESHOLD && n > 2 * EDGE_ITEMS;
+        let counts = shape.iter().map(|&n| if elided(n) { 2 * EDGE_ITEMS } else { n });
+        if counts.product::<usize>() > MOST_SHOWN {
+            return "[...]".to_string();
+        }
         let mut offsets = vec![0];
         for &n in shape {
             let shown = move || shown(n, elided(n)).flatten();

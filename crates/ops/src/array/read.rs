@@ -1,6 +1,6 @@
 //! Reads the elements of an array back.
 
-use tanjit_core::{Error, OrRaise, Result, error};
+use tanjit_core::{Error, OrRaise, Result, check_memory, error};
 use tanjit_math::{Element, Predicate, Scalar};
 
 use super::Array;
@@ -26,6 +26,7 @@ impl Array {
     #[track_caller]
     pub fn to_vec<T: Element>(&self) -> Vec<T> {
         let host = self.to_host().or_raise();
+        check_memory(self.size() * size_of::<T>()).or_raise();
         host.as_slice().map_or_else(|| host.scalars().map(Scalar::to).collect(), <[T]>::to_vec)
     }
 
@@ -44,7 +45,9 @@ impl Array {
     #[track_caller]
     pub fn to_bytes(&self) -> Vec<u8> {
         let host = self.to_host().or_raise();
-        host.0.buffer().expect("the array is on the host").bytes().to_vec()
+        let bytes = host.0.buffer().expect("the array is on the host").bytes();
+        check_memory(bytes.len()).or_raise();
+        bytes.to_vec()
     }
 
     /// The elements in row-major order.

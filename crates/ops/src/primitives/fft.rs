@@ -1,6 +1,6 @@
 //! Discrete Fourier transforms.
 
-use tanjit_core::{ArrayType, Result, Shape, ensure, operands};
+use tanjit_core::{ArrayType, Result, Shape, check_memory, ensure, operands};
 pub use tanjit_dense::Transform;
 use tanjit_math::{Complex64, DType};
 
@@ -56,9 +56,9 @@ pub static FFT: Defined<Fft> = Defined::new(|| {
         })
         .reference(|p, x, y| match y[0].size() {
             0 => Ok(vec![Array::from_bytes(y[0].dtype(), y[0].shape(), &[])?]),
-            _ => p.call(y[0]).run(x, y),
+            _ => p.call(y[0])?.run(x, y),
         })
-        .kernel(|p, b, x, y| p.call(y[0]).lower(b, x, y))
+        .kernel(|p, b, x, y| p.call(y[0])?.lower(b, x, y))
         .linear(|p, ct, _, _| {
             let along_rows =
                 |transform, x: &Array| FFT.bind(Fft { transform, axis: ct.ndim() - 1, ..*p }, [x]);
@@ -116,12 +116,13 @@ pub static FFT: Defined<Fft> = Defined::new(|| {
 });
 
 impl Fft {
-    fn call(&self, result: &ArrayType) -> Call {
+    fn call(&self, result: &ArrayType) -> Result<Call> {
         let lanes = &result.shape()[..result.rank() - 1];
         let (wide, inner) =
             (result.dtype().real() == DType::F64, lanes[self.axis..].iter().product());
+        check_memory(tanjit_dense::fft_plan_bytes(wide, self.length))?;
         let routine = tanjit_dense::fft(self.transform, wide, self.length, inner);
-        Call { name: "fft", routine, items: lanes.iter().product() }
+        Ok(Call { name: "fft", routine, items: lanes.iter().product() })
     }
 }
 

@@ -27,7 +27,4 @@ pub use self::check::{CheckReport, check};
 pub use self::export::{Emitter, Region, Ssa, StableHloRule, export};
 pub(crate) use self::export::{boundary_dtype, export_module, precision};
 pub use self::function::Function;
-pub use self::import::{
-    Externals, MAX_CALL_DEPTH, MAX_OPERATIONS, decompose, import, import_function, import_with,
-    operations,
-};
+pub use self::import::{Externals, decompose, import, import_function, import_with, operations};

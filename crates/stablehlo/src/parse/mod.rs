@@ -16,10 +16,13 @@ use crate::module::TypeIndex;
 use crate::{Diagnostic, Function, Module, Position, Value};
 
 /// How deep regions, types and attributes may nest in one another.
-pub const MAX_NESTING: usize = 64;
+const MAX_NESTING: usize = 64;
 
 /// How many dimensions a tensor may have.
 pub const MAX_RANK: usize = 64;
+
+/// How many bytes the text may have. Positions within it fit 32 bits.
+const MAX_LENGTH: usize = u32::MAX as usize;
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
@@ -51,6 +54,13 @@ pub fn parse_parts(text: &str) -> Vec<Result<Module<'_>>> {
 
 fn without_byte_order_mark(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+fn can_allocate(bytes: usize) -> bool {
+    let mut probe = Vec::<u8>::new();
+    let is_reserved = probe.try_reserve_exact(bytes).is_ok();
+    std::hint::black_box(probe);
+    is_reserved
 }
 
 struct Parser<'a> {
@@ -90,6 +100,27 @@ impl<'a> Parser<'a> {
             aliases: FxHashMap::default(),
             resources: None,
             reread_budget: text.len().saturating_mul(16) + (1 << 20),
+        }
+    }
+
+    /// Refuses a text whose module might not fit in memory, where an allocation would abort.
+    fn check_length(&self) -> Result<()> {
+        /// About what is stored for each mention of a value, with its share of an operation.
+        const VALUE: usize = 400;
+        let length = self.text.len();
+        let fail = |message: String| Err(Diagnostic::new(Position::default(), message));
+        if length > MAX_LENGTH {
+            return fail("the text is over 4 GiB; pass large constants as arguments".into());
+        }
+        // Counting is worth its time only if the worst would not fit.
+        if can_allocate(length.saturating_mul(VALUE / 3)) {
+            return Ok(());
+        }
+        let count = |mark| self.text.bytes().filter(|&byte| byte == mark).count();
+        let bytes = length + count(b'%') * VALUE + count(b',') * 16 + (1 << 20);
+        match can_allocate(bytes) {
+            true => Ok(()),
+            false => fail(format!("memory is short: cannot allocate {bytes} bytes for parsing")),
         }
     }
 

@@ -16,6 +16,7 @@ pub(super) type Parameter<'a> = (&'a str, TypeIndex);
 
 impl<'a> Parser<'a> {
     pub(super) fn file(mut self) -> Result<Module<'a>> {
+        self.check_length()?;
         self.advance(0);
         let mut module = Module::default();
         while self.at < self.text.len() {

@@ -10,7 +10,7 @@ use flate2::write::DeflateEncoder;
 use flate2::{Compression, CrcReader};
 use rawzip::path::{EntryPath, ZipFilePath};
 use rawzip::{CompressionMethod, RECOMMENDED_BUFFER_SIZE, ZipArchiveWriter, ZipLocator};
-use tanjit_core::{Error, Result, Value, ensure, error};
+use tanjit_core::{Error, Result, Value, check_memory, ensure, error};
 use tanjit_math::DType;
 use tanjit_ops::Array;
 
@@ -19,6 +19,9 @@ use super::{Bundle, io_error, quoted};
 use crate::npy;
 
 const DTYPE_NOTE: &str = "tanjit.dtype=";
+
+/// About what the index takes for an array, besides its name.
+const ENTRY_BYTES: usize = 1 << 10;
 
 /// Deflate spends at least two bits on a run of 258 bytes.
 const BEST_RATIO: u64 = 258 * 4;
@@ -39,6 +42,7 @@ pub(super) fn index(bytes: &Bytes, length: u64) -> Result<Index> {
     let (mut count, mut total, mut is_checkpoint) = (0, 0u64, false);
     while let Some(record) = records.next_entry().map_err(damaged)? {
         count += 1;
+        check_memory(ENTRY_BYTES + 4 * record.file_path().len())?;
         let path = String::from_utf8_lossy(record.file_path().as_bytes());
         is_checkpoint |= path.ends_with(".pkl");
         // The Finder adds a folder of its own to what it compresses.

@@ -10,7 +10,7 @@ use std::io::Write;
 use rawzip::RangeReader;
 use serde_core::de::{Deserializer, Error as _, MapAccess, Visitor};
 use serde_json::{Value as Json, json};
-use tanjit_core::{ArrayType, Result, Shape, ensure, error};
+use tanjit_core::{ArrayType, Result, Shape, check_memory, ensure, error};
 use tanjit_math::{DType, FloatFormat};
 
 use super::archive::{Bytes, Encoding, Entry, Index};
@@ -67,6 +67,8 @@ pub(super) fn index(bytes: &Bytes, length: u64) -> Result<Index> {
     ensure!(start <= length, Io, "the file is truncated: it ends within its header");
     let ty = ArrayType::new(DType::U8, &[header as usize]);
     let text = elements::read(&mut RangeReader::new(bytes, 8..start), &ty, header)?;
+    // At worst, a digit and a comma become a JSON value of 32 bytes in a list that doubles.
+    check_memory(text.len() * 32)?;
     let mut json = serde_json::Deserializer::from_slice(text.bytes());
     let index = json.deserialize_map(Header { start }).and_then(|all| json.end().map(|()| all));
     let mut index = index.map_err(|error| error!(Io, "the header is damaged: {error}"))?;

@@ -12,6 +12,7 @@ mod files;
 mod formats;
 mod fusion;
 mod jit;
+mod limits;
 mod loops;
 mod modes;
 mod new_primitive;

@@ -34,6 +34,16 @@ pub fn export(function: &Closure) -> Result<String> {
 
 /// What [`export`] prints.
 pub(crate) fn export_module(function: &Closure) -> Result<Module<'static>> {
+    /// About what an operation takes as syntax and as text.
+    const OPERATION_BYTES: usize = 2 << 10;
+    let constants = function.captured.iter().filter_map(|value| value.ty().representation());
+    // A constant is copied once, and its two digits a byte go to a string that doubles as it grows.
+    let constants = constants.map(|ty| 5 * ty.size() * ty.dtype().size()).sum::<usize>();
+    tanjit_core::check_memory(function.graph.operations() * OPERATION_BYTES + constants)?;
+    function.graph.with_stack(|| module_of(function))
+}
+
+fn module_of(function: &Closure) -> Result<Module<'static>> {
     let function = function.expand()?;
     if let Some(equation) = function.graph.host_equation() {
         let name = equation.primitive().name();

@@ -1,16 +1,13 @@
 //! Refuses a program that would be too deep or too large once its calls are inlined.
 
 use rustc_hash::FxHashMap;
-use tanjit_core::{Result, ensure};
+use tanjit_core::{MAX_OPERATIONS, Result, ensure};
 use tanjit_stablehlo::{Function, Region};
 
 use super::{Importer, calls, locate};
 
 /// How deep calls and regions may nest in one another.
-pub const MAX_CALL_DEPTH: usize = 128;
-
-/// How many operations a function may have once its calls are inlined.
-pub const MAX_OPERATIONS: usize = 10_000_000;
+const MAX_CALL_DEPTH: usize = 128;
 
 #[derive(Clone, Copy, Default)]
 struct Extent {
@@ -79,7 +76,7 @@ impl<'s> Survey<'s> {
 fn check_depth(depth: usize) -> Result<()> {
     ensure!(
         depth <= MAX_CALL_DEPTH,
-        Unsupported,
+        TooDeep,
         "calls and regions nest deeper than the limit of {MAX_CALL_DEPTH} levels"
     );
     Ok(())

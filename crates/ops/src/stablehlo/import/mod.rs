@@ -34,7 +34,6 @@ use tanjit_stablehlo::{self as syntax, Module};
 
 pub use self::external::Externals;
 use self::frame::Frame;
-pub use self::limits::{MAX_CALL_DEPTH, MAX_OPERATIONS};
 pub(crate) use self::op::Op;
 use self::slot::{Slot, flatten};
 pub use self::table::operations;

@@ -52,7 +52,7 @@ fn chain(depth: usize, calls: usize) -> String {
 fn inlining_is_bounded() {
     assert!(import(&chain(127, 1)).is_ok());
     assert!(import(&chain(10_000, 1)).unwrap_err().message().contains("limit of 128"));
-    assert!(import(&chain(100, 2)).unwrap_err().message().contains("over 10000000 operations"));
+    assert!(import(&chain(100, 2)).unwrap_err().message().contains("over 2000000 operations"));
 }
 
 #[test]
