@@ -7,7 +7,8 @@ Write functions over `tanjit.numpy`; `jit` compiles them to native code in milli
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tanjit import errors, tree
+from tanjit import debug, errors, tree
+from tanjit._callback import pure_callback
 from tanjit._custom import checkpoint, custom_jvp, custom_vjp
 from tanjit._derivatives import (
     grad,
@@ -19,12 +20,14 @@ from tanjit._derivatives import (
     value_and_grad,
     vjp,
 )
+from tanjit._jax import from_jax, to_jax
 from tanjit._jit import block_until_ready, device_get, eval_shape, jit
 from tanjit._native import Array, ShapeDtypeStruct, __version__
 from tanjit._vmap import vmap
+from tanjit.debug import debug_nans, log_compiles
 
 if TYPE_CHECKING:
-    from tanjit import config, dlpack, extend, math, tree_util, typing
+    from tanjit import config, dlpack, extend, math, stablehlo, tree_util, typing
 
 jacobian = jacrev
 remat = checkpoint
@@ -35,6 +38,7 @@ _LAZY = [
     "dlpack",
     "extend",
     "math",
+    "stablehlo",
     "tree_util",
     "typing",
 ]
@@ -48,11 +52,14 @@ __all__ = [
     "config",
     "custom_jvp",
     "custom_vjp",
+    "debug",
+    "debug_nans",
     "device_get",
     "dlpack",
     "errors",
     "eval_shape",
     "extend",
+    "from_jax",
     "grad",
     "hessian",
     "jacfwd",
@@ -61,8 +68,12 @@ __all__ = [
     "jit",
     "jvp",
     "linearize",
+    "log_compiles",
     "math",
+    "pure_callback",
     "remat",
+    "stablehlo",
+    "to_jax",
     "tree",
     "tree_util",
     "typing",

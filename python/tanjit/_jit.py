@@ -68,8 +68,8 @@ def jit(
 
     def compiled(fun: Callable[..., Any]) -> _native.Jit:
         check_callable("jit", fun)
-        static = _choose(fun, "static", static_argnums, static_argnames)
-        donated = _choose(fun, "donate", donate_argnums, donate_argnames)
+        static = choose(fun, "static", static_argnums, static_argnames)
+        donated = choose(fun, "donate", donate_argnums, donate_argnames)
         if both := {*static[0], *static[1]} & {*donated[0], *donated[1]}:
             raise ValueError(f"jit: the parameter {both.pop()!r} is both static and donated")
         return _wrap(fun, static, donated)
@@ -83,7 +83,7 @@ def _wrap(fun: Callable[..., Any], static: _Chosen, donated: _Chosen) -> _native
     return wrapper
 
 
-def _choose(
+def choose(
     fun: Callable[..., Any],
     option: str,
     argnums: int | Iterable[int] | None,

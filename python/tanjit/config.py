@@ -2,15 +2,22 @@
 
 from typing import Any
 
+from tanjit import _describe, _native
+
 jax_enable_x64 = True
 
 
 def update(name: str, value: Any) -> None:
-    """Accepts `update("jax_enable_x64", True)`, which is always so.
+    """Changes a setting for this thread.
 
-    Other settings are scopes, such as `tanjit.debug_nans`, or environment variables.
+    `jax_debug_nans` and `jax_log_compiles` do what the scopes `tanjit.debug_nans` and
+    `tanjit.log_compiles` do. `jax_enable_x64` is always on.
     """
-    if name != "jax_enable_x64":
+    if name == "jax_debug_nans":
+        _native.replace_debug_nans(bool(value))
+    elif name == "jax_log_compiles":
+        _describe.compile_log(value).install()
+    elif name != "jax_enable_x64":
         raise AttributeError(f"tanjit has no setting `{name}`")
-    if not value:
+    elif not value:
         raise ValueError("64-bit types are always on; give arrays the dtype `float32` instead")

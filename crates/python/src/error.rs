@@ -5,8 +5,8 @@ use std::error::Error as _;
 use std::panic::{self, AssertUnwindSafe};
 
 use pyo3::exceptions::{
-    PyIndexError, PyMemoryError, PyNotImplementedError, PyOSError, PyRuntimeError, PyTypeError,
-    PyValueError,
+    PyFloatingPointError, PyIndexError, PyMemoryError, PyNotImplementedError, PyOSError,
+    PyRuntimeError, PyTypeError, PyValueError,
 };
 use pyo3::prelude::*;
 use pyo3::{CastError, CastIntoError};
@@ -135,6 +135,7 @@ fn exception(py: Python<'_>, error: &Error) -> PyErr {
         ErrorKind::OutOfMemory => PyMemoryError::new_err(message),
         ErrorKind::Unsupported => PyNotImplementedError::new_err(message),
         ErrorKind::Io => PyOSError::new_err(message),
+        ErrorKind::Nan => PyFloatingPointError::new_err(message),
         _ => PyRuntimeError::new_err(message),
     }
 }

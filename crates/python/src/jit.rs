@@ -11,6 +11,7 @@ use tanjit::{Stage, stablehlo};
 use crate::array::PyArray;
 use crate::callable::call;
 use crate::convert::to_value_with;
+use crate::debug::describe_call;
 use crate::error::{OrRaise, Result, class_name, guard, guard_transform, type_error, value_error};
 use crate::ndarray::Sharing;
 use crate::spec::stand_in;
@@ -184,7 +185,9 @@ impl Jit {
         let shared = function.clone();
         let traced =
             move |tree: PyTree| Python::attach(|py| apply(shared.bind(py), tree)).or_raise();
-        Self { function, compiled: tanjit::jit(traced), options: Options { fixed, donated } }
+        let (compiled, shared) = (tanjit::jit(traced), function.clone());
+        compiled.describe_with(move |call| describe_call(&shared, call));
+        Self { function, compiled, options: Options { fixed, donated } }
     }
 
     #[pyo3(signature = (*arguments, **keywords))]

@@ -57,6 +57,8 @@ fn operand(object: &Bound<'_, PyAny>) -> Result<Option<Value>> {
         return Ok(Some(value));
     }
     let is_array = is_nested(object) || object.hasattr(intern!(object.py(), "__dlpack__"))?;
+    // A tracer of JAX has no elements to give, and takes our array as a constant instead.
+    let is_array = is_array && !object.hasattr(intern!(object.py(), "_trace"))?;
     is_array.then(|| Ok(to_array(object)?.into())).transpose()
 }
 

@@ -1,0 +1,72 @@
+//! Imported StableHLO functions.
+
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use tanjit::extend::{ArrayType, Source};
+use tanjit::stablehlo::{Externals, Function, import_with};
+use tanjit::{Array, Error, ErrorKind};
+
+use crate::convert::{Operand, PyArray};
+use crate::debug::python_callback;
+use crate::error::{Result, guard_transform};
+use crate::source::interned;
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<StableHloFunction>()
+}
+
+/// The `@main` of a text, as a function from arrays to a tuple of arrays.
+#[pyclass(module = "tanjit._native", frozen)]
+pub struct StableHloFunction(Function);
+
+#[pymethods]
+impl StableHloFunction {
+    /// Imports `text`, linked to what it refers to. `sources` has a file and a line, or `None`, for
+    /// each line of the text.
+    #[new]
+    #[pyo3(signature = (text, constants=Vec::new(), callbacks=Vec::new(), sources=None))]
+    fn new(
+        py: Python<'_>,
+        text: &str,
+        constants: Vec<Operand>,
+        callbacks: Vec<Py<PyAny>>,
+        sources: Option<Vec<Option<(String, u32)>>>,
+    ) -> Result<Self> {
+        let source = |(file, line): (String, u32)| Source::Script { file: interned(&file), line };
+        let mut externals = Externals::default();
+        externals.constants = constants.into_iter().map(|constant| constant.0).collect();
+        externals.callbacks = callbacks.into_iter().map(python_callback).collect();
+        externals.sources = sources.map(|all| all.into_iter().map(|x| x.map(source)).collect());
+        // A text that does not parse is a bad argument here, and not a bad file.
+        let as_value = |error: Error| match error.kind() {
+            ErrorKind::Io => Error::new(ErrorKind::Value, error.to_string()),
+            _ => error,
+        };
+        guard_transform(py, || Ok(Self(import_with(text, &externals).map_err(as_value)?)))
+    }
+
+    #[pyo3(signature = (*arguments))]
+    fn __call__<'py>(
+        &self,
+        py: Python<'py>,
+        arguments: Vec<Operand>,
+    ) -> Result<Bound<'py, PyTuple>> {
+        guard_transform(py, || {
+            let mut arguments: Vec<Array> = arguments.into_iter().map(|x| x.0).collect();
+            for (argument, ty) in arguments.iter_mut().zip(self.0.argument_types()) {
+                if yields_to(argument, ty) {
+                    *argument = argument.astype(ty.dtype());
+                }
+            }
+            Ok(PyTuple::new(py, self.0.call(&arguments)?.into_iter().map(PyArray::from))?)
+        })
+    }
+}
+
+/// Whether `argument` is a plain number that takes the dtype of `ty`, as it would in arithmetic.
+fn yields_to(argument: &Array, ty: &ArrayType) -> bool {
+    let (from, to) = (argument.dtype(), ty.dtype());
+    let fits =
+        to.is_complex() || to.is_float() && !from.is_complex() || to.is_int() && from.is_int();
+    argument.ty().is_weak() && fits
+}

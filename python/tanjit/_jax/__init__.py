@@ -1,0 +1,60 @@
+"""The two ways between tanjit and JAX. JAX is imported only when one of them is taken."""
+
+import functools
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from tanjit._arguments import check_callable
+from tanjit._jit import choose
+
+
+def from_jax(
+    fun: Callable[..., Any] | None = None,
+    /,
+    *,
+    static_argnums: int | Iterable[int] | None = None,
+    static_argnames: str | Iterable[str] | None = None,
+    donate_argnums: int | Iterable[int] | None = None,
+    donate_argnames: str | Iterable[str] | None = None,
+    keep_unused: bool = False,
+    inline: bool = False,
+) -> Any:
+    """Use in place of `jax.jit(fun)`: JAX traces `fun`, and tanjit compiles and runs it.
+
+    Arguments and results are JAX's trees, and the results hold tanjit's arrays. Under tanjit's
+    transforms JAX supplies the derivative, so `stop_gradient` and custom rules hold. Under JAX's
+    own transforms it is `jax.jit(fun)`. Without `fun`, this returns a decorator.
+
+    Args:
+        static_argnums, static_argnames: Parameters whose hashable values reach `fun` as they are.
+        donate_argnums, donate_argnames, keep_unused, inline: Accepted for JAX's sake. No argument
+            is deleted or dropped.
+    """
+    if fun is None:
+        return functools.partial(
+            from_jax, static_argnums=static_argnums, static_argnames=static_argnames
+        )
+    check_callable("from_jax", fun)
+    return _load("wrapper").FromJax(fun, *choose(fun, "static", static_argnums, static_argnames))
+
+
+def to_jax(fun: Callable[..., Any], /) -> Callable[..., Any]:
+    """Turns a tanjit function into one that JAX can `jit`, differentiate, `vmap` and shard.
+
+    Its StableHLO becomes part of JAX's program, so XLA runs it, on any of JAX's devices. Arguments
+    and results are JAX's trees of arrays; bind anything else with `functools.partial`. tanjit
+    supplies the derivatives, so `stop_gradient` and custom rules hold.
+    """
+    check_callable("to_jax", fun)
+    converted: Callable[..., Any] = _load("export").to_jax(fun)
+    return converted
+
+
+def _load(name: str) -> ModuleType:
+    try:
+        import_module("jax")
+    except ModuleNotFoundError as error:
+        raise ImportError("`from_jax` and `to_jax` need JAX: `pip install jax`") from error
+    return import_module(f"{__name__}.{name}")

@@ -1,0 +1,177 @@
+"""Lowers a traced JAX function to StableHLO text, and imports that.
+
+All that tanjit needs of JAX's private modules is in this file.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax._src import core, dtypes
+from jax._src.config import trace_context
+from jax._src.core import trace_state_clean
+from jax._src.lib.mlir import ir
+from jax.extend.random import threefry2x32_p
+from jax.interpreters import mlir
+
+from tanjit import _native
+
+__all__ = ["accept_tanjit_arrays", "import_traced", "is_key", "trace_context", "trace_state_clean"]
+
+# A constant with more elements than this stays out of the text.
+_LARGEST_INLINE = 1024
+_PLACE = re.compile(r'"((?:[^"\\]|\\.)+)":(\d+):\d+')
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+def is_key(dtype: Any) -> bool:
+    """Whether `dtype` is that of typed random keys, which StableHLO holds as integers."""
+    return bool(jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key))
+
+
+def accept_tanjit_arrays() -> None:
+    """Lets JAX's functions take tanjit's arrays, as they take NumPy's."""
+    _native.Array.__jax_array__ = lambda self: jax.numpy.asarray(np.asarray(self))  # type: ignore[attr-defined]
+    if register := getattr(dtypes, "register_canonicalize_value_handler", None):
+        register(_native.Array, lambda x: dtypes.canonicalize_value(np.asarray(x)))
+        core.pytype_aval_mappings[_native.Array] = lambda x: core.typeof(np.asarray(x))
+
+
+def import_traced(traced: Any, with_sources: bool) -> Callable[..., tuple[_native.Array, ...]]:
+    """The tanjit function of the same flat arguments as `traced`.
+
+    Its operations get the lines of the JAX code if `with_sources`, and else that of this call.
+    """
+    parameters = mlir.LoweringParameters(override_lowering_rules=_RULES)
+    lowered = traced.lower(lowering_platforms=("cpu",), _private_parameters=parameters)
+    module = lowered.compiler_ir("stablehlo").operation
+    style = {"enable_debug_info": with_sources, "use_local_scope": with_sources}
+    text = module.get_asm(large_elements_limit=_LARGEST_INLINE, **style)
+    constants = []
+    if "__elided__" in text:
+        with module.context:
+            # JAX keeps the module for later lowerings, so a copy is changed.
+            module = module.clone(ip=False).operation
+            constants = _detach_constants(module, traced.jaxpr)
+        text = module.get_asm(**style)
+    sources = [_source(line) for line in text.split("\n")] if with_sources else []
+    callbacks = [_on_numpy(each) for each in lowered._lowering.compile_args["host_callbacks"]]
+    function = _native.StableHloFunction(text, constants, callbacks, sources)
+    # Newer versions of JAX pass what was captured before the arguments.
+    hoisted = [_snapshot(value) for value in getattr(lowered._lowering, "const_args", ())]
+    return lambda *arguments: function(*hoisted, *arguments)
+
+
+def _source(line: str) -> tuple[str, int] | None:
+    """The innermost line of the user's code in the debug location of an operation."""
+    places = (place for place in _PLACE.finditer(line) if not place[1].startswith(_PACKAGE))
+    return next(((place[1], int(place[2])) for place in places), None)
+
+
+def _on_numpy(callback: Callable[..., Sequence[Any]]) -> Callable[..., Sequence[Any]]:
+    return lambda *arguments: callback(*map(np.asarray, arguments))
+
+
+def _snapshot(value: Any) -> _native.Array:
+    """A captured value as it is now. Only a JAX array is sure never to change."""
+    if is_key(value.dtype):
+        value = jax.random.key_data(value)
+    return _native.asarray(np.asarray(value) if isinstance(value, jax.Array) else np.array(value))
+
+
+def _detach_constants(module: Any, jaxpr: Any) -> list[_native.Array]:
+    """Replaces each large captured array in `module` by its position in the list returned."""
+    large = [value for value in _captured(jaxpr, set()) if np.size(value) > _LARGEST_INLINE]
+    large = [jax.random.key_data(value) if is_key(value.dtype) else value for value in large]
+    # MLIR holds equal attributes once, so this finds the array behind a constant of any dtype.
+    with ir.Location.unknown():
+        scratch = ir.Module.create()
+        with ir.InsertionPoint(scratch.body):
+            attributes = [mlir.ir_constant(np.asarray(value)).owner.attributes for value in large]
+    positions = {each["value"]: index for index, each in enumerate(attributes) if "value" in each}
+    for operation in list(_operations(module, "stablehlo.constant")):
+        index = positions.get(operation.attributes["value"])
+        if index is not None:
+            with ir.InsertionPoint(operation), operation.location:
+                stand_in = _custom_call(
+                    "tanjit.constant", [], [operation.result.type], index=mlir.i64_attr(index)
+                )
+            operation.result.replace_all_uses_with(stand_in[0])
+            operation.erase()
+    return [_snapshot(value) for value in large]
+
+
+def _captured(item: Any, seen: set[int]) -> Iterator[Any]:
+    """The arrays that the jaxprs in `item` have captured, each once."""
+    if id(item) in seen:
+        return
+    seen.add(id(item))
+    if isinstance(item, (tuple, list)):
+        for member in item:
+            yield from _captured(member, seen)
+    elif hasattr(item, "eqns"):
+        for value in getattr(item, "consts", ()):
+            if id(value) not in seen:
+                seen.add(id(value))
+                yield value
+        for equation in item.eqns:
+            for parameter in equation.params.values():
+                yield from _captured(parameter, seen)
+
+
+def _operations(parent: Any, name: str) -> Iterator[Any]:
+    for region in parent.regions:
+        for block in region.blocks:
+            for view in block.operations:
+                if view.operation.name == name:
+                    yield view.operation
+                yield from _operations(view.operation, name)
+
+
+def _custom_call(
+    target: str, operands: Sequence[Any], types: list[Any], **attributes: Any
+) -> list[Any]:
+    attributes["call_target_name"] = ir.StringAttr.get(target)
+    call = ir.Operation.create("stablehlo.custom_call", types, list(operands), attributes)
+    return list(call.results)
+
+
+def _threefry(context: Any, *words: Any) -> list[Any]:
+    """For the CPU, JAX would write the cipher as a loop over its rounds, which cannot be fused."""
+    ty = ir.RankedTensorType.get(context.avals_out[0].shape, ir.IntegerType.get_unsigned(32))
+    return _custom_call("tanjit.threefry2x32", words, [ty, ty])
+
+
+def _left_to_jax(primitive: Any) -> Callable[..., Any]:
+    """A rule under which the program calls back for JAX to run `primitive`."""
+
+    def rule(context: Any, *operands: Any, **parameters: Any) -> Any:
+        def run(*arrays: Any) -> Sequence[Any]:
+            results = primitive.bind(*map(jax.numpy.asarray, arrays), **parameters)
+            return results if primitive.multiple_results else [results]
+
+        types = context.avals_in, context.avals_out
+        effect = parameters.get("has_side_effect", False)
+        return mlir.emit_python_callback(
+            context, run, None, operands, *types, has_side_effect=effect
+        )[0]
+
+    return rule
+
+
+def _routines() -> Iterator[Any]:
+    """The primitives that call a routine which only JAX's runtime has."""
+    linalg = jax._src.lax.linalg
+    names = "eig_p", "schur_p", "hessenberg_p", "tridiagonal_p", "tridiagonal_solve_p", "geqp3_p"
+    # Until callbacks went through the FFI, nothing but XLA could call them.
+    if ffi := getattr(jax._src, "ffi", None):
+        yield ffi.ffi_call_p
+        yield from (getattr(linalg, name) for name in names if hasattr(linalg, name))
+
+
+_RULES = ((threefry2x32_p, _threefry), *((each, _left_to_jax(each)) for each in _routines()))
