@@ -52,6 +52,9 @@ pub enum Command {
         /// End with the line {"compile_s": ..., "run_s": ...}
         #[arg(long)]
         json: bool,
+        /// List the kernels by time, with their source lines, bytes moved and FLOP/s
+        #[arg(long)]
+        profile: bool,
     },
     /// Show what the compiler makes of a program
     Explain {
@@ -60,6 +63,9 @@ pub enum Command {
         /// The stage to show [default: kernels, or graph on other backends than native]
         #[arg(long, value_enum)]
         stage: Option<Stage>,
+        /// Draw the graph for Graphviz, with a box around each kernel
+        #[arg(long, conflicts_with = "stage")]
+        dot: bool,
     },
     /// Run a StableHLO test file; exit with 1 if one of its checks fails
     Check {

@@ -1,5 +1,6 @@
 //! What each command does.
 
+use std::any::Any;
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
@@ -34,11 +35,18 @@ pub fn run(arguments: &Arguments) -> Result {
             let call = Call::prepare(program, files, &backend)?;
             deliver(call.run()?, files)
         }
-        Command::Bench { program, files, seconds, json } => {
-            bench(&Call::prepare(program, files, &backend)?, files, *seconds, *json)
+        Command::Bench { program, files, seconds, json, profile } => {
+            let profiler = profile.then(|| native(&backend)).transpose()?;
+            bench(&Call::prepare(program, files, &backend)?, files, *seconds, *json, profiler)
         }
-        Command::Explain { program, stage } => {
-            explain(program, stage.unwrap_or(default_stage), &backend)
+        Command::Explain { program, stage, dot } => {
+            let stage = match stage.unwrap_or(default_stage) {
+                _ if *dot => tanjit::Stage::Dot,
+                Stage::Graph => tanjit::Stage::Graph,
+                Stage::Kernels => tanjit::Stage::Kernels,
+                Stage::Asm => tanjit::Stage::Asm,
+            };
+            explain(program, stage, &backend)
         }
         Command::Check { file, entry } => check(&Source::read(file)?, entry.as_deref()),
         Command::Grad { program, wrt, output } => grad(program, wrt, output.as_deref()),
@@ -94,7 +102,18 @@ fn deliver(results: Values, files: &Files) -> Result {
     Ok(npy::save_all(paths.zip(&results))?)
 }
 
-fn bench(call: &Call, files: &Files, duration: Duration, json: bool) -> Result {
+fn native(backend: &Arc<dyn Backend>) -> Result<&Native> {
+    let refusal = || format!("--profile needs the native backend, found {}", backend.name());
+    (&**backend as &dyn Any).downcast_ref().ok_or_else(|| Failure::Error(refusal()))
+}
+
+fn bench(
+    call: &Call,
+    files: &Files,
+    duration: Duration,
+    json: bool,
+    profiler: Option<&Native>,
+) -> Result {
     // The first call also starts the threads and makes the workspace, so it is not timed.
     deliver(call.run()?, files)?;
     let (start, mut times) = (Instant::now(), Vec::new());
@@ -103,6 +122,10 @@ fn bench(call: &Call, files: &Files, duration: Duration, json: bool) -> Result {
         let results = call.run()?;
         times.push(before.elapsed());
         drop(results);
+    }
+    if let Some(native) = profiler {
+        let profile = native.profile(call.compiled.closure(), &call.arguments, duration);
+        print(profile.map_err(|error| call.source.blame(error))?)?;
     }
     let count = times.len();
     let (compile, median) = (call.compile_time, *times.select_nth_unstable(count / 2).1);
@@ -116,13 +139,9 @@ fn bench(call: &Call, files: &Files, duration: Duration, json: bool) -> Result {
     }
 }
 
-fn explain(program: &Program, stage: Stage, backend: &Arc<dyn Backend>) -> Result {
+fn explain(program: &Program, stage: tanjit::Stage, backend: &Arc<dyn Backend>) -> Result {
     let source = Source::read(&program.file)?;
-    let stage = match stage {
-        Stage::Graph => tanjit::Stage::Graph,
-        Stage::Kernels => tanjit::Stage::Kernels,
-        Stage::Asm => tanjit::Stage::Asm,
-    };
+
     let text = source.import(&program.entry)?.closure().explain(backend, stage);
     print(text.map_err(|error| source.blame(error))?)
 }

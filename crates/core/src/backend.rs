@@ -65,6 +65,8 @@ pub enum Stage {
     Kernels,
     /// The machine code.
     Asm,
+    /// The graph in the DOT language of Graphviz, with a box around each kernel.
+    Dot,
 }
 
 /// A compiled graph. Any number of threads may run it at once.

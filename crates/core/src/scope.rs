@@ -36,14 +36,30 @@ impl Source {
     pub fn current() -> Self {
         SOURCE.get().unwrap_or(Self::caller())
     }
+
+    /// The name of the file, unless this is a line of an imported text.
+    pub fn file(self) -> Option<&'static str> {
+        match self {
+            Self::Rust(location) => Some(location.file()),
+            Self::Script { file, .. } => Some(file),
+            Self::Line(_) => None,
+        }
+    }
+
+    /// The line, counted from 1.
+    pub fn line(self) -> u32 {
+        match self {
+            Self::Rust(location) => location.line(),
+            Self::Line(line) | Self::Script { line, .. } => line,
+        }
+    }
 }
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Rust(location) => write!(f, "{}:{}", location.file(), location.line()),
-            Self::Line(line) => write!(f, "line {line}"),
-            Self::Script { file, line } => write!(f, "{file}:{line}"),
+        match self.file() {
+            Some(file) => write!(f, "{file}:{}", self.line()),
+            None => write!(f, "line {}", self.line()),
         }
     }
 }

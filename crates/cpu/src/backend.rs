@@ -1,23 +1,19 @@
-//! The backend: its settings, and the order of its passes.
+//! The backend and its settings.
+
+mod pipeline;
 
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use tanjit_codegen::{Code, Isa};
-use tanjit_core::{Backend, Executable, Graph, Primitive, Result, Stage, ensure, error};
-use tanjit_expr::{Function, Module, Stmt, passes};
+use tanjit_codegen::Isa;
+use tanjit_core::{Result, ensure, error};
+use tanjit_expr::Stmt;
 
-use crate::emit::{Emitted, emit};
-use crate::lower::{Lowering, ill_formed, lower};
-use crate::runtime::{NativeExecutable, Pool};
-use crate::{Audit, memory, optimize, schedule};
+use crate::Audit;
 
 /// More threads than any machine has cores; a larger number is a mistake.
 const MOST_THREADS: usize = 4096;
-
-/// A call with fewer vector instructions than this takes a few microseconds at most.
-const BRIEF: usize = 1 << 13;
 
 type Pass = dyn Fn(&Stmt) -> tanjit_expr::Result<Stmt> + Send + Sync;
 
@@ -28,6 +24,7 @@ pub struct Native {
     threads: usize,
     passes: Vec<Arc<Pass>>,
     audit: Audit,
+    writes_perf_map: bool,
 }
 
 /// What a program was compiled to.
@@ -72,7 +69,9 @@ impl Native {
     /// threads, or else one for each core that the process may use.
     pub fn with_isa(isa: Isa) -> Result<Self> {
         isa.require().map_err(|cause| error!(Unsupported, "{cause}"))?;
-        let native = Self { isa, threads: 1, passes: Vec::new(), audit: Audit::default() };
+        let writes_perf_map = setting("TANJIT_PERF_MAP").is_some_and(|value| value != "0");
+        let (passes, audit) = Default::default();
+        let native = Self { isa, threads: 1, passes, audit, writes_perf_map };
         let Some(text) = setting("TANJIT_THREADS") else {
             return native.threads(
                 std::thread::available_parallelism().map_or(1, NonZeroUsize::get).min(MOST_THREADS),
@@ -115,94 +114,10 @@ impl Native {
     pub unsafe fn audit(self, audit: Audit) -> Self {
         Self { audit, ..self }
     }
-
-    /// What `graph` compiles to, in numbers.
-    pub fn statistics(&self, graph: &Graph) -> Result<Statistics> {
-        Ok(self.kernels(graph)?.statistics)
-    }
-
-    /// From a graph to fused scalar loops.
-    fn kernels(&self, graph: &Graph) -> Result<Emitted> {
-        memory::check_graph(graph)?;
-        let mut program = lower(graph, self.isa, self.audit)?;
-        optimize::prune(&mut program);
-        optimize::inline(&mut program).map_err(ill_formed)?;
-        optimize::postpone_updates(&mut program.body);
-        let aliases = optimize::alias(&mut program);
-        schedule::order_axes(&mut program).map_err(ill_formed)?;
-        let mut emitted =
-            emit(&mut program, &aliases, self.isa.vector_bytes()).map_err(ill_formed)?;
-        rewrite(&mut emitted.module, &passes::simplify)?;
-        self.passes.iter().try_for_each(|pass| rewrite(&mut emitted.module, &**pass))?;
-        memory::check_kernels(graph, &emitted.module)?;
-        Ok(emitted)
-    }
-
-    /// From scalar loops to machine code.
-    fn assemble(&self, mut module: Module) -> Result<Code> {
-        let lowerings: [&Pass; _] = [
-            &passes::unroll,
-            &passes::vectorize,
-            &passes::lower_complex,
-            &passes::lower_narrow,
-            &passes::contract,
-            &passes::expand_math,
-            &passes::cse,
-            &passes::hoist,
-        ];
-        lowerings.into_iter().try_for_each(|pass| rewrite(&mut module, pass))?;
-        tanjit_codegen::compile(&module, self.isa).map_err(|cause| error!(Backend, "{cause}"))
-    }
-}
-
-fn rewrite(module: &mut Module, pass: &Pass) -> Result<()> {
-    for Function { body, .. } in &mut module.functions {
-        *body = pass(body).map_err(ill_formed)?;
-    }
-    Ok(())
 }
 
 /// An environment variable, unless it is empty.
 fn setting(name: &str) -> Option<String> {
     let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
     (!value.is_empty()).then_some(value)
-}
-
-impl Backend for Native {
-    fn name(&self) -> &str {
-        "native"
-    }
-
-    fn can_call(&self, primitive: &(dyn Primitive + 'static)) -> bool {
-        primitive.rule::<dyn Lowering>().is_some()
-    }
-
-    fn compile(&self, graph: &Graph) -> Result<Arc<dyn Executable>> {
-        let Emitted { module, main, libraries, heirs, work, statistics } = self.kernels(graph)?;
-        let code = self.assemble(module)?;
-        let main = code.entry(&main);
-        let (graph, pool) = (graph.clone(), Pool::shared(self.threads));
-        let is_brief = work < BRIEF;
-        Ok(Arc::new(NativeExecutable {
-            graph,
-            main,
-            _code: code,
-            libraries,
-            heirs,
-            is_brief,
-            statistics,
-            pool,
-        }))
-    }
-
-    fn explain(&self, graph: &Graph, stage: Stage) -> Result<String> {
-        match stage {
-            Stage::Kernels => {
-                let Emitted { module, statistics, .. } = self.kernels(graph)?;
-                Ok(format!("// {statistics}\n{module}"))
-            }
-            Stage::Asm => Ok(self.assemble(self.kernels(graph)?.module)?.disassemble()),
-            _ => Ok(format!("{graph}\n")),
-        }
-    }
 }

@@ -8,6 +8,8 @@
 //! 3. `schedule`: orders each stage's loops and fuses them into a tree.
 //! 4. `emit`: plans memory and writes functions of the kernel language.
 //! 5. `runtime`: runs their machine code, with threads and [`Library`] routines.
+//!
+//! Beside them, `report` tells users what became of their operations.
 
 mod audit;
 mod backend;
@@ -16,6 +18,7 @@ mod lower;
 mod memory;
 mod optimize;
 mod program;
+mod report;
 mod resolve;
 mod runtime;
 mod schedule;
@@ -27,4 +30,5 @@ pub use tanjit_codegen::Isa;
 pub use self::audit::Audit;
 pub use self::backend::{Native, Statistics};
 pub use self::lower::{Builder, Contraction, Lowering, Tensor, Tensors, Update};
+pub use self::report::{Profile, ProfileEntry};
 pub use self::runtime::{Library, LibraryCall, Threads};

@@ -10,6 +10,7 @@ use tanjit_expr::{Buffer, Combiner, Expr, Indices, Kind, PrimExpr, Var};
 use tanjit_math::DType;
 
 use crate::Library;
+use crate::report::Origin;
 use crate::uses::Uses;
 
 /// An array or a scalar that a step defines.
@@ -178,6 +179,8 @@ pub(crate) struct Step {
     pub(crate) defines: Ids,
     /// What it reads. For a loop or a switch, pruning adds what the inner blocks read.
     pub(crate) uses: Uses,
+    /// The equations that it computes, if a report is wanted.
+    pub(crate) origins: Vec<Origin>,
 }
 
 pub(crate) enum Action {

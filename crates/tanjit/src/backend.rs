@@ -16,6 +16,6 @@
 //! Outside such a scope, a program runs on the [`Devices`] that hold its arguments, if any do.
 
 pub use tanjit_core::{Backend, Interpreter, current_backend, with_backend};
-pub use tanjit_cpu::{Isa, Native};
+pub use tanjit_cpu::{Isa, Native, Profile, ProfileEntry};
 pub use tanjit_ops::devices::{Devices, Sharding, installed_plugins};
 pub use tanjit_ops::transforms::backend_named;

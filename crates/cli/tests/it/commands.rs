@@ -57,10 +57,22 @@ fn bench_ends_with_its_figures() {
 }
 
 #[test]
+fn bench_profiles_before_its_figures() {
+    let folder = Folder::new();
+    let command = format!("bench f.mlir {INPUTS} --seconds 0.01 --profile --json --output-dir out");
+    let output = folder.output(&command);
+    assert!(output.contains("GFLOP/s") && output.contains("making the call"), "{output}");
+    assert!(output.lines().last().unwrap().starts_with("{\"compile_s\""));
+    let refused = folder.tanjit(&format!("{command} --backend interpreter"));
+    assert!(refused.stderr.contains("--profile needs the native backend"), "{}", refused.stderr);
+}
+
+#[test]
 fn explain_shows_each_stage() {
     let folder = Folder::new();
     assert!(folder.output("explain f.mlir --stage graph").contains("dot_general"));
     assert!(folder.output("explain f.mlir --stage asm").contains("ret"));
+    assert!(folder.output("explain f.mlir --dot").starts_with("digraph {"));
     let kernels = folder.output("explain f.mlir --stage kernels");
     assert_eq!(folder.output("explain f.mlir"), kernels);
     assert_ne!(folder.output("explain f.mlir --backend interpreter"), kernels);

@@ -116,6 +116,11 @@ impl<'a> Memory<'a> {
         self.home(array).buffer.as_ref().expect("the array is in memory")
     }
 
+    /// Whether an array is kept whole, and not just a row or an element at a time.
+    pub(super) fn is_stored(&self, array: Id) -> bool {
+        self.home(array).dropped.is_empty()
+    }
+
     /// A buffer for all of `array` at the address in `pointer`.
     pub(super) fn behind(&self, pointer: &Var, array: Id) -> Buffer {
         let (dtype, size) = (self.symbols.buffer(array).dtype(), self.symbols.size(array));

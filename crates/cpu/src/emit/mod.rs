@@ -9,15 +9,18 @@ mod donation;
 mod memory;
 mod nest;
 mod parallel;
+mod regions;
 mod scratch;
 
 use tanjit_expr::{Expr, Function, GlobalVar, Module, PrimExpr, Result, Stmt, Var, intrinsics};
 use tanjit_math::{DType, Scalar};
 
 use self::memory::Memory;
+pub(crate) use self::regions::Detail;
 use crate::Statistics;
 use crate::optimize::Aliases;
 use crate::program::{Action, LibraryStep, Program, StageKind, Step, Symbols};
+use crate::report::Region;
 use crate::runtime::{self, BoundLibrary, HostFunction};
 use crate::schedule::{Item, Scope};
 
@@ -34,6 +37,7 @@ pub(crate) struct Emitted {
     /// An estimate of the vector instructions in a call.
     pub(crate) work: usize,
     pub(crate) statistics: Statistics,
+    pub(crate) regions: Vec<Region>,
 }
 
 struct Emitter<'a> {
@@ -48,12 +52,17 @@ struct Emitter<'a> {
     /// Of what has been written since the innermost loop began.
     work: usize,
     statistics: Statistics,
+    detail: Detail<'a>,
+    regions: Vec<Region>,
+    /// The function of the latest kernel, if it has one.
+    outlined: Option<GlobalVar>,
 }
 
 pub(crate) fn emit(
     program: &mut Program,
     aliases: &Aliases,
     vector_bytes: usize,
+    detail: Detail<'_>,
 ) -> Result<Emitted> {
     let context = Var::new("context", DType::U64);
     let accessors = memory::count_accessors(&mut program.body, &program.symbols, aliases);
@@ -67,12 +76,15 @@ pub(crate) fn emit(
         libraries: Vec::new(),
         work: 0,
         statistics: Statistics::default(),
+        detail,
+        regions: Vec::new(),
+        outlined: None,
     };
     let scope = emitter.scope(&program.body);
     let items = scope.schedule();
     let heirs = donation::heirs(program, scope, &items);
     let body = Stmt::block(emitter.items(scope, &items)?);
-    let Emitter { memory, mut functions, libraries, work, statistics, .. } = emitter;
+    let Emitter { memory, mut functions, libraries, work, statistics, regions, .. } = emitter;
     let main = GlobalVar::new("main");
     let params = [context].into_iter().chain(memory.parameters()).collect();
     functions.push(Function { global: main.clone(), params, body });
@@ -82,7 +94,7 @@ pub(crate) fn emit(
         scratch_bytes: memory.scratch_bytes(),
         ..statistics
     };
-    Ok(Emitted { module: Module { functions }, main, libraries, heirs, work, statistics })
+    Ok(Emitted { module: Module { functions }, main, libraries, heirs, work, statistics, regions })
 }
 
 impl<'a> Emitter<'a> {
@@ -99,7 +111,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn items(&mut self, scope: Scope<'_>, items: &[Item]) -> Result<Vec<Stmt>> {
-        let mut code = Vec::new();
+        let (mut code, mut previous) = (Vec::new(), None);
         for item in items {
             let steps = || item.members().iter().map(|member| &scope.steps[*member]);
             if let Item::Loop(nest) = item {
@@ -115,6 +127,7 @@ impl<'a> Emitter<'a> {
                 let copy = Stmt::block(code.split_off(start));
                 code.push(Stmt::branch(is_needed, copy, None));
             }
+            self.record(scope, (previous.replace(item), item), &mut code, start);
             self.work = steps().map(Step::work).fold(self.work, usize::saturating_add);
             steps().for_each(|step| self.memory.release(step));
         }

@@ -45,6 +45,7 @@ impl Emitter<'_> {
         code: &mut Vec<Stmt>,
     ) -> Result<()> {
         self.statistics.kernels += 1;
+        self.outlined = None;
         let extent: usize = scope.extents(nest).product();
         let length = self.chunk_length(scope, nest, extent);
         if length >= extent {
@@ -180,7 +181,8 @@ impl Emitter<'_> {
             captured.extend(cell.base().as_var().filter(|base| !captured.contains(base)).cloned());
             extents.push(extent);
         }
-        let global = GlobalVar::new("kernel");
+        let global = GlobalVar::new(format!("kernel_{}", self.statistics.kernels));
+        self.outlined = Some(global.clone());
 
         let arguments = [global.as_expr().clone()]
             .into_iter()

@@ -11,14 +11,16 @@ mod tensor;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tanjit_codegen::Isa;
-use tanjit_core::{ArrayType, Equation, Graph, Result, Shape, check_memory, error};
+use tanjit_core::{ArrayType, Atom, Equation, Graph, Result, Shape, check_memory, error};
 use tanjit_expr::{Buffer, Indices, Mutable, PrimExpr, Var};
 use tanjit_math::{DType, Mode};
 
 pub use self::contract::Contraction;
 pub use self::scatter::Update;
 pub use self::tensor::{Tensor, Tensors};
+use crate::Audit;
 use crate::program::{Action, Axes, Axis, Block, Id, Ids, Program, Role, Step, Symbols};
+use crate::report::Origin;
 use crate::resolve::{Forms, resolve};
 use crate::uses::Uses;
 
@@ -61,6 +63,9 @@ pub struct Builder {
     isa: Isa,
     /// Whether a combiner is being built, whose scalars must stay expressions.
     in_combiner: bool,
+    /// For a report: the equation being lowered, and the graphs nested in it.
+    origin: Option<(Origin, Vec<Graph>)>,
+    keeps_origins: bool,
 }
 
 #[derive(Default)]
@@ -73,7 +78,7 @@ struct Frame {
 }
 
 /// Lowers every equation of `graph`.
-pub(crate) fn lower(graph: &Graph, isa: Isa, audit: crate::Audit) -> Result<Program> {
+pub(crate) fn lower(graph: &Graph, isa: Isa, audit: Audit, keeps_origins: bool) -> Result<Program> {
     let mut builder = Builder {
         symbols: Symbols::default(),
         forms: Forms::default(),
@@ -82,6 +87,8 @@ pub(crate) fn lower(graph: &Graph, isa: Isa, audit: crate::Audit) -> Result<Prog
         mode: Mode::NONE,
         isa,
         in_combiner: false,
+        origin: None,
+        keeps_origins,
     };
     builder.symbols.audit = audit;
     let (mut inputs, mut arguments) = (Vec::new(), Vec::new());
@@ -91,7 +98,15 @@ pub(crate) fn lower(graph: &Graph, isa: Isa, audit: crate::Audit) -> Result<Prog
         arguments.push(builder.tensor(inputs[inputs.len() - 1]));
     }
     let results = builder.call(graph, &arguments)?;
-    let outputs = results.iter().map(|result| builder.copy(result)).collect::<Result<_>>()?;
+    let mut makers = FxHashMap::default();
+    for equation in graph.equations().iter().filter(|_| keeps_origins) {
+        makers.extend(equation.outputs().iter().map(|var| (*var, Origin::of(equation))));
+    }
+    let output = |(atom, result): (&Atom, _)| {
+        builder.origin = atom.var().and_then(|var| Some((*makers.get(&var)?, Vec::new())));
+        builder.copy(result)
+    };
+    let outputs = graph.outputs().iter().zip(&results).map(output).collect::<Result<_>>()?;
     let body = builder.frames.swap_remove(0).steps;
     Ok(Program { symbols: builder.symbols, inputs, outputs, body })
 }
@@ -104,16 +119,25 @@ impl Builder {
 
     /// Lowers `graph` in place, on these inputs.
     pub fn call(&mut self, graph: &Graph, inputs: &[Tensor]) -> Result<Tensors> {
-        let mode = self.mode;
+        // A graph that a rule has made up is reported as the equation that it stands for.
+        let is_users = |(_, nested): &(Origin, Vec<Graph>)| {
+            nested.iter().any(|nested| std::ptr::eq(nested.equations(), graph.equations()))
+        };
+        let is_reported = self.keeps_origins && self.origin.as_ref().is_none_or(is_users);
+        let outer = (self.mode, self.origin.clone());
         let results = graph.interpret(
             inputs.iter().cloned(),
             |literal| Tensor::uniform(&[], literal.scalar().into()),
             |equation, inputs| {
                 self.mode = equation.mode();
+                if is_reported {
+                    self.origin =
+                        Some((Origin::of(equation), equation.primitive().graphs().into()));
+                }
                 self.equation(graph, equation, inputs).map_err(|error| error.at(equation.source()))
             },
         );
-        self.mode = mode;
+        (self.mode, self.origin) = outer;
         results.map(Tensors::from_vec)
     }
 
@@ -158,7 +182,8 @@ impl Builder {
     }
 
     fn push(&mut self, depth: usize, action: Action, defines: Ids, uses: Uses) {
-        let mut step = Step { action, defines, uses };
+        let origins = self.origin.iter().map(|(origin, _)| *origin).collect();
+        let mut step = Step { action, defines, uses, origins };
         if let Some(world) = self.symbols.world {
             let has_effect = |step: &Step| step.defines.last() == Some(&world);
             if step.blocks_mut().iter().any(|block| block.iter().any(has_effect)) {

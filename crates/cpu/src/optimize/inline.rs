@@ -1,8 +1,10 @@
 //! Computes elements where they are read, when that repeats little or no work.
 
+use rustc_hash::FxHashMap;
 use tanjit_expr::Result;
 
-use crate::program::{Action, Block, Program, Stage, StageKind, Step, Symbols, Table};
+use crate::program::{Action, Block, Id, Program, Stage, StageKind, Step, Symbols, Table};
+use crate::report::Origin;
 use crate::resolve::{Form, Forms, has_division, resolve};
 use crate::uses::Uses;
 
@@ -45,16 +47,23 @@ fn inline_block(block: &mut Block, reads: &mut Table<Reads>, symbols: &Symbols) 
             reads.is_rearranged |= !own.zip(axes).all(|(entry, axis)| entry == axis);
         }
     }
-    let mut inlined = Forms::default();
+    let (mut inlined, mut origins) = (Forms::default(), FxHashMap::<Id, Vec<Origin>>::default());
     for mut step in std::mem::take(block) {
         if step.uses.loads.iter().any(|load| inlined.contains_key(&load.array)) {
+            for absorbed in step.uses.loads.iter().filter_map(|load| origins.get(&load.array)) {
+                let new = absorbed.iter().filter(|origin| !step.origins.contains(origin));
+                step.origins.extend(Vec::from_iter(new));
+            }
             read_through(&mut step, &inlined, symbols)?;
         }
         for inner in step.blocks_mut() {
             inline_block(inner, reads, symbols)?;
         }
         match as_inlined(&step, reads, symbols) {
-            Some(form) => drop(inlined.insert(step.defines[0], form)),
+            Some(form) => {
+                inlined.insert(step.defines[0], form);
+                origins.extend((!step.origins.is_empty()).then(|| (step.defines[0], step.origins)));
+            }
             None => block.push(step),
         }
     }

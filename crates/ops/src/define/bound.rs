@@ -4,9 +4,9 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 
 use tanjit_core::{
-    ArrayType, BatchRule, Batched, Batches, Buffer, Closure, EvalRule, ExpandRule, Graph, Interpreter,
-    JvpRule, Operand, Primitive, Result, Rules, Shape, Tangents, TransposeRule, Type, Types, Value,
-    Values, VjpRule, bind, bind_one, ensure, error, with_mode,
+    ArrayType, BatchRule, Batched, Batches, Buffer, Closure, EvalRule, ExpandRule, Graph,
+    Interpreter, JvpRule, Operand, Primitive, Result, Rules, Shape, Tangents, TransposeRule, Type,
+    Types, Value, Values, VjpRule, bind, bind_one, ensure, error, with_mode,
 };
 use tanjit_cpu::{Builder, Lowering, Tensor, Tensors};
 

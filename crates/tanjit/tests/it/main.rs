@@ -18,6 +18,7 @@ mod modes;
 mod new_primitive;
 mod npy;
 mod passes;
+mod reports;
 mod support;
 mod vmap;
 mod xla;

@@ -1,0 +1,141 @@
+//! The order of the passes from a graph to machine code.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use tanjit_codegen::Code;
+use tanjit_core::{Backend, Closure, Executable, Graph, Primitive, Result, Stage, Value, error};
+use tanjit_expr::{Function, Module, Stmt, Var, passes};
+use tanjit_math::{DType, Scalar};
+
+use super::{Native, Pass, Statistics};
+use crate::emit::{Detail, Emitted, emit};
+use crate::lower::{Lowering, ill_formed, lower};
+use crate::report::{Profile, Report, sample};
+use crate::runtime::{NativeExecutable, Pool};
+use crate::{optimize, schedule};
+
+/// A call with fewer vector instructions than this takes a few microseconds at most.
+const BRIEF: usize = 1 << 13;
+
+impl Backend for Native {
+    fn name(&self) -> &str {
+        "native"
+    }
+
+    fn can_call(&self, primitive: &(dyn Primitive + 'static)) -> bool {
+        primitive.rule::<dyn Lowering>().is_some()
+    }
+
+    fn compile(&self, graph: &Graph) -> Result<Arc<dyn Executable>> {
+        let detail = if self.writes_perf_map { Detail::Regions } else { Detail::Nothing };
+        Ok(Arc::new(self.executable(graph, self.kernels(graph, detail)?)?))
+    }
+
+    fn explain(&self, graph: &Graph, stage: Stage) -> Result<String> {
+        if stage == Stage::Graph {
+            return Ok(format!("{graph}\n"));
+        }
+        let Emitted { module, statistics, regions, .. } = self.kernels(graph, Detail::Regions)?;
+        let report = Report::new(graph, &regions);
+        match stage {
+            Stage::Asm => Ok(self.assemble(module)?.disassemble()),
+            Stage::Dot => Ok(report.dot()),
+            _ => Ok(format!("// {statistics}\n{report}{module}")),
+        }
+    }
+}
+
+impl Native {
+    /// What `graph` compiles to, in numbers.
+    pub fn statistics(&self, graph: &Graph) -> Result<Statistics> {
+        Ok(self.kernels(graph, Detail::Nothing)?.statistics)
+    }
+
+    /// Calls `function` on `arguments` again and again for `duration`, and tells where the time goes.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use tanjit::{backend::Native, prelude::*};
+    /// let x = Array::zeros(&[1000], DType::F32);
+    /// let function = jit(|x: Array| x.exp().sum()).lower(&x)?;
+    /// let profile = Native::new()?.profile(&function, &[x.into()], Duration::from_millis(10))?;
+    /// assert_eq!(profile.entries.iter().map(|entry| entry.flops).sum::<u64>(), 2000);
+    /// println!("{profile}");
+    /// # Ok::<(), tanjit::Error>(())
+    /// ```
+    pub fn profile(
+        &self,
+        function: &Closure,
+        arguments: &[Value],
+        duration: Duration,
+    ) -> Result<Profile> {
+        let (function, address) = (function.expand()?, Var::new("counters", DType::U64));
+        let mut emitted = self.kernels(&function.graph, Detail::Counters(&address))?;
+        let regions = std::mem::take(&mut emitted.regions);
+        let counters = Vec::from_iter((0..=regions.len()).map(|_| AtomicU64::new(0)));
+        let main = emitted.module.functions.last_mut().expect("there is a main function");
+        let start = Scalar::from(counters.as_ptr().expose_provenance() as u64);
+        main.body = Stmt::block([Stmt::bind(&address, start), main.body.clone()]);
+        let executable = self.executable(&function.graph, emitted)?;
+        let call = || executable.run(function.inputs(arguments.iter().cloned())).map(drop);
+        sample(&Report::new(&function.graph, &regions), &counters, duration, call)
+    }
+
+    /// From a graph to fused scalar loops.
+    fn kernels(&self, graph: &Graph, detail: Detail<'_>) -> Result<Emitted> {
+        let mut program = lower(graph, self.isa, self.audit, !matches!(detail, Detail::Nothing))?;
+        optimize::prune(&mut program);
+        optimize::inline(&mut program).map_err(ill_formed)?;
+        optimize::postpone_updates(&mut program.body);
+        let aliases = optimize::alias(&mut program);
+        schedule::order_axes(&mut program).map_err(ill_formed)?;
+        let mut emitted =
+            emit(&mut program, &aliases, self.isa.vector_bytes(), detail).map_err(ill_formed)?;
+        rewrite(&mut emitted.module, &passes::simplify)?;
+        self.passes.iter().try_for_each(|pass| rewrite(&mut emitted.module, &**pass))?;
+        Ok(emitted)
+    }
+
+    fn executable(&self, graph: &Graph, emitted: Emitted) -> Result<NativeExecutable> {
+        let Emitted { module, main, libraries, heirs, work, statistics, regions } = emitted;
+        let code = self.assemble(module)?;
+        if self.writes_perf_map {
+            Report::new(graph, &regions).extend_perf_map(&code)?;
+        }
+        Ok(NativeExecutable {
+            graph: graph.clone(),
+            main: code.entry(&main),
+            _code: code,
+            libraries,
+            heirs,
+            is_brief: work < BRIEF,
+            statistics,
+            pool: Pool::shared(self.threads),
+        })
+    }
+
+    /// From scalar loops to machine code.
+    fn assemble(&self, mut module: Module) -> Result<Code> {
+        let lowerings: [&Pass; _] = [
+            &passes::unroll,
+            &passes::vectorize,
+            &passes::lower_complex,
+            &passes::lower_narrow,
+            &passes::contract,
+            &passes::expand_math,
+            &passes::cse,
+            &passes::hoist,
+        ];
+        lowerings.into_iter().try_for_each(|pass| rewrite(&mut module, pass))?;
+        tanjit_codegen::compile(&module, self.isa).map_err(|cause| error!(Backend, "{cause}"))
+    }
+}
+
+fn rewrite(module: &mut Module, pass: &Pass) -> Result<()> {
+    for Function { body, .. } in &mut module.functions {
+        *body = pass(body).map_err(ill_formed)?;
+    }
+    Ok(())
+}
