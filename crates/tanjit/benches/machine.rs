@@ -75,7 +75,8 @@ fn ticks() -> Option<u64> {
 fn main() -> Result<()> {
     if std::env::args().any(|argument| argument == "rival") {
         std::thread::spawn(|| std::iter::repeat(0).for_each(|n| _ = std::hint::black_box(n)));
-        return Ok(drop(std::io::stdin().lines().count()));
+        std::io::stdin().lines().for_each(drop);
+        return Ok(());
     }
     println!("the gradient of each program; the last two columns are bytes beyond its arrays\n");
     let titles = ["ms", "speed-up", "with a rival", "AVX2 / 512", "memory", "at 10 times"];

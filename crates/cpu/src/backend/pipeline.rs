@@ -1,7 +1,7 @@
 //! The order of the passes from a graph to machine code.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+
 use std::time::Duration;
 
 use tanjit_codegen::Code;
@@ -12,7 +12,7 @@ use tanjit_math::{DType, Scalar};
 use super::{Native, Pass, Statistics};
 use crate::emit::{Detail, Emitted, emit};
 use crate::lower::{Lowering, ill_formed, lower};
-use crate::report::{Profile, Report, sample};
+use crate::report::{Profile, Report, Stopwatch};
 use crate::runtime::{NativeExecutable, Pool};
 use crate::{optimize, schedule};
 
@@ -71,16 +71,22 @@ impl Native {
         arguments: &[Value],
         duration: Duration,
     ) -> Result<Profile> {
-        let (function, address) = (function.expand()?, Var::new("counters", DType::U64));
-        let mut emitted = self.kernels(&function.graph, Detail::Counters(&address))?;
+        let function = function.expand()?;
+        let addresses = ["stopwatch", "runs"].map(|name| Var::new(name, DType::U64));
+        let detail = Detail::Timed { stopwatch: &addresses[0], runs: &addresses[1] };
+        let mut emitted = self.kernels(&function.graph, detail)?;
         let regions = std::mem::take(&mut emitted.regions);
-        let counters = Vec::from_iter((0..=regions.len()).map(|_| AtomicU64::new(0)));
+        let stopwatch = Stopwatch::new(regions.len());
+        let places = [
+            (&raw const stopwatch).expose_provenance(),
+            stopwatch.runs.as_ptr().expose_provenance(),
+        ];
+        let bind = |(var, place)| Stmt::bind(var, Scalar::from(place as u64));
         let main = emitted.module.functions.last_mut().expect("there is a main function");
-        let start = Scalar::from(counters.as_ptr().expose_provenance() as u64);
-        main.body = Stmt::block([Stmt::bind(&address, start), main.body.clone()]);
+        main.body = Stmt::block(addresses.iter().zip(places).map(bind).chain([main.body.clone()]));
         let executable = self.executable(&function.graph, emitted)?;
         let call = || executable.run(function.inputs(arguments.iter().cloned())).map(drop);
-        sample(&Report::new(&function.graph, &regions), &counters, duration, call)
+        stopwatch.profile(&Report::new(&function.graph, &regions), duration, call)
     }
 
     /// From a graph to fused scalar loops.

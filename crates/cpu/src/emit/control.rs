@@ -25,9 +25,11 @@ impl Emitter<'_> {
             advance.push((carry.current.clone(), carry.next.clone()));
         }
         let outer = std::mem::replace(&mut self.work, 1);
+        let count = self.record_loop(looped, code);
         let mut body = self.block(&looped.test)?;
         let test = body.len();
-        body.extend(self.block(&looped.body)?);
+        body.extend(count.into_iter().chain(self.block(&looped.body)?));
+        self.in_scalar_loop = false;
         body.extend((!advance.is_empty()).then(|| Stmt::assign_all(advance)));
         let period = (POLL_WORK / self.work.saturating_add(looped.scalars.len())).max(1);
         let work = match &looped.trips {

@@ -56,6 +56,7 @@ struct Emitter<'a> {
     regions: Vec<Region>,
     /// The function of the latest kernel, if it has one.
     outlined: Option<GlobalVar>,
+    in_scalar_loop: bool,
 }
 
 pub(crate) fn emit(
@@ -79,6 +80,7 @@ pub(crate) fn emit(
         detail,
         regions: Vec::new(),
         outlined: None,
+        in_scalar_loop: false,
     };
     let scope = emitter.scope(&program.body);
     let items = scope.schedule();

@@ -45,7 +45,7 @@ impl Emitter<'_> {
         code: &mut Vec<Stmt>,
     ) -> Result<()> {
         self.statistics.kernels += 1;
-        self.outlined = None;
+
         let extent: usize = scope.extents(nest).product();
         let length = self.chunk_length(scope, nest, extent);
         if length >= extent {

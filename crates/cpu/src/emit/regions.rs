@@ -4,8 +4,8 @@ use tanjit_expr::{Buffer, PrimExpr, Stmt, Var};
 use tanjit_math::DType;
 
 use super::Emitter;
-use crate::program::Action;
-use crate::report::{Region, RegionKind};
+use crate::program::{Action, Loop, Step};
+use crate::report::{Region, RegionKind, switch_to};
 use crate::schedule::{Item, Scope};
 
 /// How much is recorded about the code.
@@ -13,8 +13,11 @@ use crate::schedule::{Item, Scope};
 pub(crate) enum Detail<'a> {
     Nothing,
     Regions,
-    /// Each region also announces itself in the u64s at this address, as `report::sample` expects.
-    Counters(&'a Var),
+    /// Each region also reports to a stopwatch, and counts its runs in an array of i64s.
+    Timed {
+        stopwatch: &'a Var,
+        runs: &'a Var,
+    },
 }
 
 impl Emitter<'_> {
@@ -26,34 +29,48 @@ impl Emitter<'_> {
         code: &mut Vec<Stmt>,
         start: usize,
     ) {
-        let Some(kind) = self.kind_of(scope, item) else { return };
-        let is_scalar = |kind: Option<&RegionKind>| matches!(kind, Some(RegionKind::Scalars));
-        let before = previous.and_then(|item| self.kind_of(scope, item));
-        if !(is_scalar(Some(&kind)) && is_scalar(before.as_ref())) {
-            self.regions.push(Region::new(kind));
-            if let Detail::Counters(address) = self.detail {
-                let number = self.regions.len();
-                let counters = Buffer::new("counters", DType::I64, &[number + 1], address, 0);
-                let [running, own] = [0, number].map(|k| [PrimExpr::index(k as i64)]);
-                let count = counters.load(own.clone()) + 1;
-                let announce = Stmt::store(&counters, running, own[0].clone());
-                code.splice(start..start, [announce, Stmt::store(&counters, own, count)]);
+        let step = |item: &Item| &scope.steps[item.members()[0]];
+        let kind = match (self.detail, item, &step(item).action) {
+            // The blocks of a loop or a switch have regions of their own.
+            (Detail::Nothing, ..) | (.., Action::Loop(_) | Action::Switch(_)) => return,
+            (_, Item::Loop(_), _) => {
+                let function = self.outlined.take();
+                Some(RegionKind::Kernel { number: self.statistics.kernels, function })
             }
+            (.., Action::Library(call)) => Some(RegionKind::Library(call.library.name().into())),
+            _ if self.in_scalar_loop || previous.map(step).is_some_and(is_scalar) => None,
+            _ => Some(RegionKind::Scalars),
+        };
+        if let Some(kind) = kind {
+            code.splice(start..start, self.begin(kind).into_iter().flatten());
         }
         let region = self.regions.last_mut().expect("the item is in a region");
         region.add(scope, item.members(), |array| self.memory.is_stored(array));
     }
 
-    /// Nothing for a loop or a switch, whose blocks have regions of their own.
-    fn kind_of(&self, scope: Scope<'_>, item: &Item) -> Option<RegionKind> {
-        match (self.detail, item, &scope.steps[item.members()[0]].action) {
-            (Detail::Nothing, ..) | (.., Action::Loop(_) | Action::Switch(_)) => None,
-            (_, Item::Loop(_), _) => Some(RegionKind::Kernel {
-                number: self.statistics.kernels,
-                function: self.outlined.clone(),
-            }),
-            (.., Action::Library(call)) => Some(RegionKind::Library(call.library.name().into())),
-            _ => Some(RegionKind::Scalars),
-        }
+    /// Makes one region of a loop of nothing but scalars, in which reading a clock would cost more
+    /// than the work. Returns what counts an iteration.
+    pub(super) fn record_loop(&mut self, looped: &Loop, code: &mut Vec<Stmt>) -> Option<Stmt> {
+        self.in_scalar_loop = !matches!(self.detail, Detail::Nothing)
+            && looped.test.iter().chain(&looped.body).all(is_scalar);
+        let [switch, count] = self.in_scalar_loop.then(|| self.begin(RegionKind::Scalars))??;
+        code.push(switch);
+        Some(count)
     }
+
+    /// Adds a region. If it is timed, returns what switches the stopwatch and what counts a run.
+    fn begin(&mut self, kind: RegionKind) -> Option<[Stmt; 2]> {
+        self.regions.push(Region::new(kind));
+        let Detail::Timed { stopwatch, runs } = self.detail else { return None };
+        let number = PrimExpr::index(self.regions.len() as i64 - 1);
+        let switch =
+            self.call_host(switch_to, [stopwatch.as_expr().clone(), number.clone().into()]);
+        let runs = Buffer::new("runs", DType::I64, &[self.regions.len()], runs, 0);
+        let count = Stmt::store(&runs, [number.clone()], runs.load([number]) + 1);
+        Some([Stmt::evaluate(switch), count])
+    }
+}
+
+fn is_scalar(step: &Step) -> bool {
+    matches!(step.action, Action::Bind(..)) || step.stage().is_some_and(|s| s.axes.is_empty())
 }

@@ -11,8 +11,8 @@ use std::fmt;
 use rustc_hash::FxHashMap;
 use tanjit_core::{Equation, Graph, Source};
 
-pub(crate) use self::profile::sample;
 pub use self::profile::{Profile, ProfileEntry};
+pub(crate) use self::profile::{Stopwatch, switch_to};
 pub(crate) use self::region::{Region, RegionKind};
 
 /// An equation of the graph that is being compiled, or of one nested in it.
