@@ -1,5 +1,6 @@
 //! The backend and its settings.
 
+mod batches;
 mod pipeline;
 
 use std::fmt;
@@ -10,6 +11,7 @@ use tanjit_codegen::Isa;
 use tanjit_core::{Result, ensure, error};
 use tanjit_expr::Stmt;
 
+pub(crate) use self::batches::Linked;
 use crate::Audit;
 
 /// More threads than any machine has cores; a larger number is a mistake.

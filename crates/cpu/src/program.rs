@@ -103,6 +103,12 @@ impl Symbols {
         id
     }
 
+    /// A new array of `shape` with the dtype of `model`.
+    pub(crate) fn add_like(&mut self, model: Id, shape: &[usize], depth: usize) -> Id {
+        let model = self.buffer(model);
+        self.add_array(Buffer::new("t", model.dtype(), shape, model.base().clone(), 0), depth)
+    }
+
     pub(crate) fn add_scalar(&mut self, var: &Var, depth: usize) -> Id {
         let id = self.values.push(Value { buffer: None, depth, superseded: false });
         self.vars.insert(var.id(), Variable::Scalar(id));
@@ -208,6 +214,15 @@ impl Step {
         }
     }
 
+    /// An estimate of the operations in its code, not counting inner blocks.
+    pub(crate) fn size(&self) -> usize {
+        // A loop has a tail, which repeats its body.
+        match self.stage().is_some_and(|stage| !stage.axes.is_empty()) {
+            true => 2 * self.uses.cost + 16,
+            false => self.uses.cost + 1,
+        }
+    }
+
     pub(crate) fn blocks_mut(&mut self) -> SmallVec<[&mut Block; 2]> {
         match &mut self.action {
             Action::Loop(looped) => [&mut looped.test, &mut looped.body].into(),
@@ -268,11 +283,14 @@ pub(crate) struct Point {
     pub(crate) guard: Option<PrimExpr>,
     /// A tuple with a value for each array.
     pub(crate) values: Expr,
+    /// For a fold of one array: what is written in place of the total, which the variable holds.
+    pub(crate) finish: Option<(Var, PrimExpr)>,
 }
 
 impl Point {
     pub(crate) fn new(index: Indices, values: impl IntoIterator<Item = PrimExpr>) -> Self {
-        Self { index, guard: None, values: Expr::tuple(values.into_iter().map(Expr::from)) }
+        let values = Expr::tuple(values.into_iter().map(Expr::from));
+        Self { index, guard: None, values, finish: None }
     }
 
     pub(crate) fn values(&self) -> impl Iterator<Item = &PrimExpr> {
@@ -285,6 +303,16 @@ impl Stage {
     /// How many times the points are visited.
     pub(crate) fn iterations(&self) -> usize {
         self.axes.iter().fold(1, |total, axis| total.saturating_mul(axis.extent))
+    }
+
+    /// Whether it is a product in tiles, which comes with the order of its loops.
+    pub(crate) fn is_tiled(&self) -> bool {
+        matches!(self.kind, StageKind::Fold { .. }) && self.points.len() > 1
+    }
+
+    /// Whether it writes every element of its array, and reads none of them.
+    pub(crate) fn is_plain(&self) -> bool {
+        matches!(self.kind, StageKind::Element | StageKind::Copy)
     }
 
     /// The index and the value, if the stage writes one array at one point.

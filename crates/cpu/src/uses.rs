@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use tanjit_expr::{
-    BinaryKind, Expr, Intrinsic, Kind, Mutable, PrimExpr, TensorLoad, Walk, for_each_expr,
+    BinaryKind, Expr, Flags, Intrinsic, Kind, Mutable, PrimExpr, TensorLoad, Walk, for_each_expr,
 };
 use tanjit_math::DType;
 
@@ -53,8 +53,17 @@ impl Uses {
         for point in &stage.points {
             uses.add(&point.values, symbols);
             if let StageKind::Scatter = stage.kind {
+                let widest = uses.widest;
                 uses.add(&point.index, symbols);
                 uses.add(&point.guard, symbols);
+                if is_row(&point.index, symbols) {
+                    uses.widest = widest;
+                }
+            }
+            if let Some((_, finish)) = &point.finish {
+                let cost = uses.cost;
+                uses.add(finish, symbols);
+                uses.cost = cost;
             }
         }
         if let StageKind::Fold { combiner, .. } = &stage.kind {
@@ -66,7 +75,15 @@ impl Uses {
     pub(crate) fn add(&mut self, code: &impl Mutable, symbols: &Symbols) {
         for_each_expr(code, |expr| {
             self.note(expr, symbols);
-            Walk::Descend
+            match expr.kind() {
+                Kind::TensorLoad(load) if expr.height() > 1 && is_row(&load.indices, symbols) => {
+                    let widest = self.widest;
+                    self.add(&load.indices, symbols);
+                    self.widest = widest;
+                    Walk::Skip
+                }
+                _ => Walk::Descend,
+            }
         });
     }
 
@@ -120,6 +137,13 @@ impl Uses {
     pub(crate) fn ids(&self) -> impl Iterator<Item = Id> {
         self.loads.iter().map(|load| load.array).chain(self.whole.iter().copied())
     }
+}
+
+/// Whether an index runs along a row that memory picks out. The picking then needs no lanes.
+fn is_row(index: &[PrimExpr], symbols: &Symbols) -> bool {
+    let last = index.last().and_then(|entry| symbols.variable(entry.as_var()?));
+    matches!(last, Some(Variable::Axis(_)))
+        && index.iter().any(|entry| entry.flags().contains(Flags::READS_MEMORY))
 }
 
 /// The positions of the axes that `code` mentions, as bits.

@@ -12,9 +12,10 @@ use tanjit_math::{DType, Scalar};
 use super::{Native, Pass, Statistics};
 use crate::emit::{Detail, Emitted, emit};
 use crate::lower::{Lowering, ill_formed, lower};
+use crate::optimize::optimize;
 use crate::report::{Profile, Report, Stopwatch};
 use crate::runtime::{NativeExecutable, Pool};
-use crate::{optimize, schedule};
+use crate::schedule::order_axes;
 
 /// A call with fewer vector instructions than this takes a few microseconds at most.
 const BRIEF: usize = 1 << 13;
@@ -37,7 +38,9 @@ impl Backend for Native {
         if stage == Stage::Graph {
             return Ok(format!("{graph}\n"));
         }
-        let Emitted { module, statistics, regions, .. } = self.kernels(graph, Detail::Regions)?;
+        let Emitted { mut module, statistics, regions, .. } =
+            self.kernels(graph, Detail::Regions)?;
+        self.polish(&mut module)?;
         let report = Report::new(graph, &regions);
         match stage {
             Stage::Asm => Ok(self.assemble(module)?.disassemble()),
@@ -92,28 +95,20 @@ impl Native {
     /// From a graph to fused scalar loops.
     fn kernels(&self, graph: &Graph, detail: Detail<'_>) -> Result<Emitted> {
         let mut program = lower(graph, self.isa, self.audit, !matches!(detail, Detail::Nothing))?;
-        optimize::prune(&mut program);
-        optimize::inline(&mut program).map_err(ill_formed)?;
-        optimize::postpone_updates(&mut program.body);
-        let aliases = optimize::alias(&mut program);
-        schedule::order_axes(&mut program).map_err(ill_formed)?;
-        let mut emitted =
-            emit(&mut program, &aliases, self.isa.vector_bytes(), detail).map_err(ill_formed)?;
-        rewrite(&mut emitted.module, &passes::simplify)?;
-        self.passes.iter().try_for_each(|pass| rewrite(&mut emitted.module, &**pass))?;
-        Ok(emitted)
+        let aliases = optimize(&mut program).map_err(ill_formed)?;
+        order_axes(&mut program);
+        emit(&mut program, &aliases, self.isa.vector_bytes(), detail).map_err(ill_formed)
     }
 
     fn executable(&self, graph: &Graph, emitted: Emitted) -> Result<NativeExecutable> {
-        let Emitted { module, main, libraries, heirs, work, statistics, regions } = emitted;
-        let code = self.assemble(module)?;
+        let Emitted { module, sizes, libraries, heirs, work, statistics, regions } = emitted;
+        let code = self.link(module, &sizes)?;
         if self.writes_perf_map {
-            Report::new(graph, &regions).extend_perf_map(&code)?;
+            Report::new(graph, &regions).extend_perf_map(&code.batches)?;
         }
         Ok(NativeExecutable {
             graph: graph.clone(),
-            main: code.entry(&main),
-            _code: code,
+            code,
             libraries,
             heirs,
             is_brief: work < BRIEF,
@@ -122,8 +117,14 @@ impl Native {
         })
     }
 
+    /// The passes over scalar loops, the user's among them.
+    pub(super) fn polish(&self, module: &mut Module) -> Result<()> {
+        rewrite(module, &passes::simplify)?;
+        self.passes.iter().try_for_each(|pass| rewrite(module, &**pass))
+    }
+
     /// From scalar loops to machine code.
-    fn assemble(&self, mut module: Module) -> Result<Code> {
+    pub(super) fn assemble(&self, mut module: Module) -> Result<Code> {
         let lowerings: [&Pass; _] = [
             &passes::unroll,
             &passes::vectorize,

@@ -39,6 +39,13 @@ impl Arena {
         Extent(start..end)
     }
 
+    /// The offset of bytes that nothing has used, and that nothing else will.
+    pub(super) fn reserve(&mut self, bytes: usize) -> usize {
+        let start = self.size;
+        self.size = start.saturating_add(bytes.next_multiple_of(ALIGNMENT));
+        start
+    }
+
     pub(super) fn free(&mut self, Extent(mut freed): Extent) {
         if freed.is_empty() {
             return;

@@ -26,9 +26,14 @@ impl Emitter<'_> {
         }
         let outer = std::mem::replace(&mut self.work, 1);
         let count = self.record_loop(looped, code);
-        let mut body = self.block(&looped.test)?;
+        let condition = match &looped.trips {
+            Trips::While(condition) => std::slice::from_ref(condition),
+            Trips::Count(..) => &[],
+        };
+        let next: Vec<_> = looped.scalars.iter().map(|carry| carry.next.clone()).collect();
+        let mut body = self.block(&looped.test, condition)?;
         let test = body.len();
-        body.extend(count.into_iter().chain(self.block(&looped.body)?));
+        body.extend(count.into_iter().chain(self.block(&looped.body, &next)?));
         self.in_scalar_loop = false;
         body.extend((!advance.is_empty()).then(|| Stmt::assign_all(advance)));
         let period = (POLL_WORK / self.work.saturating_add(looped.scalars.len())).max(1);
@@ -146,7 +151,7 @@ impl Emitter<'_> {
         code.extend(results.iter().map(|result| Stmt::bind(result, Scalar::zero(result.dtype()))));
         let mut branches = Vec::new();
         for branch in &switch.branches {
-            let mut body = self.block(&branch.block)?;
+            let mut body = self.block(&branch.block, &branch.scalars)?;
             body.extend(
                 results
                     .iter()

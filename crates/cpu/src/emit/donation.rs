@@ -83,12 +83,11 @@ const CANDIDATES: usize = 64;
 
 /// Whether a step writes each element once, having read of `input` only the one in the same place.
 fn rewrites(scope: Scope<'_>, step: &Step, input: Id) -> bool {
-    let is_plain = |kind: &StageKind| matches!(kind, StageKind::Element | StageKind::Copy);
-    let stage = step.stage().filter(|stage| is_plain(&stage.kind));
+    let stage = step.stage().filter(|stage| stage.is_plain());
     let Some((index, _)) = stage.and_then(|stage| stage.only_write()) else { return false };
     let output = scope.symbols.buffer(step.defines[0]);
     let written = scope.symbols.address(output, index);
-    // Any other index may be that of overlapping strips, which write some elements twice.
+    // Any other index may be that of overlapping squares, which write some elements twice.
     written.terms().iter().all(|(atom, _)| atom.height() == 0)
         && step.uses.loads.iter().filter(|load| load.array == input).all(|load| {
             let buffer = &load.node().buffer;

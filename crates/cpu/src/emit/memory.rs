@@ -64,8 +64,8 @@ pub(super) struct Memory<'a> {
     pub(super) accessors: Table<Accessors>,
     /// How many of the accessors have been emitted.
     finished: Table<usize>,
-    arena: Arena,
-    workspace: Var,
+    pub(super) arena: Arena,
+    pub(super) workspace: Var,
     /// The area that belongs to the running thread, and the most that any kernel needs of it.
     pub(super) scratch: (Var, usize),
     parameters: Vec<Var>,

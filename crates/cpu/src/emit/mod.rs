@@ -6,9 +6,11 @@
 mod arena;
 mod control;
 mod donation;
+mod free;
 mod memory;
 mod nest;
 mod parallel;
+mod pieces;
 mod regions;
 mod scratch;
 
@@ -16,6 +18,7 @@ use tanjit_expr::{Expr, Function, GlobalVar, Module, PrimExpr, Result, Stmt, Var
 use tanjit_math::{DType, Scalar};
 
 use self::memory::Memory;
+use self::pieces::Piece;
 pub(crate) use self::regions::Detail;
 use crate::Statistics;
 use crate::optimize::Aliases;
@@ -30,7 +33,8 @@ const LIBRARY_WORK: usize = 1 << 14;
 /// A program's code, with all that running it takes.
 pub(crate) struct Emitted {
     pub(crate) module: Module,
-    pub(crate) main: GlobalVar,
+    /// About how many operations each function has. The last function is the main one.
+    pub(crate) sizes: Vec<usize>,
     pub(crate) libraries: Vec<BoundLibrary>,
     /// For each input, the output that may be given its memory.
     pub(crate) heirs: Vec<Option<usize>>,
@@ -48,6 +52,9 @@ struct Emitter<'a> {
     /// The bytes in a vector register.
     vector_bytes: usize,
     functions: Vec<Function>,
+    sizes: Vec<usize>,
+    /// About how many operations the open function has so far.
+    size: usize,
     libraries: Vec<BoundLibrary>,
     /// Of what has been written since the innermost loop began.
     work: usize,
@@ -74,6 +81,8 @@ pub(crate) fn emit(
         context: context.clone(),
         vector_bytes,
         functions: Vec::new(),
+        sizes: Vec::new(),
+        size: 0,
         libraries: Vec::new(),
         work: 0,
         statistics: Statistics::default(),
@@ -85,18 +94,17 @@ pub(crate) fn emit(
     let scope = emitter.scope(&program.body);
     let items = scope.schedule();
     let heirs = donation::heirs(program, scope, &items);
-    let body = Stmt::block(emitter.items(scope, &items)?);
-    let Emitter { memory, mut functions, libraries, work, statistics, regions, .. } = emitter;
-    let main = GlobalVar::new("main");
-    let params = [context].into_iter().chain(memory.parameters()).collect();
-    functions.push(Function { global: main.clone(), params, body });
+    let body = Stmt::block(emitter.items(scope, &items, &[])?);
+    let params = [context].into_iter().chain(emitter.memory.parameters()).collect();
+    emitter.define(Function { global: GlobalVar::new("main"), params, body }, emitter.size);
+    let Emitter { memory, functions, sizes, libraries, work, statistics, regions, .. } = emitter;
     let statistics = Statistics {
         library_calls: libraries.len(),
         workspace_bytes: memory.workspace_bytes(),
         scratch_bytes: memory.scratch_bytes(),
         ..statistics
     };
-    Ok(Emitted { module: Module { functions }, main, libraries, heirs, work, statistics, regions })
+    Ok(Emitted { module: Module { functions }, sizes, libraries, heirs, work, statistics, regions })
 }
 
 impl<'a> Emitter<'a> {
@@ -107,14 +115,31 @@ impl<'a> Emitter<'a> {
         Scope { steps, symbols: self.symbols, aliases: self.aliases }
     }
 
-    fn block(&mut self, steps: &[Step]) -> Result<Vec<Stmt>> {
-        let scope = self.scope(steps);
-        self.items(scope, &scope.schedule())
+    fn define(&mut self, function: Function, size: usize) {
+        self.functions.push(function);
+        self.sizes.push(size);
     }
 
-    fn items(&mut self, scope: Scope<'_>, items: &[Item]) -> Result<Vec<Stmt>> {
-        let (mut code, mut previous) = (Vec::new(), None);
+    /// The code of a block, after which what `results` mention is in scope.
+    fn block(&mut self, steps: &[Step], results: &[PrimExpr]) -> Result<Vec<Stmt>> {
+        let scope = self.scope(steps);
+        self.items(scope, &scope.schedule(), results)
+    }
+
+    fn items(
+        &mut self,
+        scope: Scope<'_>,
+        items: &[Item],
+        results: &[PrimExpr],
+    ) -> Result<Vec<Stmt>> {
+        let (mut code, mut pieces, mut previous) = (Vec::new(), Vec::new(), None);
+        let (outer_size, mut outer_work) = (self.size, self.work);
         for item in items {
+            let size = self.size - outer_size;
+            if self.is_full(size, self.work - outer_work) {
+                pieces.push(Piece { code: std::mem::take(&mut code), size });
+                (self.size, outer_work) = (outer_size, self.work);
+            }
             let steps = || item.members().iter().map(|member| &scope.steps[*member]);
             if let Item::Loop(nest) = item {
                 self.memory.plan_scratch(scope, nest);
@@ -133,7 +158,7 @@ impl<'a> Emitter<'a> {
             self.work = steps().map(Step::work).fold(self.work, usize::saturating_add);
             steps().for_each(|step| self.memory.release(step));
         }
-        Ok(code)
+        Ok(self.call_pieces(pieces, code, results))
     }
 
     /// The condition under which a step runs, unless it always does.
@@ -145,6 +170,7 @@ impl<'a> Emitter<'a> {
 
     fn step(&mut self, scope: Scope<'_>, number: usize, code: &mut Vec<Stmt>) -> Result<()> {
         let step = &scope.steps[number];
+        self.size += step.size();
         match &step.action {
             Action::Bind(var, value) if step.uses.loads.is_empty() => {
                 code.push(Stmt::bind(var, value))

@@ -116,8 +116,7 @@ impl Emitter<'_> {
             return if is_short { ForKind::Unrolled } else { ForKind::Serial };
         }
         let widest = steps().map(|step| step.uses.widest).max().unwrap_or(0);
-        let is_tiled =
-            |step: &Step| !is_innermost && step.stage().is_some_and(|stage| stage.points.len() > 1);
+        let is_tiled = |step: &Step| step.stage().is_some_and(Stage::is_tiled);
         let is_narrow = |step: &Step| {
             step.stage().is_some_and(|stage| stage.points[0].values.flags().contains(Flags::NARROW))
         };
@@ -265,8 +264,12 @@ impl Emitter<'_> {
     ) -> Result<()> {
         for (number, point) in stage.points.iter().enumerate() {
             let index = self.memory.address(&point.index, &stage.axes, &at.loops)?;
-            let values: Vec<_> =
+            let mut values: Vec<_> =
                 at.accumulators[&(step.defines[0], number)].iter().map(Var::expr).collect();
+            if let Some((total, finish)) = &point.finish {
+                code.push(Stmt::bind(total, &values[0]));
+                values[0] = self.memory.address(finish, &stage.axes, &at.loops)?;
+            }
             self.write(
                 &step.defines,
                 &index,

@@ -3,15 +3,12 @@
 //! The chunks follow from the shapes alone, and a reduction across them combines their partial
 //! results in order, so no result depends on the number of threads.
 
-use rustc_hash::FxHashSet;
-use tanjit_expr::{
-    Buffer, Expr, ExprVisitor, ForKind, Function, GlobalVar, Kind, PrimExpr, Result, Stmt,
-    StmtKind, Var, Walk, visit,
-};
+use tanjit_expr::{Buffer, ForKind, Function, GlobalVar, PrimExpr, Result, Stmt, Var};
 use tanjit_math::DType;
 
 use super::Emitter;
 use super::arena::{ALIGNMENT, Extent};
+use super::free::free_variables;
 use super::memory::Home;
 use super::nest::{MOST_LANES, Position, whole};
 use crate::program::{Role, StageKind, Step};
@@ -48,7 +45,9 @@ impl Emitter<'_> {
 
         let extent: usize = scope.extents(nest).product();
         let length = self.chunk_length(scope, nest, extent);
+        let size = nest.members.iter().map(|member| scope.steps[*member].size()).sum();
         if length >= extent {
+            self.size += size;
             return self.nest(scope, nest, whole(scope, nest), &mut Position::default(), code);
         }
         self.statistics.parallel_kernels += 1;
@@ -63,7 +62,7 @@ impl Emitter<'_> {
         let end = (&start + length as i64).min(extent as i64);
         let mut body = Vec::new();
         self.nest(scope, nest, start..end, &mut Position::default(), &mut body)?;
-        self.outline(&chunk, chunks, Stmt::block(body), &mut extents, code);
+        self.outline(&chunk, chunks, (Stmt::block(body), size), &mut extents, code);
         for partials in partials {
             code.push(self.combine(partials, chunks)?);
         }
@@ -155,24 +154,22 @@ impl Emitter<'_> {
         Ok(Stmt::for_loop(&i, 0, size as i64, ForKind::Vectorized(lanes), Stmt::block(body)))
     }
 
-    /// Makes `body` a function of its own, and calls it for each chunk.
+    /// Makes `body`, which has about `size` operations, a function of its own, and calls it for each chunk.
     fn outline(
         &mut self,
         chunk: &Var,
         chunks: usize,
-        body: Stmt,
+        (body, size): (Stmt, usize),
         extents: &mut Vec<Extent>,
         code: &mut Vec<Stmt>,
     ) {
         let slots = Var::new("captured", DType::U64);
         let params = vec![chunk.clone(), self.memory.scratch.0.clone(), slots.clone()];
-        let mut free =
-            FreeVariables { bound: params.iter().map(Var::id).collect(), found: Vec::new() };
-        visit(&body, &mut free);
+        let free = free_variables(&body, &params);
         let (mut prelude, mut captured) = (Vec::new(), Vec::new());
         // Indices and addresses travel as arguments, and all other scalars through memory.
         let (direct, others): (Vec<_>, Vec<_>) =
-            free.found.into_iter().partition(|var| matches!(var.dtype(), DType::I64 | DType::U64));
+            free.into_iter().partition(|var| matches!(var.dtype(), DType::I64 | DType::U64));
         captured.extend(direct);
         for var in others {
             let (cell, extent) = self.memory.temporary(var.dtype(), 1);
@@ -194,7 +191,7 @@ impl Emitter<'_> {
             Stmt::bind(var, slots.load([PrimExpr::index(slot as i64)]))
         };
         let body = captured.iter().enumerate().map(fetch).chain(prelude).chain([body]);
-        self.functions.push(Function { global, params, body: Stmt::block(body) });
+        self.define(Function { global, params, body: Stmt::block(body) }, size);
     }
 }
 
@@ -202,32 +199,4 @@ impl Emitter<'_> {
 fn reductions<'a>(scope: Scope<'a>, nest: &Nest) -> impl Iterator<Item = &'a Step> {
     let crosses = move |member: &&usize| scope.stage(**member).axes[0].role == Role::Reduced;
     nest.members.iter().filter(crosses).map(move |member| &scope.steps[*member])
-}
-
-struct FreeVariables {
-    bound: FxHashSet<u64>,
-    found: Vec<Var>,
-}
-
-impl ExprVisitor for FreeVariables {
-    fn visit_expr(&mut self, expr: &Expr) -> Walk {
-        match expr.kind() {
-            Kind::Var(var) if self.bound.insert(var.id()) => self.found.push(var.clone()),
-            Kind::Let(binding) => self.bound.extend([binding.var.id()]),
-            _ => {}
-        }
-        Walk::Descend
-    }
-
-    fn visit_stmt(&mut self, stmt: &Stmt) -> Walk {
-        match stmt.kind() {
-            StmtKind::Let(binding) => self.bound.extend([binding.var.id()]),
-            StmtKind::For(looped) => self.bound.extend([looped.var.id()]),
-            StmtKind::Reduce(reduce) => self
-                .bound
-                .extend(reduce.combiner.left.iter().chain(&reduce.combiner.right).map(Var::id)),
-            _ => {}
-        }
-        Walk::Descend
-    }
 }

@@ -1,12 +1,13 @@
 //! The form for matrix products and their generalizations.
 
-use smallvec::smallvec;
+mod tiles;
+
 use tanjit_core::{Result, Shape, ensure};
 use tanjit_expr::{BinaryKind, Combiner, Indices, PrimExpr, Var};
 use tanjit_math::{DType, Mode, Scalar};
 
+use self::tiles::Tiling;
 use super::{Builder, Tensor, ill_formed};
-use crate::program::{Axes, Point, Role, Stage, StageKind};
 
 /// A product with fewer multiplications than this is a plain reduction, which fuses more freely.
 const TILED: usize = 1 << 10;
@@ -16,8 +17,6 @@ const NARROWEST: usize = 6;
 const SHORT_ROW: usize = 128;
 /// The terms in each block of a very long sum.
 const BLOCK: usize = 256;
-/// The bytes of packed panels that stay in the second-level cache while all rows pass over them.
-const RESIDENT: usize = 1 << 17;
 
 /// Which axes of a product's two operands are paired.
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +28,7 @@ pub struct Contraction<'a> {
 }
 
 /// One operand, with its axes sorted into the three groups.
+#[derive(Clone)]
 struct Factor<'a> {
     tensor: Tensor,
     batch: &'a [usize],
@@ -59,33 +59,6 @@ struct Product<'a> {
     mode: Mode,
 }
 
-/// One of a factor's free axes, cut into pieces of equal length. The last piece overlaps the one
-/// before it and computes the same values again, so that no piece needs a mask.
-struct Tiling {
-    /// The extents of the free axes, with the number of pieces in place of the one that is cut.
-    grid: Shape,
-    axis: usize,
-    extent: usize,
-    length: usize,
-}
-
-impl Tiling {
-    fn new(mut grid: Shape, axis: usize, length: usize) -> Self {
-        let extent = grid[axis];
-        grid[axis] = extent.div_ceil(length);
-        Self { grid, axis, extent, length: length.min(extent) }
-    }
-
-    /// The index into the free axes of position `within` of a piece.
-    fn index(&self, piece: &[PrimExpr], within: PrimExpr) -> Indices {
-        let mut index = Indices::from(piece);
-        let start =
-            (&piece[self.axis] * self.length as i64).min((self.extent - self.length) as i64);
-        index[self.axis] = start + within;
-        index
-    }
-}
-
 impl Builder {
     /// The sums of products of two tensors of one dtype. The result has the batch axes, then the
     /// other axes of `lhs`, then those of `rhs`. Floats narrower than f32 accumulate in f32.
@@ -107,13 +80,37 @@ impl Builder {
             let free = (0..tensor.shape().len()).filter(is_free).collect();
             Ok(Factor { tensor: self.convert(tensor, wide)?, batch, free, contracted })
         };
-        let product =
-            Product::new(factor(0, lhs)?, factor(1, rhs)?, self.mode).map_err(ill_formed)?;
-        let total = match product.is_worth_tiling() {
-            true => self.in_blocks(&product)?.map_or_else(|| self.in_tiles(&product), Ok)?,
-            false => self.in_one_sum(&product)?,
+        let (lhs, rhs) = (factor(0, lhs)?, factor(1, rhs)?);
+        let product = Product::new(lhs, rhs, self.mode).map_err(ill_formed)?;
+        let total = match self.swapped(&product)? {
+            Some(total) => total,
+            None => self.product(&product)?,
         };
         self.convert(&total, dtype)
+    }
+
+    fn product(&mut self, product: &Product<'_>) -> Result<Tensor> {
+        match product.is_worth_tiling() {
+            true => self.in_blocks(product)?.map_or_else(|| self.in_tiles(product), Ok),
+            false => self.in_one_sum(product),
+        }
+    }
+
+    /// A product that is about to be transposed, as a view of the one with its factors exchanged.
+    fn swapped(&mut self, product: &Product<'_>) -> Result<Option<Tensor>> {
+        let Product { lhs, rhs, shape, .. } = product;
+        let (rows, columns) = (lhs.batch.len(), lhs.batch.len() + lhs.free.len());
+        if !product.is_worth_tiling() || self.axis_read_last(shape) != Some(columns - 1) {
+            return Ok(None);
+        }
+        let swapped = Product::new(rhs.clone(), lhs.clone(), product.mode).map_err(ill_formed)?;
+        if !swapped.is_worth_tiling() {
+            return Ok(None);
+        }
+        let total = self.product(&swapped)?;
+        let back =
+            |i: &[PrimExpr]| Ok(total.at(&[&i[..rows], &i[columns..], &i[rows..columns]].concat()));
+        self.element(shape, back).map(Some)
     }
 
     /// A very long sum as a batch of short ones, whose operands fit the cache and which threads can
@@ -197,9 +194,14 @@ impl Builder {
             let Some((packed, (last, others))) = packed.as_ref().zip(free.split_last()) else {
                 return factor.at(batch, free, along);
             };
-            packed
-                .at(&[batch, others, &[PrimExpr::index(0)], along, std::slice::from_ref(last)]
-                    .concat())
+            packed.at(&[
+                batch,
+                others,
+                &[PrimExpr::index(0), PrimExpr::index(0)],
+                along,
+                std::slice::from_ref(last),
+            ]
+            .concat())
         };
         let mut total = self.reduce(shape, &lhs.extents(lhs.contracted), sum, |index, along| {
             let (batch, free) = index.split_at(lhs.batch.len());
@@ -229,89 +231,6 @@ impl Builder {
             }
             _ => Ok(None),
         }
-    }
-
-    /// Keeps a tile of the result, a few rows by a few vectors, in registers for the whole sum. Each
-    /// step loads the vectors from a packed panel of `rhs`, and one element of `lhs` for each row.
-    fn in_tiles(&mut self, product: &Product<'_>) -> Result<Tensor> {
-        let Product { lhs, rhs, shape, sum, .. } = product;
-        let dtype = lhs.tensor.dtype();
-        let (rows, columns) = self.tilings(product);
-        let panels = self.pack(rhs, &columns)?;
-
-        let mut axes = Axes::new();
-        let batch = self.extend_axes(&mut axes, &lhs.extents(lhs.batch), Role::Independent)?;
-        let packed_bytes = panels.shape()[batch.len()..].iter().product::<usize>() * dtype.size();
-        let resident = self.symbols.audit.scaled(RESIDENT);
-        let mut grid =
-            |tiling: &Tiling| self.extend_axes(&mut axes, &tiling.grid, Role::Independent);
-        // With the panels outermost, fusion packs each just before its use, in a thread's scratch.
-        let (tile, panel) =
-            if packed_bytes > resident && columns.grid.iter().product::<usize>() >= 4 {
-                let panel = grid(&columns)?;
-                (grid(&rows)?, panel)
-            } else {
-                (grid(&rows)?, grid(&columns)?)
-            };
-        let lane = self.extend_axes(&mut axes, &[columns.length], Role::Independent)?;
-        let vector = Some(axes.len() - 1);
-        let along = self.extend_axes(&mut axes, &lhs.extents(lhs.contracted), Role::Reduced)?;
-
-        let right = panels.at(&[&batch[..], &panel, &along, &lane].concat());
-        let point = |row: usize| {
-            let row = rows.index(&tile, PrimExpr::index(row as i64));
-            let term =
-                product.term(lhs.at(&batch, &row, &along), right.clone()).map_err(ill_formed)?;
-            let index =
-                batch.iter().cloned().chain(row).chain(columns.index(&panel, lane[0].clone()));
-            let (index, term) = self.resolve(&(index.collect(), term), &[], &[])?;
-            Ok(Point::new(index, [term]))
-        };
-        let points = (0..rows.length).map(point).collect::<Result<_>>()?;
-        let kind = StageKind::Fold { combiner: Box::new(sum.clone()), running: false };
-        let array = self.stage(Stage { kind, axes, vector, points }, &[dtype], shape)[0];
-        Ok(self.tensor(array))
-    }
-
-    /// The largest tile that leaves registers for one row of the panel and one element of `lhs`.
-    fn tilings(&self, Product { lhs, rhs, .. }: &Product<'_>) -> (Tiling, Tiling) {
-        let (dtype, registers) = (lhs.tensor.dtype(), self.isa.vector_registers());
-        let lanes = self.isa.vector_bytes() / dtype.real().size().max(4);
-        let (parts, across) = if dtype.is_complex() { (2, 1) } else { (1, registers / 8) };
-        let (rows, columns) = (lhs.extents(&lhs.free), rhs.extents(&rhs.free));
-
-        let last = columns.len() - 1;
-        let vectors = evenly(columns[last].div_ceil(lanes), across);
-        let room = (registers / parts - vectors - parts) / vectors;
-        let longest = (0..rows.len()).max_by_key(|axis| rows[*axis]).expect("lhs has rows");
-        let height = evenly(rows[longest], room.min(8) / parts);
-        (Tiling::new(rows, longest, height), Tiling::new(columns, last, vectors * lanes))
-    }
-
-    /// `rhs` in the order that the tiles read it, whatever its strides were.
-    fn pack(&mut self, rhs: &Factor<'_>, columns: &Tiling) -> Result<Tensor> {
-        let groups = [
-            &rhs.extents(rhs.batch)[..],
-            &columns.grid,
-            &rhs.extents(rhs.contracted),
-            &[columns.length],
-        ];
-        let mut axes = Axes::new();
-        let [batch, panel, along, lane] =
-            groups.map(|extents| self.extend_axes(&mut axes, extents, Role::Independent));
-        let (batch, panel, along, lane) = (batch?, panel?, along?, lane?);
-        let value = self.resolve(
-            &rhs.at(&batch, &columns.index(&panel, lane[0].clone()), &along),
-            &[],
-            &[],
-        )?;
-        let points = smallvec![Point::new(
-            [batch, panel, along, lane].into_iter().flatten().collect(),
-            [value]
-        )];
-        let stage = Stage { kind: StageKind::Element, axes, vector: None, points };
-        let array = self.stage(stage, &[rhs.tensor.dtype()], &groups.concat())[0];
-        Ok(self.tensor(array))
     }
 }
 
@@ -343,9 +262,4 @@ impl<'a> Product<'a> {
         let is_wide = rhs.extents(&rhs.free).last().is_some_and(|columns| *columns >= NARROWEST);
         rows > 1 && terms > 4 && is_wide && count(shape).saturating_mul(terms) >= TILED
     }
-}
-
-/// The length of the fewest equal pieces, none longer than `most`, that cover `extent`.
-fn evenly(extent: usize, most: usize) -> usize {
-    extent.div_ceil(extent.div_ceil(most))
 }

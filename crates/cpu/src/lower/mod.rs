@@ -2,6 +2,7 @@
 
 mod contract;
 mod control;
+mod cursor;
 mod element;
 mod library;
 mod reduce;
@@ -16,6 +17,7 @@ use tanjit_expr::{Buffer, Indices, Mutable, PrimExpr, Var};
 use tanjit_math::{DType, Mode};
 
 pub use self::contract::Contraction;
+use self::cursor::Cursor;
 pub use self::scatter::Update;
 pub use self::tensor::{Tensor, Tensors};
 use crate::Audit;
@@ -63,6 +65,7 @@ pub struct Builder {
     isa: Isa,
     /// Whether a combiner is being built, whose scalars must stay expressions.
     in_combiner: bool,
+    cursor: Option<Cursor>,
     /// For a report: the equation being lowered, and the graphs nested in it.
     origin: Option<(Origin, Vec<Graph>)>,
     keeps_origins: bool,
@@ -87,6 +90,7 @@ pub(crate) fn lower(graph: &Graph, isa: Isa, audit: Audit, keeps_origins: bool) 
         mode: Mode::NONE,
         isa,
         in_combiner: false,
+        cursor: None,
         origin: None,
         keeps_origins,
     };
@@ -124,12 +128,13 @@ impl Builder {
             nested.iter().any(|nested| std::ptr::eq(nested.equations(), graph.equations()))
         };
         let is_reported = self.keeps_origins && self.origin.as_ref().is_none_or(is_users);
-        let outer = (self.mode, self.origin.clone());
+        let outer = (self.mode, self.origin.clone(), self.cursor.replace(Cursor::new(graph)));
         let results = graph.interpret(
             inputs.iter().cloned(),
             |literal| Tensor::uniform(&[], literal.scalar().into()),
             |equation, inputs| {
                 self.mode = equation.mode();
+                self.cursor.iter_mut().for_each(|cursor| cursor.begun += 1);
                 if is_reported {
                     self.origin =
                         Some((Origin::of(equation), equation.primitive().graphs().into()));
@@ -137,7 +142,7 @@ impl Builder {
                 self.equation(graph, equation, inputs).map_err(|error| error.at(equation.source()))
             },
         );
-        (self.mode, self.origin) = outer;
+        (self.mode, self.origin, self.cursor) = outer;
         results.map(Tensors::from_vec)
     }
 

@@ -3,15 +3,16 @@
 use std::cell::Cell;
 
 use smallvec::{SmallVec, smallvec};
-use tanjit_codegen::Code;
+
 use tanjit_core::{
     Buffer, Closure, Error, Executable, Graph, Input, Output, Result, Type, Value, Values, ensure,
     error,
 };
 
 use super::context::Context;
-use super::{BoundLibrary, HostFunction, Pool};
+use super::{BoundLibrary, Pool};
 use crate::Statistics;
+use crate::backend::Linked;
 
 /// A thread keeps its workspace for its next call, unless it is larger than this.
 const KEPT_WORKSPACE: usize = 1 << 30;
@@ -50,9 +51,7 @@ impl Frame {
 
 pub(crate) struct NativeExecutable {
     pub(crate) graph: Graph,
-    pub(crate) main: HostFunction,
-    /// Owns the pages that `main` is in.
-    pub(crate) _code: Code,
+    pub(crate) code: Linked,
     pub(crate) libraries: Vec<BoundLibrary>,
     /// For each input, the output that may be given its memory.
     pub(crate) heirs: Vec<Option<usize>>,
@@ -170,7 +169,7 @@ impl NativeExecutable {
         frame.slots[..FIXED_SLOTS].copy_from_slice(&fixed);
         // SAFETY: these are the parameters that `main` was emitted with, and the workspace has the
         // size that it was planned for.
-        let run = || unsafe { (self.main)(frame.slots.as_ptr()) };
+        let run = || unsafe { (self.code.main)(frame.slots.as_ptr()) };
         match if self.is_brief { run() } else { tanjit_core::blocking(run) } {
             0 => Ok(()),
             status => Err(context

@@ -36,7 +36,7 @@ pub struct LibraryCall<'a, 'b> {
 
 /// The threads of a running program.
 #[derive(Clone, Copy)]
-pub struct Threads(pub(super) &'static Pool);
+pub struct Threads(pub(crate) &'static Pool);
 
 impl Threads {
     /// Calls `task` on each item, several at a time. An item should be worth 10 us or more. A

@@ -3,10 +3,9 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
+use tanjit_expr::PrimExpr;
 use tanjit_expr::passes::Linear;
-use tanjit_expr::{PrimExpr, Result};
 
-use super::strips::cut_into_strips;
 use crate::program::{Action, Axis, Id, Program, Role, Stage, StageKind, Symbols};
 use crate::uses::{Load, Uses, axes_in};
 
@@ -20,7 +19,7 @@ const GATHER: f32 = 6.0;
 /// What folding the lanes of an accumulator costs.
 const FOLD_LANES: f32 = 8.0;
 
-pub(crate) fn order_axes(program: &mut Program) -> Result<()> {
+pub(crate) fn order_axes(program: &mut Program) {
     let mut blocks = vec![&mut program.body];
     while let Some(block) = blocks.pop() {
         let mut fresh = FxHashSet::default();
@@ -28,7 +27,6 @@ pub(crate) fn order_axes(program: &mut Program) -> Result<()> {
             if let Action::Stage(stage) = &mut step.action {
                 match stage.kind {
                     StageKind::Element | StageKind::Copy | StageKind::Inherit => {
-                        cut_into_strips(stage, &mut step.uses, &mut program.symbols)?;
                         stage.vector = stage.axes.len().checked_sub(1);
                     }
                     StageKind::Fold { .. } if stage.vector.is_none() => {
@@ -42,7 +40,6 @@ pub(crate) fn order_axes(program: &mut Program) -> Result<()> {
             blocks.extend(step.blocks_mut());
         }
     }
-    Ok(())
 }
 
 fn order_fold(stage: &mut Stage, uses: &Uses, fresh: &FxHashSet<Id>, symbols: &Symbols) {

@@ -16,6 +16,9 @@ use crate::uses::TRANSCENDENTAL;
 /// Rows shorter than this cannot hide a costly scalar computation for each of them.
 const LONG_ROW: usize = 128;
 
+/// The most code in one kernel. It bounds the stack frame, and what each pass must keep in cache.
+const LARGEST: usize = 3000;
+
 /// What the stages of a group ask of the loop that they share.
 #[derive(Clone, Copy)]
 struct Demands {
@@ -29,6 +32,8 @@ struct Demands {
     is_costly: bool,
     /// The stage may be skipped, and so needs a loop of its own.
     is_optional: bool,
+    /// What one iteration of each stage costs, in all.
+    cost: usize,
 }
 
 impl Demands {
@@ -46,6 +51,7 @@ impl Demands {
                 inner.iter().map(|axis| axis.extent).fold(1, usize::saturating_mul)
             },
             is_costly: in_lanes && step.uses.cost >= TRANSCENDENTAL,
+            cost: step.uses.cost + 1,
             is_optional: matches!(stage.kind, StageKind::Inherit),
         })
     }
@@ -55,12 +61,14 @@ impl Demands {
             needs_lanes: self.needs_lanes || other.needs_lanes,
             row: self.row.max(other.row),
             is_costly: self.is_costly || other.is_costly,
+            cost: self.cost + other.cost,
             ..self
         };
         let needs_lanes = both.needs_lanes || (both.is_costly && both.row < LONG_ROW);
         let is_alike = (self.extent, self.is_ordered) == (other.extent, other.is_ordered);
         let is_optional = self.is_optional || other.is_optional;
-        (is_alike && !is_optional && !(needs_lanes && both.row > 0)).then_some(both)
+        (is_alike && !is_optional && both.cost <= LARGEST && !(needs_lanes && both.row > 0))
+            .then_some(both)
     }
 }
 

@@ -5,7 +5,6 @@ mod axes;
 mod collapse;
 mod fuse;
 mod groups;
-mod strips;
 
 use std::ops::Range;
 
