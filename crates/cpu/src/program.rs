@@ -1,62 +1,16 @@
 //! The program between lowering and emission: blocks of steps over arrays that have no address yet.
 
-use std::ops::{Index, IndexMut};
+mod symbols;
+
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tanjit_expr::passes::{Linear, Ranges};
-use tanjit_expr::{Buffer, Combiner, Expr, Indices, Kind, PrimExpr, Var};
-use tanjit_math::DType;
+use tanjit_expr::{Combiner, Expr, Indices, Kind, PrimExpr, Var};
 
+pub(crate) use self::symbols::{Id, Ids, Symbols, Table, Variable};
 use crate::Library;
 use crate::report::Origin;
 use crate::uses::Uses;
-
-/// An array or a scalar that a step defines.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Id(u32);
-
-pub(crate) type Ids = SmallVec<[Id; 2]>;
-
-/// A `T` for each [`Id`].
-pub(crate) struct Table<T>(Vec<T>);
-
-impl<T> Table<T> {
-    pub(crate) fn push(&mut self, entry: T) -> Id {
-        self.0.push(entry);
-        Id(self.0.len() as u32 - 1)
-    }
-
-    pub(crate) fn ids(&self) -> impl Iterator<Item = Id> + use<T> {
-        (0..self.0.len() as u32).map(Id)
-    }
-
-    /// A table for the same ids.
-    pub(crate) fn map<U>(&self, entry: impl FnMut(Id) -> U) -> Table<U> {
-        Table(self.ids().map(entry).collect())
-    }
-}
-
-impl<T> Default for Table<T> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
-
-impl<T> Index<Id> for Table<T> {
-    type Output = T;
-
-    fn index(&self, id: Id) -> &T {
-        &self.0[id.0 as usize]
-    }
-}
-
-impl<T> IndexMut<Id> for Table<T> {
-    fn index_mut(&mut self, id: Id) -> &mut T {
-        &mut self.0[id.0 as usize]
-    }
-}
 
 pub(crate) struct Program {
     pub(crate) symbols: Symbols,
@@ -64,117 +18,6 @@ pub(crate) struct Program {
     /// Each is written by a [`StageKind::Copy`] of its own.
     pub(crate) outputs: Vec<Id>,
     pub(crate) body: Block,
-}
-
-/// What the buffers and variables in a program's expressions stand for.
-#[derive(Default)]
-pub(crate) struct Symbols {
-    pub(crate) values: Table<Value>,
-    pub(crate) ranges: Ranges,
-    /// A scalar that every step with an effect defines last, which keeps them in order.
-    pub(crate) world: Option<Id>,
-    pub(crate) audit: crate::Audit,
-    buffers: FxHashMap<u64, Id>,
-    vars: FxHashMap<u64, Variable>,
-    axes: FxHashMap<(usize, usize), PrimExpr>,
-}
-
-pub(crate) struct Value {
-    /// What loads name an array by; `None` for a scalar.
-    buffer: Option<Buffer>,
-    /// How many loops and branches enclose its definition.
-    pub(crate) depth: usize,
-    /// Whether a later step would like to write over it.
-    pub(crate) superseded: bool,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Variable {
-    Scalar(Id),
-    /// The loop at this position of a stage.
-    Axis(usize),
-}
-
-impl Symbols {
-    pub(crate) fn add_array(&mut self, buffer: Buffer, depth: usize) -> Id {
-        let key = buffer.id();
-        let id = self.values.push(Value { buffer: Some(buffer), depth, superseded: false });
-        self.buffers.insert(key, id);
-        id
-    }
-
-    /// A new array of `shape` with the dtype of `model`.
-    pub(crate) fn add_like(&mut self, model: Id, shape: &[usize], depth: usize) -> Id {
-        let model = self.buffer(model);
-        self.add_array(Buffer::new("t", model.dtype(), shape, model.base().clone(), 0), depth)
-    }
-
-    pub(crate) fn add_scalar(&mut self, var: &Var, depth: usize) -> Id {
-        let id = self.values.push(Value { buffer: None, depth, superseded: false });
-        self.vars.insert(var.id(), Variable::Scalar(id));
-        id
-    }
-
-    pub(crate) fn world(&mut self) -> Id {
-        let value = Value { buffer: None, depth: 0, superseded: false };
-        *self.world.get_or_insert_with(|| self.values.push(value))
-    }
-
-    /// The variable of the loop at `position` of a stage. All stages share it, so that equal
-    /// elements are equal expressions and one stage's body can stand in another's unchanged.
-    pub(crate) fn axis(&mut self, position: usize, extent: usize) -> PrimExpr {
-        let make = || {
-            let var = Var::new("i", DType::I64);
-            self.ranges.assume(&var, 0..=extent as i64 - 1);
-            self.vars.insert(var.id(), Variable::Axis(position));
-            var.expr()
-        };
-        self.axes.entry((position, extent)).or_insert_with(make).clone()
-    }
-
-    /// The array that `buffer` names; `None` for a constant table.
-    pub(crate) fn array(&self, buffer: &Buffer) -> Option<Id> {
-        self.buffers.get(&buffer.id()).copied()
-    }
-
-    pub(crate) fn variable(&self, var: &Var) -> Option<Variable> {
-        self.vars.get(&var.id()).copied()
-    }
-
-    pub(crate) fn is_array(&self, id: Id) -> bool {
-        self.values[id].buffer.is_some()
-    }
-
-    pub(crate) fn buffer(&self, id: Id) -> &Buffer {
-        self.values[id].buffer.as_ref().expect("the value is an array")
-    }
-
-    /// The number of elements of an array.
-    pub(crate) fn size(&self, id: Id) -> usize {
-        self.buffer(id).shape().iter().product()
-    }
-
-    /// The row-major position of `index` in `buffer`.
-    pub(crate) fn address(&self, buffer: &Buffer, index: &[PrimExpr]) -> Linear {
-        let mut sum = Linear::default();
-        for ((entry, stride), extent) in index.iter().zip(buffer.strides()).zip(buffer.shape()) {
-            if *extent > 1 {
-                sum.add(entry, stride as i64);
-            }
-        }
-        self.ranges.recombine(&mut sum);
-        sum
-    }
-
-    /// Whether `part`, which reads `whole`, should be computed where it stands. Read any later, a
-    /// small piece would force a copy of all of an array that is about to be updated in place.
-    pub(crate) fn must_precede_update(&self, part: Id, whole: Id) -> bool {
-        self.values[whole].superseded && self.size(part) <= self.size(whole) / 2
-    }
-
-    pub(crate) fn bytes(&self, id: Id) -> usize {
-        self.size(id).saturating_mul(self.buffer(id).dtype().size())
-    }
 }
 
 pub(crate) type Block = Vec<Step>;
@@ -205,6 +48,18 @@ impl Step {
         }
     }
 
+    /// The array whose bytes the step copies, if that is all it does.
+    pub(crate) fn copied(&self, symbols: &Symbols) -> Option<Id> {
+        let stage = self.stage().filter(|stage| matches!(stage.kind, StageKind::Copy))?;
+        let (index, value) = stage.only_write()?;
+        let Kind::TensorLoad(load) = value.kind() else { return None };
+        let (copy, source) = (self.defines[0], symbols.array(&load.buffer)?);
+        let mut shift = symbols.address(&load.buffer, &load.indices);
+        shift.add(&symbols.address(symbols.buffer(copy), index).to_expr(), -1);
+        let is_aligned = shift.terms().is_empty() && shift.constant() == 0;
+        (is_aligned && symbols.size(source) == symbols.size(copy)).then_some(source)
+    }
+
     /// An estimate of the vector instructions of a stage or a scalar.
     pub(crate) fn work(&self) -> usize {
         let Uses { cost, widest, .. } = self.uses;
@@ -220,6 +75,14 @@ impl Step {
         match self.stage().is_some_and(|stage| !stage.axes.is_empty()) {
             true => 2 * self.uses.cost + 16,
             false => self.uses.cost + 1,
+        }
+    }
+
+    pub(crate) fn blocks(&self) -> SmallVec<[&Block; 2]> {
+        match &self.action {
+            Action::Loop(looped) => [&looped.test, &looped.body].into(),
+            Action::Switch(switch) => switch.branches.iter().map(|branch| &branch.block).collect(),
+            _ => SmallVec::new(),
         }
     }
 
@@ -347,6 +210,17 @@ pub(crate) struct Loop {
 pub(crate) enum Trips {
     Count(Var, usize),
     While(PrimExpr),
+    /// So many iterations, which carry nothing and may run at once. Each has a workspace of its own.
+    Tiles(Var, usize),
+}
+
+impl Trips {
+    pub(crate) fn counter(&self) -> Option<&Var> {
+        match self {
+            Self::Count(counter, _) | Self::Tiles(counter, _) => Some(counter),
+            Self::While(_) => None,
+        }
+    }
 }
 
 /// A scalar that lives in the mutable `current` from one iteration to the next.

@@ -112,7 +112,10 @@ impl<T: FftNum + Pod> Rows<T> {
             let (block, others) = rest.split_at_mut(count * n);
             let columns = &input[lane / inner * n * inner + lane % inner..];
             for (k, line) in columns.chunks(inner).take(n).enumerate() {
-                block.chunks_exact_mut(n).zip(line).for_each(|(row, &value)| row[k] = value);
+                line[..count]
+                    .iter()
+                    .enumerate()
+                    .for_each(|(row, value)| block[row * n + k] = *value);
             }
             (lane, rest) = (lane + count, others);
         }

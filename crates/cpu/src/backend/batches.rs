@@ -16,10 +16,9 @@ use super::Native;
 use crate::lower::ill_formed;
 use crate::runtime::{Pool, Threads};
 
-/// The fewest operations in a batch, which repay its pages of code and the waking of a thread.
-const SMALLEST: usize = 100;
-/// The most operations in a batch of several functions: its passes should work in the cache.
-const LARGEST: usize = 1000;
+/// The operations in a full batch: a millisecond or two of compiling, which repays its pages of
+/// code and the waking of a thread, and whose passes work within the cache.
+const FULL: usize = 600;
 
 /// The machine code of a program.
 pub(crate) struct Linked {
@@ -33,12 +32,7 @@ impl Native {
     /// Compiles functions that have about `sizes` operations. The last is the main one.
     pub(super) fn link(&self, module: Module, sizes: &[usize]) -> Result<Linked> {
         let globals: Vec<_> = module.functions.iter().map(|f| f.global.clone()).collect();
-        let share = if self.threads > 1 {
-            sizes.iter().sum::<usize>() / (4 * self.threads)
-        } else {
-            LARGEST
-        };
-        let full = self.audit.scaled(share.clamp(SMALLEST, LARGEST));
+        let full = self.audit.scaled(FULL);
         let mut batches: Vec<(usize, Vec<Function>, Option<Result<Code>>)> = Vec::new();
         for (function, size) in module.functions.into_iter().zip(sizes) {
             match batches

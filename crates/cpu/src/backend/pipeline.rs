@@ -97,7 +97,7 @@ impl Native {
         let mut program = lower(graph, self.isa, self.audit, !matches!(detail, Detail::Nothing))?;
         let aliases = optimize(&mut program).map_err(ill_formed)?;
         order_axes(&mut program);
-        emit(&mut program, &aliases, self.isa.vector_bytes(), detail).map_err(ill_formed)
+        emit(&program, &aliases, self.isa.vector_bytes(), detail).map_err(ill_formed)
     }
 
     fn executable(&self, graph: &Graph, emitted: Emitted) -> Result<NativeExecutable> {

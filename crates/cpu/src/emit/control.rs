@@ -15,6 +15,9 @@ const POLL_WORK: usize = 1 << 24;
 
 impl Emitter<'_> {
     pub(super) fn repeat(&mut self, looped: &Loop, code: &mut Vec<Stmt>) -> Result<()> {
+        if let Trips::Tiles(counter, count) = &looped.trips {
+            return self.tiles(counter, *count, &looped.body, code);
+        }
         let is_swapped = |carry: &&ArrayCarry| {
             self.aliases.memory(carry.next) != self.aliases.memory(carry.current)
         };
@@ -28,7 +31,7 @@ impl Emitter<'_> {
         let count = self.record_loop(looped, code);
         let condition = match &looped.trips {
             Trips::While(condition) => std::slice::from_ref(condition),
-            Trips::Count(..) => &[],
+            _ => &[],
         };
         let next: Vec<_> = looped.scalars.iter().map(|carry| carry.next.clone()).collect();
         let mut body = self.block(&looped.test, condition)?;
@@ -38,7 +41,7 @@ impl Emitter<'_> {
         body.extend((!advance.is_empty()).then(|| Stmt::assign_all(advance)));
         let period = (POLL_WORK / self.work.saturating_add(looped.scalars.len())).max(1);
         let work = match &looped.trips {
-            Trips::Count(counter, count) => {
+            Trips::Count(counter, count) | Trips::Tiles(counter, count) => {
                 code.push(self.counted(counter, *count, period, Stmt::block(body)));
                 self.work.saturating_mul(*count)
             }
@@ -89,7 +92,7 @@ impl Emitter<'_> {
     /// Lets the caller stop the program. It stands outside the loop proper, since a call would
     /// cost that its registers and its invariant loads.
     fn poll(&self) -> Stmt {
-        self.try_host(runtime::poll, [])
+        self.try_host(runtime::poll, [self.memory.scratch.0.as_expr().clone()])
     }
 
     /// Declares pointers for the carries that are not updated in place, and returns how they move

@@ -6,10 +6,10 @@ use smallvec::SmallVec;
 use tanjit_expr::UnchangedOr::Changed;
 use tanjit_expr::passes::Linear;
 use tanjit_expr::{
-    Buffer, Expr, ExprMutator, Flags, Mutable, Mutated, MutatorState, Node, PrimExpr, Result,
+    Buffer, Expr, ExprMutator, Flags, Mutable, Mutated, MutatorState, Node, PrimExpr, Result, Stmt,
     TensorLoad, Var,
 };
-use tanjit_math::DType;
+use tanjit_math::{DType, Scalar};
 
 use super::arena::{Arena, Extent};
 use crate::optimize::{Aliases, Place};
@@ -24,7 +24,7 @@ pub(super) struct Accessors {
 }
 
 pub(super) fn count_accessors(
-    body: &mut Block,
+    body: &Block,
     symbols: &Symbols,
     aliases: &Aliases,
 ) -> Table<Accessors> {
@@ -36,7 +36,7 @@ pub(super) fn count_accessors(
                 counts[access.memory].all += 1;
                 counts[access.memory].writers += usize::from(access.writes);
             }
-            blocks.extend(step.blocks_mut());
+            blocks.extend(step.blocks());
         }
     }
     counts
@@ -69,6 +69,13 @@ pub(super) struct Memory<'a> {
     /// The area that belongs to the running thread, and the most that any kernel needs of it.
     pub(super) scratch: (Var, usize),
     parameters: Vec<Var>,
+}
+
+/// The memory around a tile.
+pub(super) struct Outside {
+    arena: Arena,
+    workspace: Var,
+    rows: usize,
 }
 
 impl<'a> Memory<'a> {
@@ -132,6 +139,21 @@ impl<'a> Memory<'a> {
         let extent = self.arena.allocate(len.saturating_mul(dtype.size()));
         let shared = || Buffer::new("temp", dtype, &[len], &self.workspace, extent.0.start);
         (self.symbols.audit.placed(dtype, len).unwrap_or_else(shared), extent)
+    }
+
+    /// Begins the memory of one tile of a loop, which will lie in its thread's scratch area.
+    pub(super) fn enter_tile(&mut self) -> Outside {
+        let workspace = std::mem::replace(&mut self.workspace, Var::new("tile", DType::U64));
+        let (arena, rows) = (std::mem::take(&mut self.arena), std::mem::take(&mut self.scratch.1));
+        Outside { arena, workspace, rows }
+    }
+
+    /// Ends it, and returns the statement that must come first in the tile's code.
+    pub(super) fn leave_tile(&mut self, outside: Outside) -> Stmt {
+        let (rows, own) = (self.scratch.1, std::mem::replace(&mut self.arena, outside.arena));
+        self.scratch.1 = outside.rows.max(rows.saturating_add(own.size()));
+        let workspace = std::mem::replace(&mut self.workspace, outside.workspace);
+        Stmt::bind(&workspace, &self.scratch.0 + Scalar::from(rows as u64))
     }
 
     pub(super) fn free(&mut self, extent: Extent) {

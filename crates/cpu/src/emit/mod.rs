@@ -64,16 +64,17 @@ struct Emitter<'a> {
     /// The function of the latest kernel, if it has one.
     outlined: Option<GlobalVar>,
     in_scalar_loop: bool,
+    in_tile: bool,
 }
 
 pub(crate) fn emit(
-    program: &mut Program,
+    program: &Program,
     aliases: &Aliases,
     vector_bytes: usize,
     detail: Detail<'_>,
 ) -> Result<Emitted> {
     let context = Var::new("context", DType::U64);
-    let accessors = memory::count_accessors(&mut program.body, &program.symbols, aliases);
+    let accessors = memory::count_accessors(&program.body, &program.symbols, aliases);
     let mut emitter = Emitter {
         symbols: &program.symbols,
         aliases,
@@ -90,6 +91,7 @@ pub(crate) fn emit(
         regions: Vec::new(),
         outlined: None,
         in_scalar_loop: false,
+        in_tile: false,
     };
     let scope = emitter.scope(&program.body);
     let items = scope.schedule();

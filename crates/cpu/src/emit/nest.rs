@@ -126,9 +126,10 @@ impl Emitter<'_> {
         // Several registers at a time hide the latency of a sum, or of a long chain.
         let vectors = scope.extents(nest).product::<usize>() / self.lanes(widest, 1);
         let carried = || nest.members.iter().filter(is_carried);
-        let is_light = carried().all(|member| scope.steps[*member].uses.cost <= 4) && cost <= 16;
+        let is_light = carried().all(|member| scope.steps[*member].uses.cost <= 4);
         let registers = match (carried().count(), cost) {
-            (1, _) if is_light && !is_innermost => 8,
+            (1, ..=16) if is_light && !is_innermost => 8,
+            (1, ..=64) if is_light && !is_innermost => 4,
             _ if steps().any(is_tiled) => 4,
             // Rounding after each operation makes a chain several times longer than it looks.
             (0, ..=100) if steps().any(is_narrow) => 4,

@@ -3,14 +3,16 @@
 //! The chunks follow from the shapes alone, and a reduction across them combines their partial
 //! results in order, so no result depends on the number of threads.
 
-use tanjit_expr::{Buffer, ForKind, Function, GlobalVar, PrimExpr, Result, Stmt, Var};
+use std::mem::replace;
+
+use tanjit_expr::{Buffer, Flags, ForKind, Function, GlobalVar, PrimExpr, Result, Stmt, Var};
 use tanjit_math::DType;
 
-use super::Emitter;
 use super::arena::{ALIGNMENT, Extent};
 use super::free::free_variables;
 use super::memory::Home;
 use super::nest::{MOST_LANES, Position, whole};
+use super::{Detail, Emitter};
 use crate::program::{Role, StageKind, Step};
 use crate::runtime;
 use crate::schedule::{Nest, Scope};
@@ -41,7 +43,7 @@ impl Emitter<'_> {
         nest: &Nest,
         code: &mut Vec<Stmt>,
     ) -> Result<()> {
-        self.statistics.kernels += 1;
+        self.statistics.kernels += usize::from(!self.in_tile);
 
         let extent: usize = scope.extents(nest).product();
         let length = self.chunk_length(scope, nest, extent);
@@ -70,10 +72,39 @@ impl Emitter<'_> {
         Ok(())
     }
 
+    /// The tiles of a batched loop, which are the chunks of one kernel.
+    pub(super) fn tiles(
+        &mut self,
+        counter: &Var,
+        count: usize,
+        steps: &[Step],
+        code: &mut Vec<Stmt>,
+    ) -> Result<()> {
+        let (outside, size) = (self.memory.enter_tile(), self.size);
+        let (work, detail) =
+            (replace(&mut self.work, 0), replace(&mut self.detail, Detail::Nothing));
+        self.in_tile = true;
+        let body = Stmt::block(self.block(steps, &[])?);
+        let body = Stmt::block([self.memory.leave_tile(outside), body]);
+        let own = self.work.saturating_mul(count);
+        (self.in_tile, self.work, self.detail) = (false, work.saturating_add(own), detail);
+
+        self.statistics.kernels += 1;
+        if own / self.symbols.audit.scaled(CHUNK_WORK) < FEWEST_CHUNKS {
+            code.push(Stmt::for_loop(counter, 0, count as i64, ForKind::Serial, body));
+            return Ok(());
+        }
+        self.statistics.parallel_kernels += 1;
+        let (own, mut extents) = (replace(&mut self.size, size) - size, Vec::new());
+        self.outline(counter, count, (body, own), &mut extents, code);
+        extents.into_iter().for_each(|extent| self.memory.free(extent));
+        Ok(())
+    }
+
     fn chunk_length(&self, scope: Scope<'_>, nest: &Nest, extent: usize) -> usize {
         let work = nest.members.iter().map(|member| scope.steps[*member].work());
         let chunks = work.fold(0, usize::saturating_add) / self.symbols.audit.scaled(CHUNK_WORK);
-        if nest.is_ordered || chunks < FEWEST_CHUNKS {
+        if nest.is_ordered || self.in_tile || chunks < FEWEST_CHUNKS {
             return extent;
         }
         let allowed = |step: &Step| {
@@ -110,7 +141,7 @@ impl Emitter<'_> {
                 start: Some(chunk * pitch as i64),
                 ..Home::default()
             };
-            partials.homes.push(std::mem::replace(self.memory.home_mut(*array), home));
+            partials.homes.push(replace(self.memory.home_mut(*array), home));
             partials.buffers.push(buffer);
             extents.push(extent);
         }
@@ -185,7 +216,10 @@ impl Emitter<'_> {
             .into_iter()
             .chain([PrimExpr::index(chunks as i64).into()])
             .chain(captured.iter().map(|var| var.as_expr().clone()));
-        code.push(Stmt::evaluate(self.call_host(runtime::run_chunks, arguments)));
+        code.push(match body.flags().contains(Flags::JUMP) {
+            true => self.try_host(runtime::run_chunks, arguments),
+            false => Stmt::evaluate(self.call_host(runtime::run_chunks, arguments)),
+        });
         let fetch = |(slot, var): (usize, &Var)| {
             let slots = Buffer::new("captured", var.dtype(), &[captured.len()], &slots, 0);
             Stmt::bind(var, slots.load([PrimExpr::index(slot as i64)]))

@@ -11,8 +11,9 @@ use super::free::free_variables;
 
 /// The operations after which a piece ends.
 const LONG: usize = 2000;
-/// The same for a piece that has enough work to hide the cost of a call: a millisecond's compiling.
-const WORTH_A_THREAD: usize = 250;
+/// The same for a piece that has enough work to hide the cost of a call: threads can then share the
+/// compiling of a smaller program.
+const WORTH_A_THREAD: usize = 500;
 const HIDES_A_CALL: usize = 1 << 13;
 /// The bytes of the largest scalar.
 const CELL: usize = 16;

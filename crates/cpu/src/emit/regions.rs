@@ -4,7 +4,7 @@ use tanjit_expr::{Buffer, PrimExpr, Stmt, Var};
 use tanjit_math::DType;
 
 use super::Emitter;
-use crate::program::{Action, Loop, Step};
+use crate::program::{Action, Loop, Step, Trips};
 use crate::report::{Region, RegionKind, switch_to};
 use crate::schedule::{Item, Scope};
 
@@ -31,9 +31,11 @@ impl Emitter<'_> {
     ) {
         let step = |item: &Item| &scope.steps[item.members()[0]];
         let kind = match (self.detail, item, &step(item).action) {
+            (Detail::Nothing, ..) => return,
             // The blocks of a loop or a switch have regions of their own.
-            (Detail::Nothing, ..) | (.., Action::Loop(_) | Action::Switch(_)) => return,
-            (_, Item::Loop(_), _) => {
+            (.., Action::Loop(looped)) if !matches!(looped.trips, Trips::Tiles(..)) => return,
+            (.., Action::Switch(_)) => return,
+            (_, Item::Loop(_), _) | (.., Action::Loop(_)) => {
                 let function = self.outlined.take();
                 Some(RegionKind::Kernel { number: self.statistics.kernels, function })
             }

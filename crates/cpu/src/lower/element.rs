@@ -225,7 +225,9 @@ impl Builder {
     pub(super) fn copy(&mut self, tensor: &Tensor) -> Result<Id> {
         let (dtype, shape) = (tensor.dtype(), tensor.shape());
         if !tensor.is_defined() || shape.contains(&0) {
-            return Ok(self.array(dtype, shape, self.depth()));
+            let array = self.array(dtype, shape, self.depth());
+            self.symbols.values[array].is_undefined = true;
+            return Ok(array);
         }
         let kept = match tensor.id().and_then(|id| self.forms.get(&id)) {
             Some(Form::Split { kept, .. }) => *kept,

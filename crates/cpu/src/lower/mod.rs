@@ -12,8 +12,8 @@ mod tensor;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tanjit_codegen::Isa;
-use tanjit_core::{ArrayType, Atom, Equation, Graph, Result, Shape, check_memory, error};
-use tanjit_expr::{Buffer, Indices, Mutable, PrimExpr, Var};
+use tanjit_core::{ArrayType, Atom, Equation, Graph, Result, Shape, check_memory, ensure, error};
+use tanjit_expr::{Indices, Mutable, PrimExpr};
 use tanjit_math::{DType, Mode};
 
 pub use self::contract::Contraction;
@@ -21,7 +21,7 @@ use self::cursor::Cursor;
 pub use self::scatter::Update;
 pub use self::tensor::{Tensor, Tensors};
 use crate::Audit;
-use crate::program::{Action, Axes, Axis, Block, Id, Ids, Program, Role, Step, Symbols};
+use crate::program::{Action, Axes, Block, Id, Ids, Program, Role, Step, Symbols};
 use crate::report::Origin;
 use crate::resolve::{Forms, resolve};
 use crate::uses::Uses;
@@ -59,8 +59,7 @@ pub struct Builder {
     forms: Forms,
     /// The open blocks, outermost first.
     frames: Vec<Frame>,
-    /// The base of every buffer, until emission gives each its address.
-    nowhere: Var,
+
     mode: Mode,
     isa: Isa,
     /// Whether a combiner is being built, whose scalars must stay expressions.
@@ -86,7 +85,7 @@ pub(crate) fn lower(graph: &Graph, isa: Isa, audit: Audit, keeps_origins: bool) 
         symbols: Symbols::default(),
         forms: Forms::default(),
         frames: vec![Frame::default()],
-        nowhere: Var::new("nowhere", DType::U64),
+
         mode: Mode::NONE,
         isa,
         in_combiner: false,
@@ -191,7 +190,7 @@ impl Builder {
         let mut step = Step { action, defines, uses, origins };
         if let Some(world) = self.symbols.world {
             let has_effect = |step: &Step| step.defines.last() == Some(&world);
-            if step.blocks_mut().iter().any(|block| block.iter().any(has_effect)) {
+            if step.blocks().iter().any(|block| block.iter().any(has_effect)) {
                 step.defines.push(world);
             }
         }
@@ -199,7 +198,7 @@ impl Builder {
     }
 
     fn array(&mut self, dtype: DType, shape: &[usize], depth: usize) -> Id {
-        self.symbols.add_array(Buffer::new("t", dtype, shape, &self.nowhere, 0), depth)
+        self.symbols.add_array(dtype, shape, depth)
     }
 
     fn tensor(&self, array: Id) -> Tensor {
@@ -208,16 +207,9 @@ impl Builder {
 
     /// Appends an axis for each extent but 1, and returns the index that runs over them all.
     fn extend_axes(&mut self, axes: &mut Axes, extents: &[usize], role: Role) -> Result<Indices> {
-        let mut entry = |&extent: &usize| match extent {
-            1 => Ok(PrimExpr::index(0)),
-            _ if axes.len() == 64 => Err(error!(Unsupported, "a kernel can have at most 64 axes")),
-            _ => {
-                let var = self.symbols.axis(axes.len(), extent);
-                axes.push(Axis { var: var.clone(), extent, role });
-                Ok(var)
-            }
-        };
-        extents.iter().map(&mut entry).collect()
+        let count = axes.len() + extents.iter().filter(|extent| **extent != 1).count();
+        ensure!(count <= 64, Unsupported, "a kernel can have at most 64 axes");
+        Ok(extents.iter().map(|extent| self.symbols.extend(axes, *extent, role)).collect())
     }
 }
 

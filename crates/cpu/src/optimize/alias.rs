@@ -5,7 +5,6 @@
 //! straight into the caller's memory.
 
 use rustc_hash::FxHashMap;
-use tanjit_expr::Kind;
 
 use crate::program::{Action, Block, Id, Loop, Program, StageKind, Step, Switch, Symbols, Table};
 
@@ -57,8 +56,10 @@ pub(crate) fn alias(program: &mut Program) -> Aliases {
     let values = &program.symbols.values;
     let aliases =
         Aliases { parents: values.map(|id| id), places: values.map(|_| Place::Workspace) };
-    let mut pass = Alias { symbols: &program.symbols, aliases, owned: values.map(|_| false) };
+    let (owned, origins) = (values.map(|_| false), FxHashMap::default());
+    let mut pass = Alias { symbols: &program.symbols, aliases, owned, origins };
     pass.block(&mut program.body, 0, &program.outputs);
+    pass.remove_idle_copies(&mut program.body);
     for (number, id) in program.inputs.iter().chain(&program.outputs).enumerate() {
         pass.aliases.put(*id, Place::Parameter(number));
     }
@@ -66,7 +67,7 @@ pub(crate) fn alias(program: &mut Program) -> Aliases {
     for step in &mut program.body {
         let is_parameter = |id| matches!(pass.aliases.place(id), Place::Parameter(_));
         let is_input = |id| matches!(pass.aliases.place(id), Place::Parameter(n) if n < inputs);
-        let inherits = pass.source(step).is_some_and(|source| {
+        let inherits = step.copied(pass.symbols).is_some_and(|source| {
             is_input(source) && is_parameter(step.defines[0]) && pass.symbols.bytes(source) >= LARGE
         });
         if let (true, Action::Stage(stage)) = (inherits, &mut step.action) {
@@ -81,59 +82,63 @@ struct Alias<'a> {
     aliases: Aliases,
     /// Whether the array's block may give it away: it is writable, and not given away yet.
     owned: Table<bool>,
+    /// For a result of a switch, the array from further out that each of its branches begins with.
+    /// To the branch around it, the switch is then a copy of that array and an update in one.
+    origins: FxHashMap<Id, Id>,
 }
 
 /// What one block knows about its copies.
 #[derive(Default)]
 struct Copies {
-    /// For each plain copy, its source and its position.
-    plain: FxHashMap<Id, (Id, usize)>,
+    /// The source of each plain copy.
+    plain: FxHashMap<Id, Id>,
     last_read: FxHashMap<Id, usize>,
-
     depth: usize,
-    dropped: Vec<usize>,
-}
-
-impl Copies {
-    fn remove_dropped(mut self, block: &mut Block) {
-        self.dropped.sort_unstable();
-        let mut positions = 0..;
-        block.retain(|_| {
-            positions.next().is_some_and(|at| self.dropped.binary_search(&at).is_err())
-        });
-    }
 }
 
 impl Alias<'_> {
+    /// Whether a step copies an array onto itself.
+    fn is_idle(&self, step: &Step) -> bool {
+        let memory = |id| self.aliases.memory(id);
+        step.uses.loads.first().is_some_and(|load| memory(load.array) == memory(step.defines[0]))
+            && step.copied(self.symbols).is_some()
+    }
+
+    fn remove_idle_copies(&self, block: &mut Block) {
+        block.retain(|step| !self.is_idle(step));
+        block
+            .iter_mut()
+            .flat_map(Step::blocks_mut)
+            .for_each(|inner| self.remove_idle_copies(inner));
+    }
+
     fn copies(&self, block: &Block, depth: usize) -> Copies {
         let mut copies = Copies { depth, ..Copies::default() };
         for (position, step) in block.iter().enumerate() {
             let arrays = step.uses.ids().filter(|id| self.symbols.is_array(*id));
             copies.last_read.extend(arrays.map(|array| (array, position)));
-            copies
-                .plain
-                .extend(self.source(step).map(|source| (step.defines[0], (source, position))));
+            let sources = step.defines.iter().filter_map(|id| Some((*id, *self.origins.get(id)?)));
+            let sources = sources.chain(step.copied(self.symbols).map(|id| (step.defines[0], id)));
+            copies.plain.extend(sources);
         }
         copies
     }
 
     fn block(&mut self, block: &mut Block, depth: usize, results: &[Id]) {
-        let mut copies = self.copies(block, depth);
+        let copies = self.copies(block, depth);
         for (position, step) in block.iter_mut().enumerate() {
             step.defines.iter().for_each(|id| self.owned[*id] = true);
             match &mut step.action {
                 Action::Stage(stage) if matches!(stage.kind, StageKind::Scatter) => {
-                    step.defines
-                        .iter()
-                        .for_each(|copy| self.hand_over(*copy, position, &mut copies));
+                    step.defines.iter().for_each(|copy| self.hand_over(*copy, position, &copies));
                 }
-                Action::Loop(looped) => self.carry(looped, depth, position, &mut copies),
+                Action::Loop(looped) => self.carry(looped, depth, position, &copies),
                 Action::Switch(switch) => self.switch(switch, position, &copies),
                 _ => {}
             }
         }
-        results.iter().for_each(|copy| self.hand_over(*copy, usize::MAX, &mut copies));
-        copies.remove_dropped(block);
+        results.iter().for_each(|copy| self.hand_over(*copy, usize::MAX, &copies));
+        block.retain(|step| !self.is_idle(step));
     }
 
     /// Gives each result one memory for all branches: that of an outer array, if every branch
@@ -149,37 +154,41 @@ impl Alias<'_> {
             let firsts = branches.map(|(branch, copies)| {
                 self.first_copy(&branch.block, branch.arrays[result], copies)
             });
-            let firsts = firsts.collect::<Option<Vec<_>>>().filter(|firsts| {
-                let (_, origin) = firsts[0];
-                firsts.iter().all(|(_, source)| *source == origin)
-                    && self.can_give(origin, position + 1, outer)
-            });
+            let firsts = firsts.collect::<Option<Vec<_>>>().unwrap_or_default();
+            let origin =
+                firsts.first().copied().filter(|first| firsts.iter().all(|id| id == first));
             switch
                 .branches
                 .iter()
                 .for_each(|branch| self.aliases.merge(branch.arrays[result], *shared));
-            for ((copy, _), copies) in firsts.into_iter().flatten().zip(&mut inner) {
-                self.drop_copy(copy, copies);
+            match origin {
+                Some(origin) if self.can_give(origin, position + 1, outer) => {
+                    self.give(origin, *shared)
+                }
+                Some(origin) if self.symbols.values[origin].depth < outer.depth => {
+                    self.origins.insert(*shared, origin);
+                }
+                _ => {}
             }
-        }
-        for (copies, branch) in inner.into_iter().zip(&mut switch.branches) {
-            copies.remove_dropped(&mut branch.block);
         }
     }
 
-    /// The plain copy that first fills the memory of `array`, with its source, unless that is read
+    /// The source of the plain copy that first fills the memory of `array`, unless that is read
     /// once the memory is written again.
-    fn first_copy(&self, block: &Block, array: Id, copies: &Copies) -> Option<(Id, Id)> {
+    fn first_copy(&self, block: &Block, array: Id, copies: &Copies) -> Option<Id> {
         let is_it = |id: &Id| self.aliases.memory(*id) == self.aliases.memory(array);
         let mut writers =
             block.iter().enumerate().filter(|(_, step)| step.defines.iter().any(is_it));
-        let copy = writers.next()?.1.defines[0];
-        let (source, _) = *copies.plain.get(&copy)?;
-        let written = writers.next().map_or(usize::MAX, |(position, _)| position);
-        (copies.last_read[&source] < written).then_some((copy, source))
+        let (position, step) = writers.next()?;
+        let source = *copies.plain.get(step.defines.iter().find(|id| is_it(id))?)?;
+        let written = match step.action {
+            Action::Switch(_) => position + 1,
+            _ => writers.next().map_or(usize::MAX, |(position, _)| position),
+        };
+        (copies.last_read[&source] < written).then_some(source)
     }
 
-    fn carry(&mut self, looped: &mut Loop, depth: usize, position: usize, copies: &mut Copies) {
+    fn carry(&mut self, looped: &mut Loop, depth: usize, position: usize, copies: &Copies) {
         // The test goes first, while the carries are not owned: the body still needs them.
         self.block(&mut looped.test, depth + 1, &[]);
         looped.arrays.iter().for_each(|carry| self.owned[carry.current] = true);
@@ -200,13 +209,11 @@ impl Alias<'_> {
     }
 
     /// Makes `copy` its source, if nothing reads that from position `written` on.
-    fn hand_over(&mut self, copy: Id, written: usize, copies: &mut Copies) {
-        if copies
-            .plain
-            .get(&copy)
-            .is_some_and(|(source, _)| self.can_give(*source, written, copies))
+    fn hand_over(&mut self, copy: Id, written: usize, copies: &Copies) {
+        if let Some(&source) = copies.plain.get(&copy)
+            && self.can_give(source, written, copies)
         {
-            self.drop_copy(copy, copies);
+            self.give(source, copy);
         }
     }
 
@@ -216,22 +223,8 @@ impl Alias<'_> {
             && copies.last_read[&array] < written
     }
 
-    fn drop_copy(&mut self, copy: Id, copies: &mut Copies) {
-        let (source, position) = copies.plain[&copy];
+    fn give(&mut self, source: Id, copy: Id) {
         self.owned[source] = false;
         self.aliases.merge(copy, source);
-        copies.dropped.push(position);
-    }
-
-    /// The array whose bytes the step copies, if that is all it does.
-    fn source(&self, step: &Step) -> Option<Id> {
-        let stage = step.stage().filter(|stage| matches!(stage.kind, StageKind::Copy))?;
-        let (index, value) = stage.only_write()?;
-        let Kind::TensorLoad(load) = value.kind() else { return None };
-        let (copy, source) = (step.defines[0], self.symbols.array(&load.buffer)?);
-        let mut shift = self.symbols.address(&load.buffer, &load.indices);
-        shift.add(&self.symbols.address(self.symbols.buffer(copy), index).to_expr(), -1);
-        let is_aligned = shift.terms().is_empty() && shift.constant() == 0;
-        (is_aligned && self.symbols.size(source) == self.symbols.size(copy)).then_some(source)
     }
 }

@@ -29,7 +29,7 @@ pub(super) fn split_off_band(step: &mut Step, symbols: &mut Symbols) -> Result<O
     else {
         return Ok(None);
     };
-    if !stage.is_plain() || step.uses.cost < symbols.audit.scaled(SAVED) {
+    if !stage.is_plain() || stage.vector.is_some() || step.uses.cost < symbols.audit.scaled(SAVED) {
         return Ok(None);
     }
     let mut places = Vec::new();
@@ -56,13 +56,8 @@ pub(super) fn split_off_band(step: &mut Step, symbols: &mut Symbols) -> Result<O
 
     let mut axes = stage.axes.clone();
     axes.pop();
-    let mut place = first.to_expr();
-    if width > 1 {
-        let var = symbols.axis(axes.len(), width);
-        place = place + &var;
-        axes.push(Axis { var, extent: width, role: Role::Independent });
-    }
-    let guard = place.ge(0) & place.lt(row.extent as i64);
+    let place = first.to_expr() + symbols.extend(&mut axes, width, Role::Independent);
+    let guard = resolve(&(place.ge(0) & place.lt(row.extent as i64)), &[], &[], symbols, &none)?;
     let (from, to) = ([row.var.clone()], [place]);
     let (at, inside) = resolve(&(index.clone(), value.clone()), &from, &to, symbols, &none)?;
     let points = smallvec![Point { guard: Some(guard), ..Point::new(at, [inside]) }];

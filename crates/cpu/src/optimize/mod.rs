@@ -2,6 +2,7 @@
 
 mod alias;
 mod band;
+mod batched;
 mod finish;
 mod inline;
 mod postpone;
@@ -15,6 +16,9 @@ use crate::program::{Block, Program, Symbols};
 
 pub(crate) fn optimize(program: &mut Program) -> Result<Aliases> {
     prune::prune(program);
+    if batched::tile_loops(&mut program.body, 0, &mut program.symbols)? {
+        prune::prune(program);
+    }
     inline::inline(program)?;
     rewrite_stages(&mut program.body, &mut program.symbols)?;
     postpone::postpone_updates(&mut program.body);

@@ -23,9 +23,11 @@ fn prune_block(block: &mut Block, depth: usize, live: &mut Table<bool>, symbols:
             inner.extend(block.iter().flat_map(|step| step.uses.ids()));
         }
         inner.retain(|id| symbols.values[*id].depth <= depth);
-        inner.sort_unstable();
-        inner.dedup();
-        step.uses.whole.extend(inner);
+        if !inner.is_empty() {
+            step.uses.whole.extend(inner);
+            step.uses.whole.sort_unstable();
+            step.uses.whole.dedup();
+        }
         step.uses.ids().for_each(|id| live[id] = true);
         true
     });

@@ -19,12 +19,15 @@ const CACHED: usize = 1 << 15;
 pub(super) fn cut_into_squares(step: &mut Step, symbols: &mut Symbols) -> Result<Option<Step>> {
     let Action::Stage(stage) = &mut step.action else { return Ok(None) };
     let is_large = stage.iterations() > symbols.audit.scaled(CACHED);
-    if !(stage.is_plain() && is_large && (2..60).contains(&stage.axes.len())) {
+    if !(stage.is_plain()
+        && stage.vector.is_none()
+        && is_large
+        && (2..60).contains(&stage.axes.len()))
+    {
         return Ok(None);
     }
-    let find =
-        |load: &Load| Some((load.array, load.expr.clone(), crossed_axis(stage, load, symbols)?));
-    let Some((source, load, across)) = step.uses.loads.iter().find_map(find) else {
+    let find = |load: &Load| Some((load.expr.clone(), crossed_axis(stage, load, symbols)?));
+    let Some((load, across)) = step.uses.loads.iter().find_map(find) else {
         return Ok(None);
     };
 
@@ -40,17 +43,10 @@ pub(super) fn cut_into_squares(step: &mut Step, symbols: &mut Symbols) -> Result
     from.extend(cut.map(|axis| stage.axes[axis].var.clone()));
     let outer: Vec<_> = others.map(|(_, axis)| axis.extent).chain(counts).collect();
     let loops = |symbols: &mut Symbols, order: [usize; 2]| {
-        let (mut axes, mut index) = (Axes::new(), Indices::new());
-        for &extent in outer.iter().chain(&order.map(|k| sides[k])) {
-            let var =
-                if extent > 1 { symbols.axis(axes.len(), extent) } else { PrimExpr::index(0) };
-            axes.extend((extent > 1).then(|| Axis {
-                var: var.clone(),
-                extent,
-                role: Role::Independent,
-            }));
-            index.push(var);
-        }
+        let (mut axes, extents) =
+            (Axes::new(), outer.iter().copied().chain(order.map(|k| sides[k])));
+        let index: Indices =
+            extents.map(|n| symbols.extend(&mut axes, n, Role::Independent)).collect();
         let mut to = Indices::from(&index[..outer.len() - 2]);
         // The last square overlaps the one before it, and writes some of the same values again.
         to.extend([0, 1].map(|k| {
@@ -62,7 +58,8 @@ pub(super) fn cut_into_squares(step: &mut Step, symbols: &mut Symbols) -> Result
     };
 
     let (none, depth) = (Forms::default(), symbols.values[step.defines[0]].depth);
-    let squares = symbols.add_like(source, &[&outer[..], &[sides[1], sides[0]]].concat(), depth);
+    let squares =
+        symbols.add_array(load.dtype(), &[&outer[..], &[sides[1], sides[0]]].concat(), depth);
     let (axes, index, to) = loops(symbols, [1, 0]);
     let points = smallvec![Point::new(index, [resolve(&load, &from, &to, symbols, &none)?])];
     let copy = Stage { kind: StageKind::Element, axes, vector: None, points };

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use tanjit_expr::{BinaryKind, GlobalVar, Kind, Mutable, Walk, for_each_expr};
 
 use super::Origin;
-use crate::program::{Action, Id, StageKind, Step};
+use crate::program::{Action, Id, StageKind, Step, Trips};
 use crate::schedule::Scope;
 
 /// Code that runs from its start to its end each time that it is entered.
@@ -55,11 +55,11 @@ impl Region {
     ) {
         let mut moved = FxHashMap::<(Id, bool), usize>::default();
         for step in members.iter().map(|member| &scope.steps[*member]) {
-            self.origins.extend(&step.origins);
+            add_origins(step, &mut self.origins);
             self.flops = self.flops.saturating_add(flops(step) as u64);
             let (visits, points) = match &step.action {
                 Action::Stage(stage) => (stage.iterations(), stage.points.len()),
-                Action::Library(_) => (usize::MAX, 1),
+                Action::Library(_) | Action::Loop(_) => (usize::MAX, 1),
                 _ => (1, 1),
             };
             let reads = step.uses.ids().map(|id| (id, false, visits));
@@ -76,8 +76,22 @@ impl Region {
     }
 }
 
+fn add_origins(step: &Step, origins: &mut Vec<Origin>) {
+    origins.extend(&step.origins);
+    step.blocks().into_iter().flatten().for_each(|inner| add_origins(inner, origins));
+}
+
+/// A `while` counts as one iteration, and a switch as none of its branches.
 fn flops(step: &Step) -> usize {
     match &step.action {
+        Action::Loop(looped) => {
+            let once =
+                looped.test.iter().chain(&looped.body).map(flops).fold(0, usize::saturating_add);
+            match looped.trips {
+                Trips::Count(_, count) | Trips::Tiles(_, count) => once.saturating_mul(count),
+                Trips::While(_) => once,
+            }
+        }
         Action::Bind(_, value) => arithmetic(value),
         Action::Stage(stage) => {
             let combining = match &stage.kind {

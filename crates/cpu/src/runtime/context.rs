@@ -5,6 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use std::slice;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use smallvec::SmallVec;
 use tanjit_core::{Error, Result, check_interrupt, error};
@@ -28,10 +30,13 @@ pub(super) struct Context<'a> {
     pub(super) libraries: &'a [BoundLibrary],
     /// The address of the first thread's scratch area, and the distance to the next one's.
     pub(super) scratch: (u64, u64),
+    /// Only the calling thread runs routines, and so only it finds errors.
     pub(super) error: Cell<Option<Error>>,
+    /// Tells the other threads that there is an error.
+    pub(super) has_failed: AtomicBool,
 }
 
-/// Calls a kernel on each of its chunks.
+/// Calls a kernel on each of its chunks, and returns 1 if the program was stopped meanwhile.
 ///
 /// # Safety
 /// The slots are the context, the kernel, the number of chunks, and what the kernel captures.
@@ -45,13 +50,16 @@ pub(crate) unsafe extern "C" fn run_chunks(slots: *const u64) -> u64 {
         let captured = slots.add(3).expose_provenance() as u64;
         (&*with_exposed_provenance::<Context<'_>>(context), kernel, chunks, captured)
     };
-    let (first, stride) = context.scratch;
-    context.pool.run(chunks, &|chunk, thread| {
+    let ((first, stride), has_failed) = (context.scratch, &context.has_failed);
+    let task = |chunk: usize, thread: usize| {
         let slots = [chunk as u64, first + stride * thread as u64, captured];
-        // SAFETY: these are the kernel's parameters, and no other thread has this scratch area.
-        unsafe { kernel(slots.as_ptr()) };
-    });
-    0
+        if !has_failed.load(Relaxed) {
+            // SAFETY: these are the kernel's parameters, and no other thread has this scratch area.
+            unsafe { kernel(slots.as_ptr()) };
+        }
+    };
+    context.pool.run_watched(chunks, &task, &|| _ = context.poll());
+    has_failed.load(Relaxed).into()
 }
 
 /// Calls a library routine, and returns 1 with the error in the context if it fails.
@@ -90,19 +98,35 @@ pub(crate) unsafe extern "C" fn call_library(slots: *const u64) -> u64 {
 /// Asks the caller whether to go on, and returns 1 with the error in the context if not.
 ///
 /// # Safety
-/// The one slot is the context.
+/// The slots are the context and the running thread's scratch area.
 pub(crate) unsafe extern "C" fn poll(slots: *const u64) -> u64 {
-    // SAFETY: the caller filled the slot as described, and its context outlives the call.
-    let context = unsafe { &*with_exposed_provenance::<Context<'_>>(slots.read() as usize) };
-    context.attempt("that checks for an interrupt", check_interrupt)
+    // SAFETY: the caller filled the slots as described, and its context outlives the call.
+    let (context, scratch) = unsafe {
+        (&*with_exposed_provenance::<Context<'_>>(slots.read() as usize), slots.add(1).read())
+    };
+    if scratch == context.scratch.0 {
+        context.poll()
+    } else {
+        context.has_failed.load(Relaxed).into()
+    }
 }
 
 impl Context<'_> {
+    fn poll(&self) -> u64 {
+        match self.has_failed.load(Relaxed) {
+            true => 1,
+            false => self.attempt("that checks for an interrupt", check_interrupt),
+        }
+    }
+
     /// Runs a routine, and returns the status for generated code.
     fn attempt(&self, name: &str, routine: impl FnOnce() -> Result<()>) -> u64 {
         // Generated code has no unwinding tables, so a panic must end here.
         let outcome = catch_unwind(AssertUnwindSafe(routine))
             .unwrap_or_else(|_| Err(error!(Backend, "the routine {name} panicked")));
-        u64::from(outcome.map_err(|error| self.error.set(Some(error))).is_err())
+        let Err(error) = outcome else { return 0 };
+        self.error.set(Some(error));
+        self.has_failed.store(true, Relaxed);
+        1
     }
 }

@@ -150,6 +150,8 @@ impl NativeExecutable {
     #[inline]
     unsafe fn enter(&self, frame: &mut Frame) -> Result<()> {
         let Statistics { workspace_bytes, scratch_bytes, .. } = self.statistics;
+        // The address of its area also tells a thread whether it is the caller.
+        let scratch_bytes = scratch_bytes.max(Buffer::ALIGNMENT);
         let bytes =
             scratch_bytes.saturating_mul(self.pool.threads()).saturating_add(workspace_bytes);
         frame.workspace.take_if(|kept| kept.len() < bytes);
@@ -164,6 +166,7 @@ impl NativeExecutable {
             libraries: &self.libraries,
             scratch,
             error: Cell::new(None),
+            has_failed: false.into(),
         };
         let fixed = [(&raw const context).expose_provenance() as u64, start, scratch.0];
         frame.slots[..FIXED_SLOTS].copy_from_slice(&fixed);

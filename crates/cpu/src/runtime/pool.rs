@@ -81,6 +81,11 @@ impl Pool {
     /// Calls `task(i, thread)` once for each `i` below `count`. No two calls that overlap in time
     /// get the same `thread`. A task must not panic.
     pub(crate) fn run(&'static self, count: usize, task: &Task<'_>) {
+        self.run_watched(count, task, &|| {});
+    }
+
+    /// The same, with the caller calling `watch` now and then if it must wait long for the others.
+    pub(crate) fn run_watched(&'static self, count: usize, task: &Task<'_>, watch: &dyn Fn()) {
         let crew = (count > 1 && self.threads() > 1).then(|| self.crew.try_lock().ok());
         let Some(mut crew) = crew.flatten() else {
             return (0..count).for_each(|i| task(i, 0));
@@ -97,7 +102,7 @@ impl Pool {
             let erased = std::mem::transmute::<*const Task<'_>, *const Task<'static>>(task);
             *self.job.get() = Some((erased, count));
         }
-        let _close = CloseOnDrop(&self.gate);
+        let _close = CloseOnDrop(&self.gate, watch);
         self.gate.store(OPEN, Release);
         self.posted.fetch_add(1, SeqCst);
         for (worker, seat) in crew.workers.iter().zip(&self.seats[1..]).take(count - 1) {
@@ -184,20 +189,23 @@ impl Pool {
     }
 }
 
-/// Closes a gate and waits until it is empty.
-struct CloseOnDrop<'a>(&'a AtomicUsize);
+/// Closes a gate and waits until it is empty, calling a function now and then.
+struct CloseOnDrop<'a>(&'a AtomicUsize, &'a dyn Fn());
 
 impl Drop for CloseOnDrop<'_> {
     fn drop(&mut self) {
         self.0.fetch_and(!OPEN, Relaxed);
         let mut spins = 0u32;
         while self.0.load(Acquire) != 0 {
-            // A worker that takes long may be waiting for this very core.
-            if spins < 1 << 10 {
-                spins += 1;
-                std::hint::spin_loop();
-            } else {
-                thread::yield_now();
+            spins = spins.saturating_add(1);
+            match spins {
+                ..0x400 => std::hint::spin_loop(),
+                // A worker that takes long may be waiting for this very core.
+                ..0x10000 => thread::yield_now(),
+                _ => {
+                    thread::sleep(Duration::from_millis(1));
+                    (self.1)();
+                }
             }
         }
     }

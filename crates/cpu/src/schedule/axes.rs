@@ -27,7 +27,7 @@ pub(crate) fn order_axes(program: &mut Program) {
             if let Action::Stage(stage) = &mut step.action {
                 match stage.kind {
                     StageKind::Element | StageKind::Copy | StageKind::Inherit => {
-                        stage.vector = stage.axes.len().checked_sub(1);
+                        stage.vector = stage.vector.or(stage.axes.len().checked_sub(1));
                     }
                     StageKind::Fold { .. } if stage.vector.is_none() => {
                         order_fold(stage, &step.uses, &fresh, &program.symbols)

@@ -104,6 +104,17 @@ fn long_loops_can_be_stopped() {
 }
 
 #[test]
+fn a_tile_on_another_thread_can_be_stopped() {
+    let endless = |x: &Array| while_loop(|x: &Array| x.gt(0.0), |x| x.sin().abs() + 1.0, x);
+    let stop = || Err(Error::new(ErrorKind::Interrupted, "enough"));
+    for lane in [0, 4095] {
+        let x = Array::zeros(&[4096], DType::F64).update(lane).set(1.0);
+        let outcome = with_interrupt(&stop, || jit(vmap(endless)).try_call(&x));
+        assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Interrupted);
+    }
+}
+
+#[test]
 fn a_loop_that_polls_misses_no_step() {
     const STEPS: i64 = 20_000_003;
     let counted = jit(|x: Array| fori_loop(0, STEPS, |i, x: Array| x + i, x));

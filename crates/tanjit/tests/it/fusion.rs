@@ -90,6 +90,88 @@ fn a_product_stores_nothing_but_packed_panels() {
 }
 
 #[test]
+fn a_product_takes_in_a_transpose_and_a_cheap_reader() {
+    let step = |x: &[Array]| vec![&x[2] - 0.1 * x[0].t().matmul(&x[1]).t()];
+    let found = compiled(step, samples(&[&[50, 70], &[50, 90], &[90, 70]]));
+    assert!(found.kernels == 2 && found.workspace_bytes < 90 * 70 * 8, "{found}");
+}
+
+#[test]
+fn a_banded_hessian_is_filled_and_then_corrected() {
+    let loss = |x: &Array| (x.at(1..) - x.at(..-1).square()).square().sum();
+    compiled(|x| vec![hessian(loss)(&x[0])], samples(&[&[131]]));
+    let lowered = jit(hessian(loss)).lower(sample(&[131])).unwrap();
+    let text = (*lowered).explain(&NATIVES[0][0], tanjit::Stage::Kernels).unwrap();
+    let rows = text.split("0..131 vectorized").skip(1).map(|rest| rest.split('}').next().unwrap());
+    assert!(rows.clone().count() > 0 && !rows.clone().any(|row| row.contains("==")), "{text}");
+}
+
+#[test]
+fn a_batched_loop_runs_tile_by_tile() {
+    let orbit = |(y, k): &(Array, Array)| {
+        let step = |(y, t): (Array, Array), _: Array| {
+            let y = stack([y.at(1).sin(), y.at(0) * k + &t, y.sum() * 0.3], 0);
+            ((y.clone(), t + 0.1), y)
+        };
+        scan(step, (y, Array::scalar(0.0)), Array::arange(20, DType::I32))
+    };
+    let f = |x: &[Array]| {
+        let ((last, _), path) = vmap(orbit)(&(x[0].clone(), x[1].clone()));
+        vec![last, path]
+    };
+    let found = compiled(f, samples(&[&[1001, 3], &[1001]]));
+    assert!(found.kernels <= 3 && found.scratch_bytes > 0, "{found}");
+    let (y, k) = (sample(&[1001, 3]), sample(&[1001]));
+    let paths = f(&[y.clone(), k.clone()]);
+    for lane in [0, 63, 64, 990, 1000] {
+        let ((last, _), path) = orbit(&(y.at(lane), k.at(lane)));
+        assert_within((paths[0].at(lane), paths[1].at(lane)), (last, path), 1e-12);
+    }
+}
+
+#[test]
+fn a_tile_stops_with_its_own_lanes_only_if_they_then_rest() {
+    let (is_odd, x) = (|n: &Array| (n & 1).equal(1), Array::arange(5000, DType::I32) + 1);
+    let collatz = |(n, k): (Array, Array)| (where_(is_odd(&n), &n * 3 + 1, &n >> 1), k + 1);
+    let steps = |n: &Array| while_loop(|(n, _): &(Array, Array)| n.gt(1), collatz, (n, n * 0)).1;
+    let found = compiled(|x| vec![vmap(steps)(&x[0])], vec![x.clone()]);
+    assert_eq!((found.kernels, found.parallel_kernels, found.workspace_bytes), (1, 1, 0));
+    let count = |n: i32| {
+        std::iter::successors(Some(n), |&n| {
+            (n > 1).then_some(if n % 2 == 1 { 3 * n + 1 } else { n / 2 })
+        })
+    };
+    assert_eq!(
+        vmap(steps)(&x),
+        Array::from_fn(&[5000], |i| count(i[0] as i32 + 1).count() as i32 - 1)
+    );
+
+    // Here every lane goes on until the last has stopped.
+    let together = while_loop(|x: &Array| x.gt(0).any(), |x| x - 100, &x);
+    assert_eq!(together, &x - 5000);
+    let other_flag =
+        while_loop(|x: &Array| x.gt(0).any(), |x| where_(x.gt(-150), &x - 100, &x), &x);
+    assert_eq!(other_flag.at(0).item::<i32>(), -199);
+}
+
+#[test]
+fn a_long_program_is_cut_into_functions() {
+    let f = |x: &[Array]| {
+        let step = |(a, b): (Array, Array), _| ((&a * &x[0]).tanh() + &b, a);
+        let unrolled = |state| (0..400).fold(state, step);
+        let (a, b) =
+            fori_loop(0, 2, |_, state| unrolled(state), unrolled((x[1].clone(), x[0].clone())));
+        vec![a * &x[2], b]
+    };
+    let inputs = samples(&[&[], &[], &[50]]);
+    compiled(f, inputs.clone());
+    let lowered = jit(|x: Vec<Array>| f(&x)).lower(&inputs).unwrap();
+    let text = (*lowered).explain(&NATIVES[0][0], tanjit::Stage::Kernels).unwrap();
+    let longest = text.split("\nfn ").map(|function| function.lines().count()).max().unwrap();
+    assert!(longest < text.lines().count() / 4, "{longest} of {} lines", text.lines().count());
+}
+
+#[test]
 fn tiled_products_match_the_interpreter_at_every_edge() {
     let reference: Arc<dyn Backend> = Arc::new(Interpreter);
     for (m, k, n) in [(2, 70, 9), (7, 5, 33), (13, 17, 6), (25, 9, 70), (5, 11, 19), (2, 2100, 6)] {
@@ -144,6 +226,27 @@ fn a_branch_updates_a_carry_in_place() {
         vec![fori_loop(0, 100, step, &x[0])]
     };
     assert_eq!(compiled(f, samples(&[&[100, 50], &[100]])).workspace_bytes, 0);
+}
+
+#[test]
+fn nested_branches_update_a_carry_in_place() {
+    let f = |x: &[Array]| {
+        let step = |i: Array, table: Array| {
+            let above = |limit: f64| x[1].at(&i).gt(limit);
+            let inner = || cond(above(0.9), || table.update(&i).add(1.0), || table.clone());
+            let middle = || cond(above(0.7), inner, || table.update(1).set(3.0));
+            cond(above(0.4), || middle().update(0).mul(0.5), || table.clone())
+        };
+        vec![fori_loop(0, 100, step, &x[0])]
+    };
+    assert_eq!(compiled(f, samples(&[&[100, 50], &[100]])).workspace_bytes, 0);
+
+    let both = |x: &[Array]| {
+        let (table, taken) = (x[0].exp(), x[0].sum().gt(0));
+        let inner = || cond(x[0].at(0).gt(0), || table.update(1).set(5.0), || table.clone());
+        vec![cond(taken, || inner().update(2).add(table.at(1)), || table.clone())]
+    };
+    compiled(both, samples(&[&[99]]));
 }
 
 #[test]
@@ -207,10 +310,12 @@ fn a_branch_leaves_alone_what_another_result_needs() {
 }
 
 #[test]
-fn a_large_transpose_goes_by_strips_and_misses_nothing() {
+fn a_large_transpose_goes_by_squares_and_misses_nothing() {
     let numbers = Array::arange(2 * 150 * 171, DType::I32).reshape(&[2, 150, 171]);
     let expected = Array::from_fn(&[171, 2, 150], |i| ((i[1] * 150 + i[2]) * 171 + i[0]) as i32);
     assert_eq!(numbers.transpose(&[2, 0, 1]), expected);
+    let found = compiled(|x| vec![&x[0] + x[0].t()], samples(&[&[301, 301]]));
+    assert_eq!((found.kernels, found.workspace_bytes, found.scratch_bytes), (1, 0, 32 * 32 * 8));
 }
 
 #[test]

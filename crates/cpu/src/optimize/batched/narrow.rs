@@ -1,0 +1,225 @@
+//! Rewrites a batched loop for one tile of its lanes, inside a loop over the tiles.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::smallvec;
+use tanjit_core::Shape;
+use tanjit_expr::{Indices, PrimExpr, Result, Var};
+use tanjit_math::DType;
+
+use super::Lanes;
+use crate::program::{
+    Action, ArrayCarry, Axes, Axis, Block, Id, Loop, Point, Role, Stage, StageKind, Step, Symbols,
+    Trips,
+};
+use crate::resolve::{Form, Forms, resolve};
+use crate::uses::Uses;
+
+/// The steps that replace a loop at `depth` and the copies that fill its carries.
+pub(super) fn wrap_in_tiles(
+    mut body: Block,
+    mut step: Step,
+    mut lanes: Lanes,
+    depth: usize,
+    symbols: &mut Symbols,
+) -> Result<Block> {
+    let (mut defines, origins) = (step.defines.clone(), step.origins.clone());
+    let (writes, mut after) = hand_out(&mut step, &mut lanes, depth, symbols);
+    defines.retain(|id| symbols.is_array(*id));
+    defines.extend(after.iter().flat_map(|step| step.uses.ids()));
+    body.push(step);
+    body.extend(writes);
+
+    let (counter, tiles) = (Var::new("tile", DType::I64), lanes.count.div_ceil(lanes.tile));
+    symbols.add_scalar(&counter, depth + 1);
+    symbols.ranges.assume(&counter, 0..=tiles as i64 - 1);
+    // The last tile overlaps the one before it, and writes some of the same results again.
+    let start = (&counter * lanes.tile as i64).min((lanes.count - lanes.tile) as i64);
+    let mut narrow = Narrow::new(&lanes, start, symbols);
+    narrow.block(&mut body)?;
+    for id in narrow.inner.into_iter().filter(|id| !defines.contains(id)) {
+        symbols.values[id].depth += 1;
+    }
+
+    let (trips, test) = (Trips::Tiles(counter, tiles), Block::new());
+    let action =
+        Action::Loop(Box::new(Loop { trips, scalars: vec![], arrays: vec![], test, body }));
+    after.insert(0, Step { action, defines, uses: Uses::default(), origins });
+    Ok(after)
+}
+
+/// Gives the loop results of its own. Returns the steps that write them to its old results from
+/// within a tile, and those that must follow the last tile.
+fn hand_out(
+    step: &mut Step,
+    lanes: &mut Lanes,
+    depth: usize,
+    symbols: &mut Symbols,
+) -> (Block, Block) {
+    let Action::Loop(looped) = &mut step.action else { unreachable!("only loops are tiled") };
+    let (mut inside, mut after) = (Block::new(), Block::new());
+    step.defines.clear();
+    for mut carry in std::mem::take(&mut looped.arrays) {
+        let (result, axis) = (carry.last, lanes.axes.remove(&carry.last));
+        lanes.results.extend(axis.map(|axis| (result, axis)));
+        if looped.test.is_empty() && write_directly(&mut looped.body, &carry, symbols) {
+            step.uses.whole.retain(|id| *id != carry.first);
+            step.defines.push(result);
+
+            continue;
+        }
+        let buffer = symbols.buffer(result).clone();
+        carry.last = symbols.add_array(buffer.dtype(), buffer.shape(), depth);
+        lanes.axes.extend(axis.map(|axis| (carry.last, axis)));
+        let own = symbols.buffer(carry.last).clone();
+        inside.push(write(result, |index| own.load(index.iter().cloned()), symbols));
+        step.defines.push(carry.last);
+        looped.arrays.push(carry);
+    }
+    // Every tile comes to the same scalars.
+    for carry in &mut looped.scalars {
+        let result = std::mem::replace(&mut carry.last, Var::new("c", carry.current.dtype()));
+        step.defines.push(symbols.add_scalar(&carry.last, depth));
+        let cell = symbols.add_array(result.dtype(), &[], depth);
+        inside.push(write(cell, |_| carry.last.expr(), symbols));
+        let (value, defines) =
+            (symbols.buffer(cell).load([]), Uses::of(&result.expr(), symbols).whole);
+        let uses = Uses::of(&value, symbols);
+        after.push(Step {
+            action: Action::Bind(result, value),
+            defines,
+            uses,
+            origins: Vec::new(),
+        });
+    }
+    (inside, after)
+}
+
+/// Has a carry that only collects rows written straight to the loop's result, and no longer carried.
+fn write_directly(body: &mut Block, carry: &ArrayCarry, symbols: &Symbols) -> bool {
+    let only = |is_it: &dyn Fn(&Step) -> bool| {
+        let mut found = body.iter().enumerate().filter(|(_, step)| is_it(step));
+        found.next().filter(|_| found.next().is_none())
+    };
+    let reader = |array: Id| only(&|step| step.uses.ids().any(|id| id == array));
+
+    let chain = || {
+        let (first, copy) =
+            reader(carry.current).filter(|(_, step)| step.copied(symbols).is_some())?;
+        let array = copy.defines[0];
+        let is_update = |step: &Step| step.defines[..] == [array] && step.copied(symbols).is_none();
+        let (scatter, _) = only(&is_update)?;
+        let (last, copy) = reader(array).filter(|(_, step)| step.copied(symbols).is_some())?;
+        (copy.defines[0] == carry.next).then_some([first, scatter, last])
+    };
+    let is_undefined = symbols.values[carry.first].is_undefined;
+    let Some([first, scatter, last]) = chain().filter(|_| is_undefined) else { return false };
+    body[scatter].defines[0] = carry.last;
+    body.remove(last);
+    body.remove(first);
+    true
+}
+
+/// A step that writes every element of an array from further out.
+fn write(array: Id, element: impl FnOnce(&[PrimExpr]) -> PrimExpr, symbols: &mut Symbols) -> Step {
+    let (mut axes, shape) = (Axes::new(), Shape::from(symbols.buffer(array).shape()));
+    let index: Indices =
+        shape.iter().map(|extent| symbols.extend(&mut axes, *extent, Role::Independent)).collect();
+    let (value, vector) = (element(&index), axes.len().checked_sub(1));
+    let stage = Stage {
+        kind: StageKind::Scatter,
+        axes,
+        vector,
+        points: smallvec![Point::new(index, [value])],
+    };
+    let uses = Uses::of_stage(&stage, symbols);
+    Step { action: Action::Stage(stage), defines: smallvec![array], uses, origins: Vec::new() }
+}
+
+struct Narrow<'a> {
+    lanes: &'a Lanes,
+    symbols: &'a mut Symbols,
+    /// The first lane of the tile.
+    start: PrimExpr,
+    /// For each array with lanes, the one that holds a tile of it, and how that is read.
+    tiles: FxHashMap<Id, Id>,
+    forms: Forms,
+    /// What the steps define.
+    inner: FxHashSet<Id>,
+}
+
+impl<'a> Narrow<'a> {
+    fn new(lanes: &'a Lanes, start: PrimExpr, symbols: &'a mut Symbols) -> Self {
+        let (mut tiles, mut forms) = (FxHashMap::default(), Forms::default());
+        for (&array, &axis) in &lanes.axes {
+            let (whole, depth) = (symbols.buffer(array).clone(), symbols.values[array].depth);
+            let shape = lanes.arrange(whole.shape(), axis, lanes.tile);
+            let tile = symbols.add_array(whole.dtype(), &shape, depth);
+            symbols.values[tile].superseded = symbols.values[array].superseded;
+            let index: Indices = shape.iter().map(|_| Var::new("i", DType::I64).expr()).collect();
+            let body =
+                symbols.buffer(tile).load(lanes.arrange(&index, axis, &index[axis] - &start));
+            forms.insert(array, Form::Inlined { index, body });
+            tiles.insert(array, tile);
+        }
+        Self { lanes, symbols, start, tiles, forms, inner: FxHashSet::default() }
+    }
+
+    fn rename(&mut self, id: &mut Id) {
+        *id = self.tiles.get(id).copied().unwrap_or(*id);
+        self.inner.insert(*id);
+    }
+
+    fn block(&mut self, block: &mut Block) -> Result<()> {
+        for step in block {
+            let var = self.lanes.variable(step).cloned();
+            step.blocks_mut().into_iter().try_for_each(|inner| self.block(inner))?;
+            match &mut step.action {
+                Action::Stage(stage) => {
+                    var.map_or(Ok(()), |var| self.stage(stage, step.defines[0], &var))?;
+                    step.uses = Uses::of_stage(stage, self.symbols);
+                }
+                Action::Loop(looped) => {
+                    for ArrayCarry { first, current, next, last } in &mut looped.arrays {
+                        [first, current, next, last].into_iter().for_each(|id| self.rename(id));
+                    }
+                    let mut vars: Vec<_> =
+                        looped.scalars.iter().map(|c| c.current.expr()).collect();
+                    vars.extend(looped.trips.counter().map(Var::expr));
+                    self.inner.extend(Uses::of(&vars, self.symbols).whole);
+                }
+                Action::Switch(switch) => {
+                    let results = switch.branches.iter_mut().flat_map(|branch| &mut branch.arrays);
+                    results.chain(&mut switch.arrays).for_each(|id| self.rename(id));
+                }
+                Action::Bind(..) | Action::Library(_) => {}
+            }
+            step.defines.iter_mut().for_each(|id| self.rename(id));
+            step.uses
+                .whole
+                .iter_mut()
+                .for_each(|id| *id = self.tiles.get(id).copied().unwrap_or(*id));
+        }
+        Ok(())
+    }
+
+    /// Has `var`, the axis over all lanes of a stage that writes `array`, run over a tile.
+    fn stage(&mut self, stage: &mut Stage, array: Id, var: &PrimExpr) -> Result<()> {
+        let position = stage.axes.iter().position(|axis| axis.var == *var).expect("it is an axis");
+        let (extent, role) = (self.lanes.tile, stage.axes[position].role);
+        let within = self.symbols.axis(position, extent);
+        let (from, to) = ([var.clone()], [&self.start + &within]);
+        for point in &mut stage.points {
+            point.values = resolve(&point.values, &from, &to, self.symbols, &self.forms)?;
+            point.guard = resolve(&point.guard, &from, &to, self.symbols, &self.forms)?;
+            point.index = resolve(&point.index, &from, &to, self.symbols, &self.forms)?;
+            if let Some(axis) = self.lanes.axes.get(&array) {
+                point.index = self.lanes.arrange(&point.index, *axis, within.clone()).into();
+            }
+        }
+        stage.axes[position] = Axis { var: within, extent, role };
+        if self.lanes.are_thin && position == 0 {
+            stage.vector = Some(0);
+        }
+        Ok(())
+    }
+}
