@@ -3,11 +3,16 @@
 //! The code is the same whether the caller donates or not. So this changes nothing, and only reads
 //! off the schedule that an input is done with by the time an output is first written.
 
+use std::collections::VecDeque;
+
 use rustc_hash::FxHashMap;
 
 use crate::optimize::Place;
 use crate::program::{Id, Program, StageKind, Step};
 use crate::schedule::{Item, Scope, accesses};
+
+/// How many inputs an output tries. The bound keeps the search linear.
+const CANDIDATES: usize = 256;
 
 /// The first or the last item that touches a memory, and the step that does, if only one does.
 #[derive(Clone, Copy)]
@@ -58,28 +63,20 @@ pub(super) fn heirs(program: &Program, scope: Scope<'_>, items: &[Item]) -> Vec<
             heirs[*input] = Some(*output);
         }
     }
-    // Of the inputs of one size, an output tries those that are read last before it is written.
-    let mut by_size = FxHashMap::<usize, Vec<usize>>::default();
+    // State tends to come first among the inputs, and in the order of the outputs.
+    let mut by_size = FxHashMap::<usize, VecDeque<usize>>::default();
     for input in (0..inputs).filter(|input| heirs[*input].is_none()) {
-        by_size.entry(symbols.bytes(program.inputs[input])).or_default().push(input);
+        by_size.entry(symbols.bytes(program.inputs[input])).or_default().push_back(input);
     }
-    let item = |parameter: usize| touches[parameter].map(|touch| touch.item);
-    by_size.values_mut().for_each(|alike| alike.sort_by_key(|input| item(*input)));
     for output in (0..program.outputs.len()).filter(|output| !inherits.contains_key(output)) {
-        let Some(alike) = by_size.get_mut(&symbols.bytes(program.outputs[output])) else {
-            continue;
-        };
-        let done = alike.partition_point(|input| item(*input) <= item(inputs + output));
-        let mut candidates = (0..done).rev().take(CANDIDATES);
-        if let Some(found) = candidates.find(|at| may_share(alike[*at], output)) {
-            heirs[alike.remove(found)] = Some(output);
+        let alike = by_size.entry(symbols.bytes(program.outputs[output])).or_default();
+        let found = alike.iter().take(CANDIDATES).position(|input| may_share(*input, output));
+        if let Some(input) = found.and_then(|found| alike.remove(found)) {
+            heirs[input] = Some(output);
         }
     }
     heirs
 }
-
-/// How many inputs an output tries. The bound keeps the search linear.
-const CANDIDATES: usize = 64;
 
 /// Whether a step writes each element once, having read of `input` only the one in the same place.
 fn rewrites(scope: Scope<'_>, step: &Step, input: Id) -> bool {

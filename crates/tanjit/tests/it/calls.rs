@@ -30,6 +30,7 @@ fn an_update_and_an_elementwise_step_reuse_their_arguments() {
     assert_eq!(donors(row, &[&[30, 100], &[30]]), [Some(0)]);
     let steps = |x: &[Array]| vec![&x[1] * 0.9 + &x[2], &x[0] - x[2].sin()];
     assert_eq!(donors(steps, &[&[70_001], &[70_001], &[]]), [Some(1), Some(0)]);
+    assert_eq!(donors(|x| vec![&x[0] - &x[1]], &[&[99], &[99]]), [Some(0)]);
     let looped = |x: &[Array]| vec![fori_loop(0, 9, |i, t: Array| t.update(i).add(1.0), &x[0])];
     assert_eq!(donors(looped, &[&[500]]), [Some(0)]);
     assert_eq!(donors(|x| vec![x[0].clone(), x[0].clone()], &[&[500]]), [Some(0), None]);
