@@ -60,6 +60,21 @@ impl Step {
         (is_aligned && symbols.size(source) == symbols.size(copy)).then_some(source)
     }
 
+    /// Whether it writes each element once, having read of `array` only the one in the same place.
+    pub(crate) fn may_overwrite(&self, array: Id, symbols: &Symbols) -> bool {
+        let stage = self.stage().filter(|stage| stage.is_plain());
+        let Some((index, _)) = stage.and_then(Stage::only_write) else { return false };
+        let output = symbols.buffer(self.defines[0]);
+        let written = symbols.address(output, index);
+        // Any other index may be that of overlapping squares, which write some elements twice.
+        written.terms().iter().all(|(atom, _)| atom.height() == 0)
+            && self.uses.loads.iter().filter(|load| load.array == array).all(|load| {
+                let buffer = &load.node().buffer;
+                buffer.dtype().size() == output.dtype().size()
+                    && symbols.address(buffer, load.index()).to_expr() == written.to_expr()
+            })
+    }
+
     /// An estimate of the vector instructions of a stage or a scalar.
     pub(crate) fn work(&self) -> usize {
         let Uses { cost, widest, .. } = self.uses;

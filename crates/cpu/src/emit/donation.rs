@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use crate::optimize::Place;
-use crate::program::{Id, Program, StageKind, Step};
+use crate::program::{Program, StageKind};
 use crate::schedule::{Item, Scope, accesses};
 
 /// How many inputs an output tries. The bound keeps the search linear.
@@ -52,7 +52,7 @@ pub(super) fn heirs(program: &Program, scope: Scope<'_>, items: &[Item]) -> Vec<
     let may_share = |input: usize, output: usize| match (touches[input], touches[inputs + output]) {
         (Some(read), Some(written)) if read.item == written.item => {
             let only = read.step.filter(|step| written.step == Some(*step));
-            only.is_some_and(|step| rewrites(scope, &scope.steps[step], program.inputs[input]))
+            only.is_some_and(|step| scope.steps[step].may_overwrite(program.inputs[input], symbols))
         }
         (Some(read), Some(written)) => read.item < written.item,
         _ => true,
@@ -76,19 +76,4 @@ pub(super) fn heirs(program: &Program, scope: Scope<'_>, items: &[Item]) -> Vec<
         }
     }
     heirs
-}
-
-/// Whether a step writes each element once, having read of `input` only the one in the same place.
-fn rewrites(scope: Scope<'_>, step: &Step, input: Id) -> bool {
-    let stage = step.stage().filter(|stage| stage.is_plain());
-    let Some((index, _)) = stage.and_then(|stage| stage.only_write()) else { return false };
-    let output = scope.symbols.buffer(step.defines[0]);
-    let written = scope.symbols.address(output, index);
-    // Any other index may be that of overlapping squares, which write some elements twice.
-    written.terms().iter().all(|(atom, _)| atom.height() == 0)
-        && step.uses.loads.iter().filter(|load| load.array == input).all(|load| {
-            let buffer = &load.node().buffer;
-            buffer.dtype().size() == output.dtype().size()
-                && scope.symbols.address(buffer, load.index()).to_expr() == written.to_expr()
-        })
 }

@@ -15,6 +15,8 @@ const TILED: usize = 1 << 10;
 const NARROWEST: usize = 6;
 /// From this length on, folding the lanes of a row's sum costs little beside the sum.
 const SHORT_ROW: usize = 128;
+/// A matrix with more elements than this is not worth a second, transposed copy.
+const CACHED: usize = 1 << 17;
 /// The terms in each block of a very long sum.
 const BLOCK: usize = 256;
 
@@ -225,7 +227,7 @@ impl Builder {
                 if is_invariant
                     && has_short_rows
                     && other.free.is_empty()
-                    && !shape.contains(&0) =>
+                    && (1..=CACHED).contains(&shape.iter().product()) =>
             {
                 self.pack(matrix, &Tiling::new(free.clone(), free.len() - 1, rows)).map(Some)
             }

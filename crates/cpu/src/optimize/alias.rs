@@ -194,6 +194,7 @@ impl Alias<'_> {
         looped.arrays.iter().for_each(|carry| self.owned[carry.current] = true);
         let results: Vec<_> = looped.arrays.iter().map(|carry| carry.next).collect();
         self.block(&mut looped.body, depth + 1, &results);
+        self.step_in_place(looped, depth);
         for carry in &looped.arrays {
             if self.aliases.memory(carry.next) == self.aliases.memory(carry.current) {
                 self.hand_over(carry.first, position, copies);
@@ -204,6 +205,29 @@ impl Alias<'_> {
                     self.aliases.put(id, Place::Swapped);
                 }
                 self.owned[carry.last] = false;
+            }
+        }
+    }
+
+    /// Has each carry that is computed element by element from its old value replace that value.
+    fn step_in_place(&mut self, looped: &Loop, depth: usize) {
+        let (copies, mut first_writers) =
+            (self.copies(&looped.body, depth + 1), FxHashMap::default());
+        for (position, step) in looped.body.iter().enumerate().rev() {
+            first_writers
+                .extend(step.defines.iter().map(|id| (self.aliases.memory(*id), position)));
+        }
+        looped
+            .arrays
+            .iter()
+            .for_each(|carry| _ = first_writers.remove(&self.aliases.memory(carry.current)));
+        for carry in &looped.arrays {
+            if let Some(position) = first_writers.remove(&self.aliases.memory(carry.next))
+                && copies.last_read.contains_key(&carry.current)
+                && self.can_give(carry.current, position + 1, &copies)
+                && looped.body[position].may_overwrite(carry.current, self.symbols)
+            {
+                self.give(carry.current, carry.next);
             }
         }
     }

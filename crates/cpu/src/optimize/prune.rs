@@ -16,6 +16,10 @@ fn prune_block(block: &mut Block, depth: usize, live: &mut Table<bool>, symbols:
         if !step.defines.iter().any(|id| live[*id]) {
             return false;
         }
+        if matches!(&step.action, Action::Loop(looped) if matches!(looped.trips, Trips::Tiles(..)))
+        {
+            step.defines.retain(|id| live[*id]);
+        }
         let mut inner: Vec<Id> = yielded(&step.action, symbols).ids().collect();
         inner.iter().for_each(|id| live[*id] = true);
         for block in step.blocks_mut() {

@@ -147,7 +147,7 @@ impl Lanes {
         self.own_work = self.own_work.saturating_add(step.work());
         let is_history = !is_scatter && axis > 0 && matches!(stage.kind, StageKind::Copy);
         self.are_thin &= is_history
-            || stage.axes[0].var == *var
+            || stage.axes.first().is_some_and(|first| first.var == *var)
                 && !stage.is_tiled()
                 && stage.iterations() / self.count <= SHORT;
         is_apart.then_some(())
