@@ -12,6 +12,7 @@ use tanjit_math::{DType, Scalar};
 use super::{Native, Pass, Statistics};
 use crate::emit::{Detail, Emitted, emit};
 use crate::lower::{Lowering, ill_formed, lower};
+use crate::memory;
 use crate::optimize::optimize;
 use crate::report::{Profile, Report, Stopwatch};
 use crate::runtime::{NativeExecutable, Pool};
@@ -94,6 +95,7 @@ impl Native {
 
     /// From a graph to fused scalar loops.
     fn kernels(&self, graph: &Graph, detail: Detail<'_>) -> Result<Emitted> {
+        memory::check_graph(graph)?;
         let mut program = lower(graph, self.isa, self.audit, !matches!(detail, Detail::Nothing))?;
         let aliases = optimize(&mut program).map_err(ill_formed)?;
         order_axes(&mut program);
@@ -102,6 +104,7 @@ impl Native {
 
     fn executable(&self, graph: &Graph, emitted: Emitted) -> Result<NativeExecutable> {
         let Emitted { module, sizes, libraries, heirs, work, statistics, regions } = emitted;
+        memory::check_kernels(graph, &module)?;
         let code = self.link(module, &sizes)?;
         if self.writes_perf_map {
             Report::new(graph, &regions).extend_perf_map(&code.batches)?;
