@@ -11,12 +11,51 @@ pub struct Audit {
     /// Gives the address of so many bytes for one array of the workspace or of the scratch area,
     /// which can then lie against a guard page.
     pub place: Option<fn(usize) -> *mut u8>,
+    /// Is told of each optimization that is applied, so that tests know what they have covered.
+    pub witness: Option<fn(Optimization)>,
 }
+
+macro_rules! optimizations {
+    ($($name:ident),*) => {
+        /// An optimization that only some programs call for.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[allow(missing_docs)]
+        pub enum Optimization { $($name),* }
+
+        impl Optimization {
+            /// Each of them.
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+        }
+    };
+}
+
+optimizations!(
+    TiledProduct,
+    GroupedPanels,
+    SwappedProduct,
+    FinishedProduct,
+    TiledLoop,
+    TiledWhile,
+    ThinLanes,
+    DirectRows,
+    Band,
+    Squares,
+    CarryInPlace,
+    BranchInPlace,
+    NestedBranch,
+    Chunks,
+    Pieces,
+    SkippedCopy
+);
 
 impl Audit {
     /// The size from which an optimization starts, in place of `usual`.
     pub(crate) fn scaled(self, usual: usize) -> usize {
         usual.unbounded_shr(self.halvings).max(1)
+    }
+
+    pub(crate) fn note(self, optimization: Optimization) {
+        self.witness.inspect(|witness| witness(optimization));
     }
 
     /// A buffer in memory of its own, if that is wanted.

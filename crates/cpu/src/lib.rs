@@ -27,7 +27,7 @@ mod uses;
 pub use tanjit_codegen::Isa;
 
 #[doc(hidden)]
-pub use self::audit::Audit;
+pub use self::audit::{Audit, Optimization};
 pub use self::backend::{Native, Statistics};
 pub use self::lower::{Builder, Contraction, Lowering, Tensor, Tensors, Update};
 pub use self::report::{Profile, ProfileEntry};

@@ -45,7 +45,7 @@ pub fn check(program: &Program, targets: &Targets) -> Result<bool> {
                 let native = targets.plant.map_or(native.clone(), |plant| plant.in_backend(native));
                 // SAFETY: a fence's memory lasts, lies against a page, and is used with one thread.
                 Result::<_>::Ok(unsafe {
-                    native.audit(Audit { halvings: scope.setting.halvings, place })
+                    native.audit(Audit { halvings: scope.setting.halvings, place, witness: None })
                 })
             };
             let mut fences: [Fence; 2] = [fence::before_guard, fence::after_guard];

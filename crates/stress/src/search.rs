@@ -102,7 +102,7 @@ impl Search {
                     .captured
                     .iter()
                     .for_each(|x| eprintln!("{:?}", Array::from_value(x.clone())));
-                let audit = Audit { halvings: scope.setting.halvings, place: None };
+                let audit = Audit { halvings: scope.setting.halvings, place: None, witness: None };
                 // SAFETY: nothing is placed.
                 let native = unsafe { Native::with_isa(targets.isas[0])?.audit(audit) };
                 eprintln!(

@@ -13,6 +13,7 @@ use super::free::free_variables;
 use super::memory::Home;
 use super::nest::{MOST_LANES, Position, whole};
 use super::{Detail, Emitter};
+use crate::Optimization;
 use crate::program::{Role, StageKind, Step};
 use crate::runtime;
 use crate::schedule::{Nest, Scope};
@@ -53,6 +54,7 @@ impl Emitter<'_> {
             return self.nest(scope, nest, whole(scope, nest), &mut Position::default(), code);
         }
         self.statistics.parallel_kernels += 1;
+        self.symbols.audit.note(Optimization::Chunks);
         let (chunk, chunks) = (Var::new("chunk", DType::I64), extent.div_ceil(length));
         let mut extents = Vec::new();
         let partials: Vec<_> = reductions(scope, nest)

@@ -8,6 +8,7 @@ use tanjit_expr::{Buffer, Flags, Function, GlobalVar, PrimExpr, Stmt, StmtKind, 
 
 use super::Emitter;
 use super::free::free_variables;
+use crate::Optimization;
 
 /// The operations after which a piece ends.
 const LONG: usize = 2000;
@@ -43,6 +44,7 @@ impl Emitter<'_> {
         if pieces.is_empty() {
             return rest;
         }
+        self.symbols.audit.note(Optimization::Pieces);
         let params = vec![
             self.context.clone(),
             self.memory.workspace.clone(),

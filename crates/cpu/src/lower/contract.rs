@@ -8,6 +8,7 @@ use tanjit_math::{DType, Mode, Scalar};
 
 use self::tiles::Tiling;
 use super::{Builder, Tensor, ill_formed};
+use crate::Optimization;
 
 /// A product with fewer multiplications than this is a plain reduction, which fuses more freely.
 const TILED: usize = 1 << 10;
@@ -110,6 +111,7 @@ impl Builder {
             return Ok(None);
         }
         let total = self.product(&swapped)?;
+        self.symbols.audit.note(Optimization::SwappedProduct);
         let back =
             |i: &[PrimExpr]| Ok(total.at(&[&i[..rows], &i[columns..], &i[rows..columns]].concat()));
         self.element(shape, back).map(Some)

@@ -6,6 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::Optimization;
 use crate::program::{Action, Block, Id, Loop, Program, StageKind, Step, Switch, Symbols, Table};
 
 /// A copy of fewer bytes gains more from sharing a loop than from being skipped.
@@ -68,10 +69,13 @@ pub(crate) fn alias(program: &mut Program) -> Aliases {
         let is_parameter = |id| matches!(pass.aliases.place(id), Place::Parameter(_));
         let is_input = |id| matches!(pass.aliases.place(id), Place::Parameter(n) if n < inputs);
         let inherits = step.copied(pass.symbols).is_some_and(|source| {
-            is_input(source) && is_parameter(step.defines[0]) && pass.symbols.bytes(source) >= LARGE
+            is_input(source)
+                && is_parameter(step.defines[0])
+                && pass.symbols.bytes(source) >= pass.symbols.audit.scaled(LARGE)
         });
         if let (true, Action::Stage(stage)) = (inherits, &mut step.action) {
             stage.kind = StageKind::Inherit;
+            pass.symbols.audit.note(Optimization::SkippedCopy);
         }
     }
     pass.aliases
@@ -163,6 +167,15 @@ impl Alias<'_> {
                 .for_each(|branch| self.aliases.merge(branch.arrays[result], *shared));
             match origin {
                 Some(origin) if self.can_give(origin, position + 1, outer) => {
+                    let is_nested =
+                        switch.branches.iter().flat_map(|b| &b.block).any(|step| {
+                            step.defines.iter().any(|id| self.origins.contains_key(id))
+                        });
+                    self.symbols.audit.note(if is_nested {
+                        Optimization::NestedBranch
+                    } else {
+                        Optimization::BranchInPlace
+                    });
                     self.give(origin, *shared)
                 }
                 Some(origin) if self.symbols.values[origin].depth < outer.depth => {
@@ -228,6 +241,7 @@ impl Alias<'_> {
                 && looped.body[position].may_overwrite(carry.current, self.symbols)
             {
                 self.give(carry.current, carry.next);
+                self.symbols.audit.note(Optimization::CarryInPlace);
             }
         }
     }

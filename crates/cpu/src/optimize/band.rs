@@ -11,6 +11,7 @@ use tanjit_expr::{
     BinaryKind, Expr, Flags, Order, PrimExpr, PrimType, Result, Walk, for_each_expr, structural_map,
 };
 
+use crate::Optimization;
 use crate::program::{Action, Axis, Point, Role, Stage, StageKind, Step, Symbols};
 use crate::resolve::{Forms, resolve};
 use crate::uses::Uses;
@@ -54,6 +55,7 @@ pub(super) fn split_off_band(step: &mut Step, symbols: &mut Symbols) -> Result<O
         return Ok(None);
     }
 
+    symbols.audit.note(Optimization::Band);
     let mut axes = stage.axes.clone();
     axes.pop();
     let place = first.to_expr() + symbols.extend(&mut axes, width, Role::Independent);

@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tanjit_expr::{PrimExpr, Result, Var};
 
+use crate::Optimization;
 use crate::program::{Action, Block, Id, Stage, StageKind, Step, Symbols};
 use crate::resolve::{Form, Forms, resolve};
 use crate::uses::{Load, Uses};
@@ -52,6 +53,7 @@ pub(super) fn finish_products(block: &mut Block, symbols: &Symbols) -> Result<()
             point.finish = Some(finish(value, load, &point.index, symbols)?);
         }
         product.uses = Uses::of_stage(tiled, symbols);
+        symbols.audit.note(Optimization::FinishedProduct);
         product.origins.append(&mut reader.origins);
         *reader = Step { defines: reader.defines.clone(), ..product };
     }

@@ -6,6 +6,7 @@
 use smallvec::smallvec;
 use tanjit_expr::{Expr, Flags, Indices, Order, PrimExpr, Result, structural_map};
 
+use crate::Optimization;
 use crate::program::{Action, Axes, Axis, Point, Role, Stage, StageKind, Step, Symbols};
 use crate::resolve::{Forms, resolve};
 use crate::uses::{Load, Uses};
@@ -75,6 +76,7 @@ pub(super) fn cut_into_squares(step: &mut Step, symbols: &mut Symbols) -> Result
         point.index = resolve(&point.index, &from, &to, symbols, &none)?;
     }
     stage.axes = axes;
+    symbols.audit.note(Optimization::Squares);
     step.uses = Uses::of_stage(stage, symbols);
     let (uses, origins) = (Uses::of_stage(&copy, symbols), step.origins.clone());
     Ok(Some(Step { action: Action::Stage(copy), defines: smallvec![squares], uses, origins }))

@@ -29,8 +29,7 @@ fn explained(stage: Stage) -> String {
 fn kernels_are_listed_with_their_operations_and_lines() {
     let (text, file) = (explained(Stage::Kernels), file!());
     let (first, last) = (FIRST_LINE, FIRST_LINE + 2);
-    let fused =
-        format!("// kernel 1: transpose, mul, exp, reduce_sum, scan ({file}:{first},{last})");
+    let fused = format!("// kernel 1: transpose, mul, exp, reduce_sum ({file}:{first},{last})");
     assert!(text.contains(&fused), "{text}");
 }
 

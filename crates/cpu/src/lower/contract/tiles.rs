@@ -5,6 +5,7 @@ use tanjit_core::{Result, Shape};
 use tanjit_expr::{Indices, PrimExpr};
 
 use super::{Factor, Product};
+use crate::Optimization;
 use crate::lower::{Builder, Tensor, ill_formed};
 use crate::program::{Axes, Point, Role, Stage, StageKind};
 
@@ -65,9 +66,14 @@ impl Builder {
         let fitting = self.symbols.audit.scaled(RESIDENT) / terms.saturating_mul(row_bytes);
         let are_panels_outermost = count > fitting && count >= 4;
         if are_panels_outermost {
-            columns.group((RUN / row_bytes).min(2 * fitting).min(count / FEWEST_GROUPS));
+            let most = (RUN / row_bytes).min(2 * RESIDENT / terms.saturating_mul(row_bytes));
+            columns.group(most.min(count / self.symbols.audit.scaled(FEWEST_GROUPS)));
+        }
+        if columns.group > 1 {
+            self.symbols.audit.note(Optimization::GroupedPanels);
         }
         let panels = self.pack(rhs, &columns)?;
+        self.symbols.audit.note(Optimization::TiledProduct);
 
         let mut axes = Axes::new();
         let batch = self.extend_axes(&mut axes, &lhs.extents(lhs.batch), Role::Independent)?;

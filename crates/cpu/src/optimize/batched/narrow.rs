@@ -7,6 +7,7 @@ use tanjit_expr::{Indices, PrimExpr, Result, Var};
 use tanjit_math::DType;
 
 use super::Lanes;
+use crate::Optimization;
 use crate::program::{
     Action, ArrayCarry, Axes, Axis, Block, Id, Loop, Point, Role, Stage, StageKind, Step, Symbols,
     Trips,
@@ -26,8 +27,12 @@ pub(super) fn wrap_in_tiles(
     let (writes, mut after) = hand_out(&mut step, &mut lanes, depth, symbols);
     defines.retain(|id| symbols.is_array(*id));
     defines.extend(after.iter().flat_map(|step| step.uses.ids()));
+    if matches!(&step.action, Action::Loop(looped) if looped.trips.counter().is_none()) {
+        symbols.audit.note(Optimization::TiledWhile);
+    }
     body.push(step);
     body.extend(writes);
+    symbols.audit.note(Optimization::TiledLoop);
 
     let (counter, tiles) = (Var::new("tile", DType::I64), lanes.count.div_ceil(lanes.tile));
     symbols.add_scalar(&counter, depth + 1);
@@ -116,6 +121,7 @@ fn write_directly(body: &mut Block, carry: &ArrayCarry, symbols: &Symbols) -> bo
     body[scatter].defines[0] = carry.last;
     body.remove(last);
     body.remove(first);
+    symbols.audit.note(Optimization::DirectRows);
     true
 }
 
@@ -219,6 +225,7 @@ impl<'a> Narrow<'a> {
         stage.axes[position] = Axis { var: within, extent, role };
         if self.lanes.are_thin && position == 0 {
             stage.vector = Some(0);
+            self.symbols.audit.note(Optimization::ThinLanes);
         }
         Ok(())
     }
