@@ -1,11 +1,31 @@
 //! What the rules of all primitives with nested graphs have in common.
 
 use tanjit_core::{
-    Batched, Batches, Closure, Equation, ExpandRule, Graph, Operand, Primitive, Result, Split,
-    Tangents, Type, Types, Value, Values, bind, ensure, masked, merge, or_zero, trace, unmasked,
+    BatchRule, Batched, Batches, Closure, Equation, EvalRule, ExpandRule, Graph, JointJvpRule,
+    Operand, Primitive, PruneRule, Result, Rules, Split, SplitRule, Tangents, TransposeRule, Type,
+    Types, Value, Values, bind, ensure, masked, merge, or_zero, trace, unmasked,
 };
+use tanjit_cpu::Lowering;
 
+use crate::stablehlo::StableHloRule;
 use crate::{Array, lax};
+
+/// Offers the rules that every loop and branch has.
+pub(super) fn offer_all<'a, P>(primitive: &'a P, rules: &mut Rules<'a>)
+where
+    P: EvalRule + BatchRule + PruneRule + JointJvpRule + SplitRule + TransposeRule,
+    P: StableHloRule + Lowering + 'static,
+{
+    rules
+        .offer::<dyn EvalRule>(primitive)
+        .offer::<dyn BatchRule>(primitive)
+        .offer::<dyn PruneRule>(primitive)
+        .offer::<dyn JointJvpRule>(primitive)
+        .offer::<dyn SplitRule>(primitive)
+        .offer::<dyn TransposeRule>(primitive)
+        .offer::<dyn StableHloRule>(primitive)
+        .offer::<dyn Lowering>(primitive);
+}
 
 /// Finds the least set, from `mask` up, that `attempt` is content with. An attempt works on the
 /// assumption that a property (having a tangent, being batched, being unknown) holds just where

@@ -5,17 +5,16 @@ mod derivative;
 use std::sync::Arc;
 
 use tanjit_core::{
-    ArrayType, BatchRule, Batched, Batches, Closure, EvalRule, Graph, JointJvpRule, Primitive,
-    PruneRule, Pruned, Result, Rules, Source, SplitRule, TransposeRule, Type, Types, Value, Values,
-    bind, check_types, ensure, masked, trace, with_source,
+    ArrayType, BatchRule, Batched, Batches, Closure, EvalRule, Graph, Primitive, PruneRule, Pruned,
+    Result, Rules, Source, Type, Types, Value, Values, bind, check_types, ensure, masked, trace,
+    with_source,
 };
 use tanjit_cpu::{Builder, Lowering, Tensor, Tensors, Update};
 use tanjit_expr::PrimExpr;
 
 use super::nested::{
-    batchedness, count, leading, settle, to_leading, types_of, without_constant_carries,
+    batchedness, count, leading, offer_all, settle, to_leading, types_of, without_constant_carries,
 };
-use crate::stablehlo::StableHloRule;
 
 /// Its operands are constants, the initial carry, and the `xs`. The body takes the constants, the
 /// carry and a row of each of the `xs`, and returns the next carry and a row of each of the `ys`.
@@ -89,12 +88,7 @@ impl Primitive for Scan {
     }
 
     fn rules<'a>(&'a self, rules: &mut Rules<'a>) {
-        rules.offer::<dyn EvalRule>(self).offer::<dyn BatchRule>(self).offer::<dyn PruneRule>(self);
-        rules.offer::<dyn JointJvpRule>(self).offer::<dyn SplitRule>(self);
-        rules
-            .offer::<dyn TransposeRule>(self)
-            .offer::<dyn StableHloRule>(self)
-            .offer::<dyn Lowering>(self);
+        offer_all(self, rules);
     }
 
     fn parameters(&self) -> String {

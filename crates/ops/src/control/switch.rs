@@ -13,9 +13,8 @@ use tanjit_math::{DType, Predicate};
 
 use super::nested::{
     batchedness, can_speculate, choose, count, forwarded, known_values, lane_by_lane, leading,
-    marked_cotangents, not, second_half, settle, to_leading, trace_lane, with_tangents,
+    marked_cotangents, not, offer_all, second_half, settle, to_leading, trace_lane, with_tangents,
 };
-use crate::stablehlo::StableHloRule;
 use crate::{Array, lax};
 
 /// Its operands are an `i32` index, which is clamped to the range of the branches, and the inputs
@@ -86,12 +85,7 @@ impl Primitive for Switch {
     }
 
     fn rules<'a>(&'a self, rules: &mut Rules<'a>) {
-        rules.offer::<dyn EvalRule>(self).offer::<dyn BatchRule>(self).offer::<dyn PruneRule>(self);
-        rules.offer::<dyn JointJvpRule>(self).offer::<dyn SplitRule>(self);
-        rules
-            .offer::<dyn TransposeRule>(self)
-            .offer::<dyn StableHloRule>(self)
-            .offer::<dyn Lowering>(self);
+        offer_all(self, rules);
     }
 
     fn parameters(&self) -> String {

@@ -13,12 +13,11 @@ use tanjit_math::DType;
 
 use super::nested::{
     batchedness, bind_quietly, can_speculate, capture_constant_carries, choose, known_values,
-    lane_by_lane, leading, linearity, not, operands, settle, to_leading, types_of,
+    lane_by_lane, leading, linearity, not, offer_all, operands, settle, to_leading, types_of,
     with_tangent_types, with_tangents, without_constant_carries,
 };
 use crate::Array;
 use crate::lax::{self, Reduction};
-use crate::stablehlo::StableHloRule;
 
 /// Its operands are the constants of the condition, those of the body, and the initial carry. Each
 /// graph takes its own constants and then the carry. Its results are the last carry.
@@ -83,12 +82,7 @@ impl Primitive for While {
     }
 
     fn rules<'a>(&'a self, rules: &mut Rules<'a>) {
-        rules.offer::<dyn EvalRule>(self).offer::<dyn BatchRule>(self).offer::<dyn PruneRule>(self);
-        rules.offer::<dyn JointJvpRule>(self).offer::<dyn SplitRule>(self);
-        rules
-            .offer::<dyn TransposeRule>(self)
-            .offer::<dyn StableHloRule>(self)
-            .offer::<dyn Lowering>(self);
+        offer_all(self, rules);
     }
 
     fn parameters(&self) -> String {
