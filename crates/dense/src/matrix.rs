@@ -1,5 +1,6 @@
 //! Decompositions of batches of matrices in f64 or c128, by `faer`.
 
+mod eig;
 mod factor;
 
 use std::marker::PhantomData;
@@ -37,6 +38,11 @@ pub enum Decomposition {
     Householder,
     /// From the lower triangle, the ascending f64 eigenvalues, and if wanted their vectors.
     Eigh {
+        /// Whether to give the vectors, as columns.
+        vectors: bool,
+    },
+    /// The c128 eigenvalues of any square matrix, and if wanted their vectors, of any length.
+    Eig {
         /// Whether to give the vectors, as columns.
         vectors: bool,
     },
@@ -94,8 +100,8 @@ impl Results<'_, '_> {
 
 impl<T: Number> Routine for Matrices<T> {
     fn cost(&self) -> usize {
-        let is_iterative =
-            matches!(self.decomposition, Decomposition::Eigh { .. } | Decomposition::Svd { .. });
+        use Decomposition::{Eig, Eigh, Svd};
+        let is_iterative = matches!(self.decomposition, Eig { .. } | Eigh { .. } | Svd { .. });
         let products = (self.m * self.n).saturating_mul(self.m.min(self.n));
         (100 + products / 8).saturating_mul(if is_iterative { 16 } else { 1 })
     }
@@ -109,6 +115,7 @@ impl<T: Number> Routine for Matrices<T> {
             }
             Decomposition::Lu => (0, StackReq::EMPTY),
             Decomposition::Householder => (factor::householder_room(m, n), StackReq::EMPTY),
+            Decomposition::Eig { .. } => eig::room::<T>(n),
             Decomposition::Eigh { vectors } => {
                 let wanted =
                     if vectors { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
@@ -181,6 +188,7 @@ impl<T: Number> Routine for Matrices<T> {
                     factor::householder(a.rb_mut(), results.get(1), scratch);
                     results.matrix(0, m, n).copy_from(a);
                 }
+                Decomposition::Eig { vectors } => eig::eig(input(0, n), vectors, results, scratch),
                 Decomposition::Eigh { vectors } => eigh(copy(), vectors, results, scratch),
                 Decomposition::Svd { vectors, full } => {
                     svd(copy(), self.singular_vectors(vectors, full), results, scratch)

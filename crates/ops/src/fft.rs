@@ -1,7 +1,7 @@
 //! Discrete Fourier transforms over the last axes of an array, as in `numpy.fft`.
 //!
-//! The inverse transforms divide by the number of points. To transform other axes, move them to
-//! the end.
+//! The inverse transforms divide by the number of points. For other axes, lengths and scalings, see
+//! [`transform`].
 //!
 //! ```
 //! use tanjit_ops::{Array, fft};
@@ -13,11 +13,87 @@
 //! ```
 
 use tanjit_core::{Result, ensure};
-use tanjit_math::DType;
+use tanjit_math::{DType, Scalar};
 
-use crate::lax::{self, Transform};
-use crate::numpy::promote::method;
-use crate::{Array, Axes, where_};
+use crate::define::{check_axes, kept_axes};
+pub use crate::lax::Transform;
+use crate::numpy::promote::{method, resolve_axis};
+use crate::{Array, Axes, lax, where_};
+
+/// Which direction of a transform divides by the number of points.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Scaling {
+    /// The inverse.
+    #[default]
+    Backward,
+    /// Each divides by its square root, and so keeps the norm.
+    Ortho,
+    /// The forward transform.
+    Forward,
+}
+
+/// Any transform along any axes. Each axis comes with its number of points, to which it is cut or
+/// padded with zeros; `None` takes it as it is. A real transform is real along the last one listed.
+///
+/// ```
+/// use tanjit_ops::Array;
+/// use tanjit_ops::fft::{Scaling, Transform, transform};
+///
+/// let pulse = Array::from([[2.0]]);
+/// let spectrum = transform(&pulse, Transform::Forward, &[(0, Some(4))], Scaling::Ortho);
+/// assert_eq!(spectrum.real(), Array::from([[1.0]; 4]));
+/// ```
+#[track_caller]
+pub fn transform(
+    x: &Array,
+    transform: Transform,
+    axes: &[(isize, Option<usize>)],
+    scaling: Scaling,
+) -> Array {
+    method("fft", x, || {
+        let (rank, is_real) = (x.ndim(), transform == Transform::RealForward);
+        let along =
+            axes.iter().map(|(axis, _)| resolve_axis(*axis, rank)).collect::<Result<Vec<_>>>()?;
+        check_axes(&along, rank)?;
+        let x = if is_real { x.astype(x.dtype().to_inexact()) } else { complex(x) };
+        let (mut lengths, mut high) = (Vec::new(), vec![0; rank]);
+        for (k, (&axis, (_, points))) in along.iter().zip(axes).enumerate() {
+            let (n, is_halved) =
+                (x.shape()[axis], transform == Transform::RealInverse && k + 1 == along.len());
+            let points = points.unwrap_or(if is_halved { 2 * n.saturating_sub(1) } else { n });
+            ensure!(points > 0, Value, "expected at least one point along axis {axis}");
+            let taken = if is_halved { transform.extents(points)[0] } else { points };
+            high[axis] = isize::try_from(taken).unwrap_or(isize::MAX) - n as isize;
+            lengths.push(points);
+        }
+        if lengths.is_empty() {
+            return Ok(x);
+        }
+        let fitted = match high.iter().all(|&added| added == 0) {
+            true => x,
+            false => lax::pad(
+                &x,
+                &Scalar::zero(x.dtype()).into(),
+                &vec![0; rank],
+                &high,
+                &vec![0; rank],
+            )?,
+        };
+        let order = [&kept_axes(rank, &along)[..], &along].concat();
+        let y = lax::fft(&lax::transpose(&fitted, &order)?, transform, &lengths)?;
+        let mut back = Vec::from_iter(0..rank);
+        back.sort_by_key(|&axis| order[axis]);
+        let y = lax::transpose(&y, &back)?;
+        let points: f64 = lengths.iter().map(|&n| n as f64).product();
+        let factor = match scaling {
+            Scaling::Backward => return Ok(y),
+            Scaling::Ortho => points.sqrt(),
+            Scaling::Forward => points,
+        };
+        let is_inverse = matches!(transform, Transform::Inverse | Transform::RealInverse);
+        Ok(y * if is_inverse { factor } else { factor.recip() })
+    })
+}
 
 /// The transform of the last axis.
 #[track_caller]

@@ -12,6 +12,7 @@
 //! # Ok::<(), tanjit_core::Error>(())
 //! ```
 
+pub use crate::primitives::associative::associative_scan;
 pub use crate::primitives::bitcast::bitcast;
 pub use crate::primitives::broadcast::broadcast_in_dim;
 pub use crate::primitives::compare::compare;
@@ -27,6 +28,7 @@ pub use crate::primitives::gather::gather;
 pub use crate::primitives::indexing::IndexAxes;
 pub use crate::primitives::iota::iota;
 pub use crate::primitives::linalg::cholesky::cholesky;
+pub use crate::primitives::linalg::eig::eig;
 pub use crate::primitives::linalg::eigh::eigh;
 pub use crate::primitives::linalg::lu::lu;
 pub use crate::primitives::linalg::qr::qr;

@@ -14,8 +14,10 @@ pub mod harness;
 pub mod lax;
 pub mod linalg;
 pub mod numpy;
+pub mod polynomial;
 mod primitives;
 pub mod random;
+pub mod special;
 pub mod stablehlo;
 pub mod transforms;
 

@@ -11,15 +11,24 @@
 //! assert_eq!(linalg::solve(&a, &Array::from([8.0, 12.0])), Array::from([1.0, 2.0]));
 //! ```
 
-use tanjit_core::{Result, catch, ensure};
+mod inverse;
+mod norms;
+mod powers;
 
+use tanjit_core::{Result, ensure};
+use tanjit_math::DType;
+
+pub use self::inverse::{LeastSquares, lstsq, matrix_rank, pinv};
+pub use self::norms::{MatrixNorm, condition_number, matrix_norm, vector_norm};
+pub use self::powers::{expm, matrix_power};
+use crate::control::scan;
 use crate::define::DTypes;
 pub use crate::lax::Triangle;
-use crate::numpy::promote::{broadcast_shapes, broadcast_to, describing, method, promote, wrapper};
+use crate::numpy::promote::{broadcast_shapes, broadcast_to, function};
 use crate::primitives::linalg::{
-    Matrices, adjoint, column, determinant, eigh, resized, solve, svd,
+    Matrices, adjoint, column, determinant, eig, eigh, from_lower, resized, solve, svd,
 };
-use crate::{Array, lax};
+use crate::{Array, Ellipsis, concatenate, lax, where_};
 
 /// The lower triangular `l` with `l l^H = a`, for the Hermitian part of `a`. It is NaN unless that
 /// is positive definite.
@@ -38,6 +47,63 @@ pub fn solve(a: &Array, b: &Array) -> Array {
 #[track_caller]
 pub fn solve_triangular(a: &Array, b: &Array, triangle: Triangle) -> Array {
     on_system("solve_triangular", a, b, |a, b| lax::triangular_solve(a, b, triangle))
+}
+
+/// [`solve`] for the matrix whose [`cholesky`] factor is `lower`.
+#[track_caller]
+pub fn cholesky_solve(lower: &Array, b: &Array) -> Array {
+    on_system("cholesky_solve", lower, b, |lower, b| {
+        let halfway = lax::triangular_solve(lower, b, Triangle::LOWER)?;
+        lax::triangular_solve(&adjoint(lower), &halfway, Triangle::UPPER)
+    })
+}
+
+/// [`solve`] for the matrix, or its transpose, of which [`lax::lu`] gave `factors` and `swaps`.
+#[track_caller]
+pub fn lu_solve(factors: &Array, swaps: &Array, b: &Array, transposed: bool) -> Array {
+    on_system("lu_solve", factors, b, |factors, b| {
+        let rows = &factors.shape()[..factors.ndim() - 1];
+        let places = lax::iota(DType::I64, rows, rows.len() - 1)?;
+        let swap = |order: Array, (row, other): (Array, Array)| {
+            let other = column(&other);
+            let from =
+                where_(places.equal(&row), &other, where_(places.equal(&other), row, &places));
+            (order.take_along_axis(from, -1), ())
+        };
+        let swaps = broadcast_to(swaps, rows)?.moveaxis(-1, 0);
+        let steps = (Array::arange(swaps.shape()[0], DType::I64), swaps);
+        let order = scan(swap, places.clone(), steps).0;
+        solve::with_factors(factors, &order, b, transposed)
+    })
+}
+
+/// The Hermitian matrices that have the lower triangles of `a`.
+#[track_caller]
+pub fn hermitian_from_lower(a: &Array) -> Array {
+    on_matrices("hermitian_from_lower", a, |a| Matrices::square(a.ty()).map(|_| from_lower(a)))
+}
+
+/// The matrices that are constant along each diagonal, from their first columns and their first
+/// rows. The first element of a row is not read.
+#[track_caller]
+pub fn toeplitz(first_column: &Array, first_row: &Array) -> Array {
+    function(
+        "toeplitz",
+        DTypes::ANY,
+        [first_column.clone(), first_row.clone()],
+        |[down, across]| {
+            ensure!(down.ndim() > 0 && across.ndim() > 0, Type, "expected vectors");
+            let [(left, m), (right, n)] =
+                [down, across].map(|x| (&x.shape()[..x.ndim() - 1], x.shape()[x.ndim() - 1]));
+            let batch = broadcast_shapes([left, right])?;
+            let (down, across) = (down.flip(-1), across.at((Ellipsis, 1..)));
+            let line = [down, across]
+                .map(|x| x.broadcast_to(&[&batch, &x.shape()[x.ndim() - 1..]].concat()));
+            let places =
+                Array::arange(n, DType::I64) + column(&Array::arange(m, DType::I64).flip(0));
+            Ok(concatenate(line, -1).take(places, -1))
+        },
+    )
 }
 
 /// The inverse. To apply it to something, [`solve`] is faster and more accurate.
@@ -87,6 +153,19 @@ pub fn qr(a: &Array) -> (Array, Array) {
     on_matrices("qr", a, |a| lax::qr(a, false).map(<_>::from))
 }
 
+/// The eigenvalues in no particular order, and eigenvectors of length 1 as columns, all complex. They
+/// have no derivative where eigenvalues repeat.
+#[track_caller]
+pub fn eig(a: &Array) -> (Array, Array) {
+    on_matrices("eig", a, |a| lax::eig(a).map(<_>::from))
+}
+
+/// The eigenvalues of [`eig()`] alone.
+#[track_caller]
+pub fn eigvals(a: &Array) -> Array {
+    on_matrices("eigvals", a, eig::eigenvalues)
+}
+
 /// The ascending eigenvalues of the Hermitian part of `a`, and its eigenvectors as columns. The
 /// vectors have no derivative where eigenvalues repeat.
 #[track_caller]
@@ -121,7 +200,7 @@ fn hermitian_part(a: &Array) -> Result<Array> {
 
 #[track_caller]
 fn on_matrices<T>(name: &str, a: &Array, f: impl FnOnce(&Array) -> Result<T>) -> T {
-    method(name, a, || f(&promote(std::slice::from_ref(a), DTypes::INEXACT)?[0]))
+    function(name, DTypes::INEXACT, [a.clone()], |[a]| f(a))
 }
 
 #[track_caller]
@@ -131,19 +210,14 @@ fn on_system(
     b: &Array,
     f: impl FnOnce(&Array, &Array) -> Result<Array>,
 ) -> Array {
-    let operands = [a.clone(), b.clone()];
-    let solve = || {
+    function(name, DTypes::INEXACT, [a.clone(), b.clone()], |[a, b]| {
         ensure!(b.ndim() > 0, Type, "expected a vector or matrices as the right-hand side");
-        let mut system = promote(&operands, DTypes::INEXACT)?;
-        if b.ndim() == 1 {
-            system[1] = column(&system[1]);
-        }
-        let (left, right) = (Matrices::square(system[0].ty())?, Matrices::of(system[1].ty())?);
+        let sides = if b.ndim() == 1 { &column(b) } else { b };
+        let (left, right) = (Matrices::square(a.ty())?, Matrices::of(sides.ty())?);
         let batch = broadcast_shapes([left.batch, right.batch])?;
         let fill =
             |x: &Array, own: Matrices<'_>| broadcast_to(x, &[&batch[..], &[own.m, own.n]].concat());
-        let x = f(&fill(&system[0], left)?, &fill(&system[1], right)?)?;
+        let x = f(&fill(a, left)?, &fill(sides, right)?)?;
         Ok(if b.ndim() == 1 { x.squeeze(-1) } else { x })
-    };
-    wrapper(|| catch(solve).flatten().map_err(describing(name, &operands)))
+    })
 }

@@ -14,14 +14,20 @@
 //! assert_eq!((weights * kept).shape(), [3, 4]);
 //! ```
 
+mod distributions;
+mod rejection;
+
 use std::f64::consts::SQRT_2;
 
 use tanjit_core::{ArrayType, Result, ensure, error};
 use tanjit_math::{DType, FloatFormat, IntType, Scalar};
 
+pub use self::distributions::{
+    cauchy, choice, exponential, gumbel, laplace, logistic, multivariate_normal, truncated_normal,
+};
+pub use self::rejection::{beta, dirichlet, gamma, log_gamma, poisson, student_t};
 use crate::define::DTypes;
-use crate::numpy::promote::{broadcast_to, method};
-use crate::primitives::argsort::{order_by, sort_key};
+use crate::numpy::promote::{broadcast_to, method, resolve_axis};
 use crate::primitives::threefry::{THREEFRY, Word};
 use crate::{Array, complex, lax, stack, where_};
 
@@ -102,8 +108,7 @@ pub fn uniform_in(
 pub fn normal(key: &Array, shape: &[usize], dtype: DType) -> Array {
     method("normal", key, || {
         if dtype.is_complex() {
-            let keys = split(key, 2);
-            let [re, im] = [0, 1].map(|k| normal(&keys.at(k), shape, dtype.real()) / SQRT_2);
+            let [re, im] = parts(key).map(|key| normal(&key, shape, dtype.real()) / SQRT_2);
             return Ok(complex(re, im));
         }
         let above_minus_one = float(dtype)?.finfo().eps / 2.0 - 1.0;
@@ -151,8 +156,7 @@ pub fn randint(
         let span = broadcast_to(&where_(high.gt(&low), span, 1), shape)?;
         // Two words make one number, whose remainder is put together from theirs. A span of all
         // words is 0, by which a remainder leaves its operand.
-        let keys = split(key, 2);
-        let [upper, lower] = [0, 1].map(|k| bits(&keys.at(k), shape, word).fmod(&span));
+        let [upper, lower] = parts(key).map(|key| bits(&key, shape, word).fmod(&span));
         let root = Array::scalar(Scalar::from_int(word, 1 << (width / 2))).fmod(&span);
         let offset = (upper * (&root * &root).fmod(&span) + lower).fmod(&span);
         Ok(low + offset.astype(dtype))
@@ -163,30 +167,50 @@ pub fn randint(
 /// other axes are broadcast to `shape`.
 #[track_caller]
 pub fn categorical(key: &Array, logits: &Array, shape: &[usize]) -> Array {
+    categorical_along(key, logits, -1, shape)
+}
+
+/// [`categorical`] with the classes along any axis.
+#[track_caller]
+pub fn categorical_along(key: &Array, logits: &Array, axis: isize, shape: &[usize]) -> Array {
     method("categorical", logits, || {
-        let classes =
-            *logits.shape().last().ok_or_else(|| error!(Type, "expected an axis of classes"))?;
-        let (shape, dtype) = ([shape, &[classes]].concat(), logits.dtype());
-        let positive = uniform_in(key, &shape, dtype, float(dtype)?.finfo().smallest_normal, 1.0);
-        Ok((broadcast_to(logits, &shape)? - (-positive.log()).log()).argmax_over(-1))
+        let axis = resolve_axis(axis, logits.ndim())?;
+        let added = (shape.len() + 1).checked_sub(logits.ndim());
+        let added = added.ok_or_else(|| error!(Type, "cannot broadcast to {shape:?}"))?;
+        let mut shape = shape.to_vec();
+        shape.insert(added + axis, logits.shape()[axis]);
+        let noise = gumbel(key, &shape, logits.dtype().to_inexact());
+        Ok((broadcast_to(logits, &shape)? + noise).argmax_over((added + axis) as isize))
     })
 }
 
 /// The numbers below `n` in a random order, as i64. Index with them to shuffle an array.
 #[track_caller]
 pub fn permutation(key: &Array, n: usize) -> Array {
-    method("permutation", key, || {
+    shuffle(key, &Array::arange(n, DType::I64), 0)
+}
+
+/// `x` with each of its lanes along `axis` in a random order of its own.
+#[track_caller]
+pub fn shuffle(key: &Array, x: &Array, axis: isize) -> Array {
+    method("shuffle", x, || {
         packed(key)?;
+        resolve_axis(axis, x.ndim())?;
         // Sorting by random words leaves ties in order, so it is repeated until n^3 words would do.
-        let rounds = (3.0 * (n.max(1) as f64).ln() / f64::from(u32::MAX).ln()).ceil() as usize;
-        let (mut key, mut order) = (key.clone(), Array::arange(n, DType::I64));
-        for _ in 0..rounds {
-            let keys = split(&key, 2);
-            order = order.take(order_by(&[sort_key(&bits(&keys.at(1), &[n], DType::U32))?], 0)?, 0);
-            key = keys.at(0);
-        }
-        Ok(order)
+        let rounds = (3.0 * (x.size().max(1) as f64).ln() / f64::from(u32::MAX).ln()).ceil();
+        let round = |(key, x): (Array, Array), _| {
+            let [key, own] = parts(&key);
+            (key, x.take_along_axis(bits(&own, x.shape(), DType::U32).argsort(axis), axis))
+        };
+        Ok((0..rounds as usize).fold((key.clone(), x.clone()), round).1)
     })
+}
+
+/// The rows of [`split`].
+#[track_caller]
+fn parts<const N: usize>(key: &Array) -> [Array; N] {
+    let keys = split(key, N);
+    std::array::from_fn(|k| keys.at(k))
 }
 
 fn packed(key: &Array) -> Result<Array> {

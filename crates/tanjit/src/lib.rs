@@ -57,7 +57,7 @@ pub use tanjit_ops::control::{
 pub use tanjit_ops::harness::check_grads;
 pub use tanjit_ops::numpy::*;
 pub use tanjit_ops::transforms::{hessian, holomorphic_jacobian, jacfwd, jacrev, tree};
-pub use tanjit_ops::{Array, debug, fft, lax, linalg, random, stablehlo};
+pub use tanjit_ops::{Array, debug, fft, lax, linalg, polynomial, random, special, stablehlo};
 
 /// The pages of the manual whose examples run as tests.
 #[cfg(doctest)]

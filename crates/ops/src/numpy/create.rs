@@ -3,7 +3,7 @@
 use tanjit_core::{Result, ensure, error};
 use tanjit_math::{DType, Scalar};
 
-use super::promote::{broadcast_to, promote, wrapper};
+use super::promote::{broadcast_to, function, promote, wrapper};
 use crate::define::{DTypes, prepend};
 use crate::primitives::convert::convert_to;
 use crate::{Array, lax, where_};
@@ -47,10 +47,53 @@ impl Array {
         self.full_like(1)
     }
 
-    /// `0, 1, ..., count - 1`. Scale and shift it for other ranges.
+    /// `0, 1, ..., count - 1`. For other ranges, see [`range`](Self::range).
     #[track_caller]
     pub fn arange(count: usize, dtype: DType) -> Array {
         wrapper(|| lax::iota(dtype, &[count], 0))
+    }
+
+    /// `start, start + step, ...` up to but not including `stop`. The three decide the shape, so
+    /// they cannot be traced.
+    ///
+    /// ```
+    /// # use tanjit_ops::Array;
+    /// assert_eq!(Array::range(1, 0, -0.25), Array::from([1.0, 0.75, 0.5, 0.25]));
+    /// ```
+    #[track_caller]
+    pub fn range(start: impl Into<Array>, stop: impl Into<Array>, step: impl Into<Array>) -> Array {
+        function("range", DTypes::REAL, [start.into(), stop.into(), step.into()], |given| {
+            ensure!(given.iter().all(|x| x.ndim() == 0), Type, "expected three numbers");
+            let number = |k: usize| given[k].to_host().map(|x| x.element(&[]));
+            let numbers @ [_, _, step] = [number(0)?, number(1)?, number(2)?];
+            let is_valid = numbers.iter().all(|x| x.is_finite()) && !step.is_zero();
+            ensure!(is_valid, Value, "expected finite bounds and a step other than 0");
+            let dtype = step.dtype();
+            if dtype.is_int() {
+                let [start, stop, step] = numbers.map(Scalar::to_i128);
+                let count = ((stop - start + step - step.signum()) / step).max(0);
+                return Ok(Array::arange(count as usize, dtype) * numbers[2] + numbers[0]);
+            }
+            let [start, stop, step] = numbers.map(Scalar::to_f64);
+            let index = Array::arange(((stop - start) / step).ceil() as usize, DType::F64);
+            // NumPy steps by the distance that the first step really covers.
+            lax::convert(&(index * ((start + step) - start) + start), dtype)
+        })
+    }
+
+    /// `count` values from `start` to `stop` with one ratio between neighbours, along a new first
+    /// axis. Both ends are exact.
+    #[track_caller]
+    pub fn geomspace(start: impl Into<Array>, stop: impl Into<Array>, count: usize) -> Array {
+        function("geomspace", DTypes::INEXACT, [start.into(), stop.into()], |[start, stop]| {
+            let (dtype, sign) = (start.dtype(), start.sign());
+            let [low, high] =
+                [start, stop].map(|end| (end.astype(dtype.promote(DType::F64)) / &sign).log10());
+            let values = (Array::linspace(low, high, count).exp10() * sign).astype(dtype);
+            let index = lax::iota(DType::I64, values.shape(), 0)?;
+            let inner = where_((&index + 1).equal(count), stop, values);
+            Ok(where_(index.equal(0), start, inner))
+        })
     }
 
     /// `count` evenly spaced values from `start` to exactly `stop`, along a new first axis.
@@ -76,7 +119,13 @@ impl Array {
     /// The identity matrix of order `n`.
     #[track_caller]
     pub fn eye(n: usize, dtype: DType) -> Array {
-        wrapper(|| lax::convert(&above_diagonal(&[n, n])?.equal(0), dtype))
+        Array::shifted_eye(n, n, 0, dtype)
+    }
+
+    /// The matrix with ones on its `k`-th diagonal, counted upwards, and zeros elsewhere.
+    #[track_caller]
+    pub fn shifted_eye(rows: usize, columns: usize, k: i64, dtype: DType) -> Array {
+        wrapper(|| lax::convert(&above_diagonal(&[rows, columns])?.equal(k), dtype))
     }
 
     /// The square matrix with this vector on its diagonal.

@@ -1,11 +1,15 @@
 //! Functions that work on the elements of several arrays in step.
 
-use tanjit_core::OrRaise;
+use std::f64::consts::LOG2_E;
+
+use tanjit_core::{OrRaise, Result};
 use tanjit_math::{BinaryOp, DType, OperandType, Predicate, Scalar};
 
 use super::promote::{
-    broadcast_shapes, common_operand_type, describing, promote, stretch, unify, wrapper,
+    broadcast_shapes, common_operand_type, describing, formula, function, promote, stretch, unify,
+    wrapper,
 };
+use crate::control::while_loop;
 use crate::define::DTypes;
 use crate::primitives::arithmetic::DIV;
 use crate::primitives::fma::FMA;
@@ -57,7 +61,8 @@ binary_functions! {
     /// The quotient rounded towards zero, as Rust divides integers.
     method trunc_div |a, b| DIV.apply_in(DTypes::REAL, [a, b]).trunc();
     /// `a` to the power `b`, with the special cases of IEEE 754. Its derivatives of every order are
-    /// finite wherever their limits are.
+    /// finite wherever their limits are. With a plain integer from -16 to 16 it is
+    /// [`powi`](Array::powi).
     method pow |a, b| power(a, b);
     /// The greater operand, or NaN if either is. A tie shares the derivative evenly.
     method maximum |a, b| zip(BinaryOp::Max, a, b);
@@ -76,7 +81,19 @@ binary_functions! {
     /// The neighbour of `a` in the direction of `b`.
     method next_after |a, b| zip(BinaryOp::NextAfter, a, b);
     /// `log(e^a + e^b)`, without overflow.
-    method logaddexp |a, b| log_of_sum(a, b);
+    method logaddexp |a, b| log_of_sum("logaddexp", a, b, |gap| gap.exp().log1p());
+    /// `log2(2^a + 2^b)`, without overflow.
+    method logaddexp2 |a, b| log_of_sum("logaddexp2", a, b, |gap| gap.exp2().log1p() * LOG2_E);
+    /// 0 where `a` is negative, 1 where it is positive, and `b` where it is zero.
+    method heaviside |a, b| formula("heaviside", DTypes::FLOAT, [a, b], |[a, b]| {
+        where_(a.lt(0), 0, where_(a.equal(0), b, a.sign()))
+    });
+    /// The greatest common divisor of integers.
+    method gcd |a, b| function("gcd", DTypes::INT, [a, b], divisor);
+    /// The least common multiple of integers.
+    method lcm |a, b| function("lcm", DTypes::INT, [a, b], |pair| {
+        Ok((&pair[0] * pair[1].trunc_div(divisor(pair)?)).abs())
+    });
     /// `a == b` for each pair of elements.
     method equal |a, b| compare(a, b, Predicate::Eq);
     /// `a != b`, which is true for NaN.
@@ -98,30 +115,42 @@ pub(super) fn zip(op: BinaryOp, a: Array, b: Array) -> Array {
 
 #[track_caller]
 fn power(base: Array, exponent: Array) -> Array {
-    // A few products are as accurate as `pow`, exact for complex numbers with whole parts, and
-    // leave a smaller derivative.
-    let small =
-        |number: &Scalar| !number.dtype().is_complex() && [2.0, 3.0].contains(&number.to_f64());
-    match exponent.value().literal().filter(small) {
+    // Two products are as accurate as `pow`, exact for complex numbers with whole parts, and leave
+    // a smaller derivative. An integer asks for products, as in JAX, unless they round too coarsely.
+    let is_product = |n: &Scalar| match n.dtype() {
+        DType::Complex(_) => false,
+        DType::Int(_) if accumulator(base.dtype()) == base.dtype() => n.to_f64().abs() <= 16.0,
+        _ => [2.0, 3.0].contains(&n.to_f64()),
+    };
+    match exponent.value().literal().filter(is_product) {
         Some(n) => {
-            wrapper(|| lax::integer_pow(&promote(&[base, exponent], DTypes::NUMBER)?[0], n.to()))
+            function("pow", DTypes::NUMBER, [base, exponent], |[x, _]| lax::integer_pow(x, n.to()))
         }
         None => POW.apply([base, exponent]),
     }
 }
 
+/// The greater of `a` and `b`, plus `excess` of how far the other is below it.
 #[track_caller]
-fn log_of_sum(a: Array, b: Array) -> Array {
-    wrapper(|| {
-        let operands = promote(&[a, b], DTypes::FLOAT)?;
-        let (a, b) = (&operands[0], &operands[1]);
-        DTypes::FLOAT.check(a.dtype()).map_err(describing("logaddexp", &operands))?;
+fn log_of_sum(name: &str, a: Array, b: Array, excess: fn(Array) -> Array) -> Array {
+    formula(name, DTypes::FLOAT, [a, b], |[a, b]| {
         // Either branch is smooth through `a == b`, so derivatives of every order are right there.
         let first = a.ge(b);
         let (high, low) = (where_(&first, a, b), where_(&first, b, a));
         let gap = where_(a.equal(b) & a.is_infinite(), 0, low - &high);
-        Ok(high + gap.exp().log1p())
+        high + excess(gap)
     })
+}
+
+/// Euclid's algorithm, until every pair is done.
+fn divisor([a, b]: &[Array; 2]) -> Result<Array> {
+    let shape = broadcast_shapes([a.shape(), b.shape()])?;
+    let start = [a, b].map(|x| x.astype(x.dtype()).broadcast_to(&shape));
+    let step = |[a, b]: [Array; 2]| {
+        let done = b.equal(0);
+        [where_(&done, &a, &b), where_(&done, 0, a.fmod(&b))]
+    };
+    Ok(while_loop(|[_, b]: &[Array; 2]| b.any(), step, start)[0].abs())
 }
 
 /// Whether any of the 16 predicates holds for each pair of elements.
@@ -183,13 +212,10 @@ pub fn zeta(s: impl Into<Array>, q: impl Into<Array>) -> Array {
 /// The `n`-th derivative of [`digamma`](Array::digamma), for natural `n`.
 #[track_caller]
 pub fn polygamma(n: impl Into<Array>, x: impl Into<Array>) -> Array {
-    let operands = [n.into(), x.into()];
-    wrapper(|| {
-        let operands = promote(&operands, DTypes::FLOAT)?;
-        let (n, x) = (&operands[0], &operands[1]);
+    formula("polygamma", DTypes::FLOAT, [n.into(), x.into()], |[n, x]| {
         let s = n.maximum(1) + 1;
         let higher = (1 - 2 * s.fmod(2)) * s.gamma() * zeta(&s, x);
         let natural = n.ge(0) & n.equal(n.floor());
-        Ok(where_(natural, where_(n.equal(0), x.digamma(), higher), f64::NAN))
+        where_(natural, where_(n.equal(0), x.digamma(), higher), f64::NAN)
     })
 }

@@ -48,6 +48,12 @@ impl Span {
         Self { start, stop, step: 1 }
     }
 
+    /// From `start` up to but not including `stop`. It is `start..stop` for a `stop` that counts
+    /// from the end, which Clippy would take for an empty range.
+    pub const fn between(start: i64, stop: i64) -> Self {
+        Self::new(Some(start), Some(stop))
+    }
+
     /// Takes every `step`-th position, going backwards if it is negative.
     pub const fn step(self, step: isize) -> Self {
         Self { step, ..self }

@@ -1,17 +1,23 @@
 //! The functions that users call: NumPy's, with its broadcasting and with JAX's promotion.
 
+mod borders;
+mod calculus;
 mod create;
 mod cumulative;
 mod einsum;
 mod elementwise;
+mod floats;
 mod index;
+mod masked;
 mod neural;
 mod operators;
 pub(crate) mod order;
 mod products;
 pub(crate) mod promote;
+mod quantile;
 pub(crate) mod reduce;
 mod selection;
+mod sets;
 mod shape;
 mod statistics;
 mod take;
@@ -19,12 +25,17 @@ mod unary;
 mod update;
 mod windows;
 
+pub use self::borders::{Border, Overlap};
 pub use self::einsum::einsum;
 pub use self::elementwise::*;
 pub use self::index::{Ellipsis, Index, Indices, NewAxis, Span};
-pub use self::order::Side;
-pub use self::products::{dot, matmul, outer, tensordot};
+pub use self::masked::Masked;
+pub use self::order::{Side, argsort_by};
+pub use self::products::{cross, dot, kron, matmul, outer, tensordot, vecdot};
+pub use self::quantile::Between;
 pub use self::reduce::{Axes, keep};
+pub use self::sets::Unique;
 pub use self::shape::{Extent, concatenate, stack};
+pub use self::take::{Outside, choose, ravel_index};
 pub use self::update::Update;
 pub use self::windows::Windows;

@@ -3,7 +3,7 @@
 use tanjit_core::{Result, ensure};
 use tanjit_math::DType;
 
-use super::promote::{method, promote, resolve_axis};
+use super::promote::{describing, method, promote, resolve_axis, wrapper};
 use crate::define::DTypes;
 use crate::primitives::argsort::{least, order_by, sort_key};
 use crate::{Array, where_};
@@ -29,13 +29,19 @@ impl Array {
     /// ```
     #[track_caller]
     pub fn sort(&self, axis: isize) -> Array {
-        method("sort", self, || Ok(self.take_along_axis(order(self, axis)?, axis)))
+        method("sort", self, || Ok(self.take_along_axis(order([self], axis, false)?, axis)))
     }
 
     /// The positions, as i64, from which [`sort`](Self::sort) takes its elements.
     #[track_caller]
     pub fn argsort(&self, axis: isize) -> Array {
-        method("argsort", self, || order(self, axis))
+        method("argsort", self, || order([self], axis, false))
+    }
+
+    /// [`argsort`](Self::argsort) from the greatest down. Equal elements still keep their order.
+    #[track_caller]
+    pub fn argsort_descending(&self, axis: isize) -> Array {
+        method("argsort", self, || order([self], axis, true))
     }
 
     /// The `k` greatest elements along the last axis in descending order, and their positions. Of
@@ -71,12 +77,30 @@ impl Array {
     }
 }
 
-fn order(x: &Array, axis: isize) -> Result<Array> {
-    let parts = if x.dtype().is_complex() { vec![x.real(), x.imag()] } else { vec![x.clone()] };
-    order_by(
-        &parts.iter().map(sort_key).collect::<Result<Vec<_>>>()?,
-        resolve_axis(axis, x.ndim())?,
-    )
+/// The positions along `axis` that sort by the first of `keys`, then by the next, and so on.
+/// NumPy's `lexsort` starts from the last.
+#[track_caller]
+pub fn argsort_by(keys: &[Array], axis: isize) -> Array {
+    wrapper(|| order(keys, axis, false).map_err(describing("argsort_by", keys)))
+}
+
+fn order<'a>(
+    arrays: impl IntoIterator<Item = &'a Array>,
+    axis: isize,
+    descending: bool,
+) -> Result<Array> {
+    let mut keys = Vec::new();
+    for x in arrays {
+        for part in std::iter::once(x.real()).chain(x.dtype().is_complex().then(|| x.imag())) {
+            // A complex number is NaN if either part is.
+            let part =
+                if x.dtype().is_complex() { where_(x.is_nan(), f64::NAN, part) } else { part };
+            keys.push(if descending { !sort_key(&part)? } else { sort_key(&part)? });
+        }
+    }
+    let fits = !keys.is_empty() && keys.iter().all(|key| key.shape() == keys[0].shape());
+    ensure!(fits, Type, "expected one or more keys of one shape");
+    order_by(&keys, resolve_axis(axis, keys[0].ndim())?)
 }
 
 /// The elements of `x` with the `k` greatest `keys` of each row, and their positions.

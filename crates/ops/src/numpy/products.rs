@@ -2,11 +2,11 @@
 
 use tanjit_core::{Result, Shape, ensure};
 
-use super::promote::{broadcast_shapes, describing, promote, resolve_axis, wrapper};
-use crate::Array;
+use super::promote::{broadcast_shapes, function, resolve_axis};
 use crate::define::DTypes;
 use crate::lax::{self, DotDimensions};
 use crate::primitives::transpose::permuted;
+use crate::{Array, Ellipsis, einsum, stack};
 
 /// The matrix product, as NumPy's `@`: the last axis of `a` is summed against the second-to-last of
 /// `b`. Any axes before those of the matrices broadcast, and a vector counts as a row in `a` and as
@@ -19,7 +19,7 @@ use crate::primitives::transpose::permuted;
 /// ```
 #[track_caller]
 pub fn matmul(a: impl Into<Array>, b: impl Into<Array>) -> Array {
-    product("matmul", [a.into(), b.into()], |a, b| {
+    function("matmul", DTypes::ANY, [a.into(), b.into()], |[a, b]| {
         ensure!(a.ndim() > 0 && b.ndim() > 0, Type, "expected vectors or matrices; scale with `*`");
         let (columns, rows) = (a.shape()[a.ndim() - 1], b.shape()[b.ndim().saturating_sub(2)]);
         ensure!(
@@ -71,7 +71,7 @@ pub fn tensordot(
     of_a: &[isize],
     of_b: &[isize],
 ) -> Array {
-    product("tensordot", [a.into(), b.into()], |a, b| {
+    function("tensordot", DTypes::ANY, [a.into(), b.into()], |[a, b]| {
         let resolve = |axes: &[isize], x: &Array| {
             axes.iter().map(|&axis| resolve_axis(axis, x.ndim())).collect::<Result<Vec<_>>>()
         };
@@ -85,6 +85,46 @@ pub fn tensordot(
 #[track_caller]
 pub fn outer(a: impl Into<Array>, b: impl Into<Array>) -> Array {
     a.into().flatten().expand_dims(1) * b.into().flatten()
+}
+
+/// The inner products of the vectors along the last axes, with `a` conjugated. The other axes
+/// broadcast.
+#[track_caller]
+pub fn vecdot(a: impl Into<Array>, b: impl Into<Array>) -> Array {
+    function("vecdot", DTypes::ANY, [a.into(), b.into()], |[a, b]| {
+        let fits = a.ndim() > 0 && a.shape().last() == b.shape().last();
+        ensure!(fits, Type, "expected vectors of one length");
+        Ok(einsum("...i,...i", [&a.conj(), b]))
+    })
+}
+
+/// The cross products of the vectors of length 3 along the last axes. The other axes broadcast.
+///
+/// ```
+/// # use tanjit_ops::{Array, cross};
+/// assert_eq!(cross([1, 0, 0], [0, 1, 0]), Array::from([0, 0, 1]));
+/// ```
+#[track_caller]
+pub fn cross(a: impl Into<Array>, b: impl Into<Array>) -> Array {
+    function("cross", DTypes::NUMBER, [a.into(), b.into()], |operands| {
+        let fits = operands.iter().all(|x| x.shape().last() == Some(&3));
+        ensure!(fits, Type, "expected vectors of length 3");
+        let [a, b] = operands.each_ref().map(|x| [0, 1, 2].map(|k| x.at((Ellipsis, k))));
+        Ok(stack([(1, 2), (2, 0), (0, 1)].map(|(i, j)| &a[i] * &b[j] - &a[j] * &b[i]), -1))
+    })
+}
+
+/// The Kronecker product: for each element of `a`, a block that is `b` times that element.
+#[track_caller]
+pub fn kron(a: impl Into<Array>, b: impl Into<Array>) -> Array {
+    function("kron", DTypes::ANY, [a.into(), b.into()], |[a, b]| {
+        let rank = a.ndim().max(b.ndim());
+        let [outer, inner] = [a, b].map(|x| [&vec![1; rank - x.ndim()], x.shape()].concat());
+        let a = lax::reshape(a, &Shape::from_iter(outer.iter().flat_map(|&n| [n, 1])))?;
+        let b = lax::reshape(b, &Shape::from_iter(inner.iter().flat_map(|&n| [1, n])))?;
+        let merged = outer.iter().zip(&inner).map(|(m, &n)| m.saturating_mul(n));
+        lax::reshape(&(a * b), &Shape::from_iter(merged))
+    })
 }
 
 impl Array {
@@ -105,14 +145,6 @@ impl Array {
     pub fn trace(&self) -> Array {
         self.diagonal().sum_over(-1)
     }
-}
-
-#[track_caller]
-fn product(name: &str, xs: [Array; 2], f: impl FnOnce(&Array, &Array) -> Result<Array>) -> Array {
-    wrapper(|| {
-        let promoted = promote(&xs, DTypes::ANY)?;
-        f(&promoted[0], &promoted[1]).map_err(describing(name, &xs))
-    })
 }
 
 /// An array with a distinct label for each axis.

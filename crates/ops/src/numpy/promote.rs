@@ -5,6 +5,7 @@ use tanjit_math::{DType, OperandType};
 
 use crate::define::{DTypes, List};
 use crate::primitives::convert::convert_to;
+use crate::primitives::reduce::accumulator;
 use crate::{Array, lax};
 
 /// Runs the body of a function that users call. What it binds is attributed to the user's line,
@@ -101,4 +102,38 @@ pub(crate) fn resolve_axis(axis: isize, rank: usize) -> Result<usize> {
 #[track_caller]
 pub(crate) fn method<T>(name: &str, x: &Array, body: impl FnOnce() -> Result<T>) -> T {
     wrapper(|| catch(body).flatten().map_err(describing(name, std::slice::from_ref(x))))
+}
+
+/// [`wrapper`] for a function of several arrays, which `body` gets promoted to one of `dtypes`.
+#[track_caller]
+pub(crate) fn function<const N: usize, T>(
+    name: &str,
+    dtypes: DTypes,
+    operands: [Array; N],
+    body: impl FnOnce(&[Array; N]) -> Result<T>,
+) -> T {
+    let run = || {
+        let promoted = promote(&operands, dtypes)?;
+        dtypes.check(promoted[0].dtype())?;
+        body(promoted[..].try_into().expect("each operand is promoted"))
+    };
+    wrapper(|| catch(run).flatten().map_err(describing(name, &operands)))
+}
+
+/// [`function`] for a formula of several steps. Those run in floats of at least 32 bits, and the
+/// result is rounded once.
+#[track_caller]
+pub(crate) fn formula<const N: usize>(
+    name: &str,
+    dtypes: DTypes,
+    operands: [Array; N],
+    body: impl FnOnce(&[Array; N]) -> Array,
+) -> Array {
+    function(name, dtypes, operands, |operands| {
+        let dtype = operands[0].dtype();
+        if accumulator(dtype) == dtype {
+            return Ok(body(operands));
+        }
+        lax::convert(&body(&operands.each_ref().map(|x| x.astype(accumulator(dtype)))), dtype)
+    })
 }

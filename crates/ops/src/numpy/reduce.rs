@@ -19,7 +19,7 @@ use crate::{Array, where_};
 pub struct Axes {
     /// `None` stands for all.
     listed: Option<SmallVec<[isize; 4]>>,
-    keep: bool,
+    pub(super) keep: bool,
 }
 
 /// These axes, left in the result of a reduction with extent 1, as by NumPy's `keepdims`.

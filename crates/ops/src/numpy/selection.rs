@@ -105,12 +105,7 @@ fn without_masks(indices: Vec<Index>, mut shape: &[usize]) -> Result<Vec<Index>>
         let mask = mask.to_host().map_err(|_| {
             error!(Index, "the shape that a traced mask selects is not known; use `where_` instead")
         })?;
-        let chosen = || mask.scalars().enumerate().filter(|(_, bit)| bit.to_bool());
-        for (axis, &n) in covered.iter().enumerate() {
-            let stride: usize = covered[axis + 1..].iter().product();
-            let positions: Array = chosen().map(|(at, _)| (at / stride % n) as i64).collect();
-            plain.push(positions.into());
-        }
+        plain.extend(mask.nonzero(None).into_iter().map(Index::from));
     }
     Ok(plain)
 }

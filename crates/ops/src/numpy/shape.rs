@@ -185,13 +185,15 @@ impl Array {
         wrapper(|| Ok((0..rows.shape()[0]).map(|k| rows.at(k)).collect()))
     }
 
-    /// The differences between neighbours along `axis`.
+    /// The differences between neighbours along `axis`; for bools, whether they differ.
     #[track_caller]
     pub fn diff(&self, axis: isize) -> Array {
         method("diff", self, || {
             let axis = resolve_axis(axis, self.ndim())?;
             let n = self.shape()[axis];
-            Ok(slice_axis(self, axis, n.min(1)..n)? - slice_axis(self, axis, 0..n.max(1) - 1)?)
+            let later = slice_axis(self, axis, n.min(1)..n)?;
+            let earlier = slice_axis(self, axis, 0..n.max(1) - 1)?;
+            Ok(if self.dtype().is_bool() { later ^ earlier } else { later - earlier })
         })
     }
 

@@ -1,9 +1,10 @@
 //! Means, spreads and norms.
 
-use tanjit_core::{Result, stop_gradient};
+use tanjit_core::{Result, ensure, stop_gradient};
 
-use super::promote::promote;
-use super::reduce::{Axes, reductions, with_unit_axes};
+use super::masked::Masked;
+use super::promote::{broadcast_to, formula, function, method, promote};
+use super::reduce::{Axes, keep, reductions, with_unit_axes};
 use crate::define::DTypes;
 use crate::lax::{self, Reduction};
 use crate::primitives::convert::cast;
@@ -12,11 +13,12 @@ use crate::{Array, where_};
 
 reductions! {
     /// The mean of the elements.
-    mean mean_over |x, axes| in_floats(x, |x| mean(x, axes));
-    /// The mean squared distance of the elements from their mean.
-    var var_over |x, axes| in_floats(x, |x| variance(x, axes));
+    mean mean_over |x, axes| Masked::from(x).mean(axes);
+    /// The mean squared distance of the elements from their mean. For the estimate from a sample,
+    /// see [`var_with`](Self::var_with).
+    var var_over |x, axes| Masked::from(x).spread(axes, 0.0, Array::clone);
     /// The square root of [`var`](Self::var). Where it is 0, so is its gradient.
-    std std_over |x, axes| in_floats(x, |x| Ok(root(&variance(x, axes)?)));
+    std std_over |x, axes| Masked::from(x).spread(axes, 0.0, root);
     /// The square root of the sum of the squared magnitudes. At the origin its gradient is 0.
     norm norm_over |x, axes| in_floats(x, |x| Ok(root(&sum(&squared_magnitude(x), axes)?)));
     /// `log(sum(exp(x)))`, without overflow.
@@ -24,6 +26,72 @@ reductions! {
         let peak = peak(x, axes)?;
         Ok(sum(&(x - with_unit_axes(&peak, x, axes)?).exp(), axes)?.log() + peak)
     });
+}
+
+impl Array {
+    /// The sum of the squared distances from the mean, divided by their number less `ddof`.
+    ///
+    /// ```
+    /// # use tanjit_ops::Array;
+    /// assert_eq!(Array::from([1.0, 3.0]).var_with(.., 1.0).item::<f64>(), 2.0);
+    /// ```
+    #[track_caller]
+    pub fn var_with(&self, axes: impl Into<Axes>, ddof: f64) -> Array {
+        Masked::from(self).var_with(axes, ddof)
+    }
+
+    /// The square root of [`var_with`](Self::var_with).
+    #[track_caller]
+    pub fn std_with(&self, axes: impl Into<Axes>, ddof: f64) -> Array {
+        Masked::from(self).std_with(axes, ddof)
+    }
+
+    /// The mean over `axes` in which each element counts by its weight. The weights are broadcast
+    /// to the array.
+    #[track_caller]
+    pub fn weighted_mean(&self, weights: impl Into<Array>, axes: impl Into<Axes>) -> Array {
+        let axes = axes.into();
+        formula("weighted_mean", DTypes::INEXACT, [self.clone(), weights.into()], |[x, weights]| {
+            let weights = weights.broadcast_to(x.shape());
+            (x * &weights).sum_over(axes.clone()) / weights.sum_over(axes)
+        })
+    }
+
+    /// The covariances between the rows of a matrix whose columns are observations, with the
+    /// number of those less `ddof` as the divisor.
+    #[track_caller]
+    pub fn cov(&self, ddof: f64) -> Array {
+        self.weighted_cov(ddof, 1, 1)
+    }
+
+    /// [`cov`](Self::cov) of observations that each occurred `counts` times, and that are trusted
+    /// in proportion to `weights`.
+    #[track_caller]
+    pub fn weighted_cov(
+        &self,
+        ddof: f64,
+        counts: impl Into<Array>,
+        weights: impl Into<Array>,
+    ) -> Array {
+        let operands = [self.clone(), counts.into(), weights.into()];
+        function("cov", DTypes::INEXACT, operands, |[x, counts, weights]| {
+            ensure!(x.ndim() == 2, Type, "expected a matrix with a row for each variable");
+            let shares = broadcast_to(&(counts * weights), &x.shape()[1..])?;
+            let (total, centred) = (shares.sum(), x - x.weighted_mean(&shares, keep(1)));
+            let freedom = (&total - ddof * (&shares * weights).sum() / &total).real().maximum(0);
+            Ok((&centred * shares).matmul(centred.t().conj()) / freedom)
+        })
+    }
+
+    /// Pearson's correlations between the rows of a matrix whose columns are observations.
+    #[track_caller]
+    pub fn corrcoef(&self) -> Array {
+        method("corrcoef", self, || {
+            let covariances = self.cov(0.0);
+            let spreads = covariances.diagonal().real().sqrt();
+            Ok((covariances / spreads.expand_dims(1) / spreads).by_parts(|x| x.clip(-1, 1)))
+        })
+    }
 }
 
 /// Applies `f` to `x` as floats of at least 32 bits, and rounds the result to the format of `x`.
@@ -44,20 +112,12 @@ pub(super) fn peak(x: &Array, axes: &[usize]) -> Result<Array> {
     Ok(where_(peak.is_finite(), &peak, 0))
 }
 
-fn mean(x: &Array, axes: &[usize]) -> Result<Array> {
-    Ok(sum(x, axes)? / axes.iter().map(|&axis| x.shape()[axis]).product::<usize>())
-}
-
-fn variance(x: &Array, axes: &[usize]) -> Result<Array> {
-    mean(&squared_magnitude(&(x - with_unit_axes(&mean(x, axes)?, x, axes)?)), axes)
-}
-
-fn squared_magnitude(x: &Array) -> Array {
+pub(super) fn squared_magnitude(x: &Array) -> Array {
     if x.dtype().is_complex() { x.real().square() + x.imag().square() } else { x.square() }
 }
 
 /// The square root, with slope 0 at 0.
-fn root(x: &Array) -> Array {
+pub(super) fn root(x: &Array) -> Array {
     let zero = x.equal(0);
     where_(&zero, 0, where_(&zero, 1, x).sqrt())
 }

@@ -8,7 +8,7 @@ use crate::define::DTypes;
 use crate::primitives::extrema::CLAMP;
 use crate::primitives::math::of_unary;
 use crate::primitives::reduce::accumulator;
-use crate::{Array, div, lax};
+use crate::{Array, complex, div, lax};
 
 /// Methods that apply one primitive. The first group leaves bools and integers as they are.
 macro_rules! unary_methods {
@@ -38,14 +38,10 @@ unary_methods! {
         ceil Ceil,
         /// The integer part.
         trunc Trunc,
-        /// The nearest integer, with ties to even as in NumPy.
-        round RoundEven,
         /// The nearest integer, with ties away from zero as in C and Rust.
         round_away Round,
     }
     promoted {
-        /// The magnitude, which is real for complex elements. Its slope at 0 is 0.
-        abs Abs,
         /// -1 or 1, or `z / abs(z)` for a complex `z`. Zeros and NaN are kept.
         sign Sign,
         /// The number of set bits.
@@ -132,6 +128,26 @@ impl Array {
     #[track_caller]
     pub fn bitcast(&self, dtype: DType) -> Array {
         wrapper(|| lax::bitcast(self, dtype))
+    }
+
+    /// The nearest integer, with ties to even as in NumPy. The parts of a complex number round
+    /// separately.
+    #[track_caller]
+    pub fn round(&self) -> Array {
+        let round = |x: &Array| x.map(UnaryOp::RoundEven);
+        if self.dtype().is_inexact() { self.by_parts(round) } else { self.clone() }
+    }
+
+    /// Applies `f` to a real array, or to each part of a complex one.
+    #[track_caller]
+    pub(super) fn by_parts(&self, f: impl Fn(&Array) -> Array) -> Array {
+        if self.dtype().is_complex() { complex(f(&self.real()), f(&self.imag())) } else { f(self) }
+    }
+
+    /// The magnitude, which is real for complex elements. Its slope at 0 is 0.
+    #[track_caller]
+    pub fn abs(&self) -> Array {
+        if self.dtype().is_bool() { self.clone() } else { self.map(UnaryOp::Abs) }
     }
 
     /// The real part.

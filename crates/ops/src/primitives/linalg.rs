@@ -2,6 +2,7 @@
 
 pub(crate) mod cholesky;
 pub(crate) mod determinant;
+pub(crate) mod eig;
 pub(crate) mod eigh;
 pub(crate) mod householder;
 mod jacobi;
@@ -190,7 +191,7 @@ fn lower_half(x: &Array) -> Array {
 }
 
 /// The Hermitian matrices that have these lower triangles.
-fn from_lower(x: &Array) -> Array {
+pub(crate) fn from_lower(x: &Array) -> Array {
     let half = lower_half(x);
     adjoint(&half) + half
 }

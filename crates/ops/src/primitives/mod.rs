@@ -2,6 +2,7 @@
 
 pub(crate) mod argsort;
 pub(crate) mod arithmetic;
+pub(crate) mod associative;
 pub(crate) mod bitcast;
 pub(crate) mod bitwise;
 pub(crate) mod broadcast;
@@ -167,6 +168,7 @@ pub static REGISTRY: &[&dyn Listed] = &[
     &linalg::determinant::DET,
     &linalg::householder::HOUSEHOLDER,
     &linalg::qr::QR,
+    &linalg::eig::EIG,
     &linalg::eigh::EIGH,
     &linalg::svd::SVD,
 ];

@@ -8,6 +8,7 @@ use tanjit_math::{Scalar, UnaryOp};
 use super::reduce::in_accumulator;
 use crate::define::{DTypes, Defined, Definition};
 use crate::harness::Case;
+use crate::special::gammasgn;
 use crate::{Array, where_, zeta};
 
 pub static ERF: Defined = Defined::new(|| {
@@ -35,11 +36,7 @@ pub static GAMMA: Defined = Defined::new(|| {
     const EULER: f64 = 0.577_215_664_901_532_9;
     Definition::math_unary(UnaryOp::Gamma, "The gamma function.")
         .derivative(|t, x, y| t * (y * x.digamma()))
-        .stablehlo_as("chlo.lgamma, exponential", |_, x| {
-            let (x, size) = (&x[0], x[0].lgamma().exp());
-            let negative = x.signbit() & (x.floor().fmod(2).not_equal(0) | x.equal(0));
-            Ok(where_(x.lt(0) & x.equal(x.floor()), f64::NAN, where_(negative, -&size, size)))
-        })
+        .stablehlo_as("chlo.lgamma, exponential", |_, x| Ok(gammasgn(&x[0]) * x[0].lgamma().exp()))
         .cases(|op| {
             let stated = op.case(()).on([[1.0, 3.0]]).gives([1.0, 2.0]);
             let negative = op.case(()).on([-0.5]).gives(-2.0 * PI.sqrt());

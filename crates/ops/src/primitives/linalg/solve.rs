@@ -26,20 +26,7 @@ pub static SOLVE: Defined<bool> = Defined::new(|| {
         ensure!(fits, Type, "expected the factors of {a}, found {factors} and {order}");
         Ok(b.with_weak(false))
     })
-    .expansion(|&is_transposed, x| {
-        let (factors, order, b) = (&x[1], &x[2], &x[3]);
-        if !is_transposed {
-            let halfway = triangular_solve(
-                factors,
-                &b.take_along_axis(column(order), -2),
-                Triangle::LOWER.unit(),
-            )?;
-            return triangular_solve(factors, &halfway, Triangle::UPPER);
-        }
-        let halfway = triangular_solve(&transposed(factors), b, Triangle::LOWER)?;
-        let shuffled = triangular_solve(&transposed(factors), &halfway, Triangle::UPPER.unit())?;
-        Ok(shuffled.take_along_axis(column(&order.argsort(-1)), -2))
-    })
+    .expansion(|&is_transposed, x| with_factors(&x[1], &x[2], &x[3], is_transposed))
     .jvp(|&is_transposed, x, y, t| {
         let from_a = t[0]
             .as_ref()
@@ -73,4 +60,21 @@ pub(crate) fn solve(a: &Array, b: &Array) -> Result<Array> {
         SOLVE.bind_many(false, [&xs[0], &factors, &order, &xs[1]])
     };
     Ok(in_native(&[a, b], solve)?.remove(0))
+}
+
+/// Solves with the matrix, or its transpose, whose rows in this `order` have these LU factors.
+pub(crate) fn with_factors(
+    factors: &Array,
+    order: &Array,
+    b: &Array,
+    is_transposed: bool,
+) -> Result<Array> {
+    if !is_transposed {
+        let ordered = b.take_along_axis(column(order), -2);
+        let halfway = triangular_solve(factors, &ordered, Triangle::LOWER.unit())?;
+        return triangular_solve(factors, &halfway, Triangle::UPPER);
+    }
+    let halfway = triangular_solve(&transposed(factors), b, Triangle::LOWER)?;
+    let shuffled = triangular_solve(&transposed(factors), &halfway, Triangle::UPPER.unit())?;
+    Ok(shuffled.take_along_axis(column(&order.argsort(-1)), -2))
 }

@@ -3,7 +3,6 @@
 //! The importer walks a function under a trace and binds primitives for each operation, so the
 //! result is a graph like any other. `table.rs` lists the rule of every operation.
 
-mod bessel;
 mod calls;
 mod constants;
 mod control;

@@ -10,8 +10,8 @@ use tanjit_math::UnaryOp::*;
 use super::elementwise::{self, binary, unary};
 use super::slot::Slots;
 use super::{
-    Op, bessel, calls, constants, control, external, fft, indexing, linalg, normalization, order,
-    products, random, reductions, shapes, windows,
+    Op, calls, constants, control, external, fft, indexing, linalg, normalization, order, products,
+    random, reductions, shapes, windows,
 };
 use crate::lax;
 use crate::stablehlo::check::Expectation;
@@ -71,7 +71,7 @@ table!(operation_rule, OPERATIONS, |op| {
     "chlo.asinh" => unary(op, Asinh),
     "chlo.atan" => unary(op, Atan),
     "chlo.atanh" => unary(op, Atanh),
-    "chlo.bessel_i1e" => op.elementwise(|[x]| bessel::i1e(x)),
+    "chlo.bessel_i1e" => op.elementwise(|[x]| Ok(crate::special::i1e(x))),
     "chlo.conj" => unary(op, Conj),
     "chlo.cosh" => unary(op, Cosh),
     "chlo.digamma" => unary(op, Digamma),

@@ -3,8 +3,12 @@
 mod fft;
 mod indexing;
 mod linalg;
+mod matrix_functions;
 mod order;
 mod random;
+mod sampled;
+mod special;
+mod statistics;
 mod windows;
 
 use tanjit_core::{jit, with_backend};

@@ -1,6 +1,6 @@
 //! Random numbers, against what JAX 0.12 gives for the same seeds.
 
-use tanjit_core::vmap;
+use tanjit_core::{grad, vmap};
 use tanjit_math::DType;
 use tanjit_ops::{Array, random};
 
@@ -109,4 +109,47 @@ fn mistakes_are_named() {
     fails(&["take a row"], || random::uniform(&keys, &[1], DType::F32));
     fails(&["float"], || random::uniform(&keys.at(0), &[1], DType::I32));
     fails(&["expected an integer"], || random::key(0.5));
+}
+
+#[test]
+fn derived_distributions_are_those_of_jax() {
+    let draw = |x: &[Array]| {
+        let (key, two, shapes) = (&x[0], &[2], Array::from([0.3, 4.0]));
+        [
+            random::exponential(key, two, DType::F64),
+            random::laplace(key, two, DType::F64),
+            random::logistic(key, two, DType::F64),
+            random::cauchy(key, two, DType::F64),
+            random::truncated_normal(key, two, DType::F64, -1, 2),
+            random::gamma(key, &shapes, two, DType::F64),
+            random::beta(key, 2, 0.5, two, DType::F64),
+            random::student_t(key, 3, two, DType::F64),
+            random::poisson(key, [0, 3, 3, 50, 50], &[5]),
+            random::choice(key, 4, &[5], true, Some(&[0.1, 0.2, 0.3, 0.4].into())),
+            random::choice(key, 9, &[3], false, None),
+            grad(|a| random::gamma(key, a, two, DType::F64).sum())(&shapes),
+        ]
+    };
+    let expected = [
+        [0.5563942243855916, 0.015123860720489336].into(),
+        [0.15846230602649014, 3.5058868215207473].into(),
+        [-0.29521526220084393, -4.183910141360207].into(),
+        [-0.23434604341667786, -21.19070234669309].into(),
+        [0.01998452592513169, -0.9504476695340627].into(),
+        [0.04064462722988022, 3.2964856614352445].into(),
+        [0.7993467003516026, 0.929322012829492].into(),
+        [-0.6930095592523876, -0.5820081154139339].into(),
+        [0i64, 2, 2, 45, 40].into(),
+        [2i64, 3, 2, 1, 2].into(),
+        [7i64, 4, 2].into(),
+        [0.42744182700490596, 0.9448142259432685].into(),
+    ];
+    assert_gives(&[&[0u32, 42].into()], draw, expected, 1e-11);
+}
+
+#[test]
+fn a_truncated_normal_reaches_far_into_the_tail() {
+    let x = random::truncated_normal(&random::key(1), &[2000], DType::F32, 12, f64::INFINITY);
+    // The mean beyond `a` is close to `a + 1 / a`.
+    assert!((x.mean().item::<f64>() - 12.082).abs() < 0.01 && x.min().item::<f64>() > 12.0);
 }

@@ -1,0 +1,116 @@
+//! Distributions whose numbers are a formula of uniform or normal ones.
+
+use std::f64::consts::{FRAC_1_SQRT_2, PI, SQRT_2};
+
+use tanjit_core::{ensure, stop_gradient};
+use tanjit_math::DType;
+
+use super::{float, normal, permutation, randint, uniform, uniform_in};
+use crate::define::DTypes;
+use crate::numpy::promote::{broadcast_to, function, method};
+use crate::special::{ndtr, ndtri};
+use crate::{Array, Side, linalg, where_};
+
+/// Distributions that transform uniform numbers from `low(finfo)` up to 1.
+macro_rules! transformed {
+    ($($(#[$doc:meta])* $name:ident |$finfo:pat_param| $low:expr, |$u:ident| $body:expr;)*) => {$(
+        $(#[$doc])*
+        #[track_caller]
+        pub fn $name(key: &Array, shape: &[usize], dtype: DType) -> Array {
+            method(stringify!($name), key, || {
+                let $finfo = float(dtype)?.finfo();
+                let $u = uniform_in(key, shape, dtype, $low, 1.0);
+                Ok($body)
+            })
+        }
+    )*};
+}
+
+transformed! {
+    /// Numbers with the density `e^-x` above 0.
+    exponential |_| 0.0, |u| -(-u).log1p();
+    /// Numbers with the density `exp(-x - e^-x)`.
+    gumbel |finfo| finfo.smallest_normal, |u| -(-u.log()).log();
+    /// Numbers with the density `e^-|x| / 2`.
+    laplace |finfo| finfo.eps / 2.0 - 1.0, |u| u.sign() * (-u.abs()).log1p();
+    /// Numbers that are below `x` with the probability `sigmoid(x)`.
+    logistic |finfo| finfo.smallest_normal, |u| u.log() - (-u).log1p();
+    /// Numbers with the density `1 / (pi (1 + x^2))`.
+    cauchy |finfo| finfo.eps, |u| (PI * (u - 0.5)).tan();
+}
+
+/// Standard normal numbers that lie strictly between `low` and `high`, which are broadcast to
+/// `shape`.
+#[track_caller]
+pub fn truncated_normal(
+    key: &Array,
+    shape: &[usize],
+    dtype: DType,
+    low: impl Into<Array>,
+    high: impl Into<Array>,
+) -> Array {
+    let bounds = [low.into(), high.into()];
+    method("truncated_normal", key, || {
+        let [low, high] = bounds.map(|bound| bound.astype(dtype));
+        let u = uniform(key, shape, dtype).astype(DType::F64);
+        let [a, b] = [&low, &high].map(|bound| bound.astype(DType::F64));
+        // Far from 0 the error function is flat, so an interval on one side goes by its tail.
+        let is_tail = a.gt(1) | b.lt(-1);
+        let between = |a: Array, b: Array| &u * (b - &a) + a;
+        let central = between((FRAC_1_SQRT_2 * &a).erf(), (FRAC_1_SQRT_2 * &b).erf());
+        let side = where_(a.gt(0), -1.0, 1.0);
+        let tail = where_(&is_tail, between(ndtr(&side * a), ndtr(&side * b)), 0.5);
+        let x =
+            where_(&is_tail, side * ndtri(tail), SQRT_2 * where_(&is_tail, 0, central).erf_inv());
+        let [low, high] = stop_gradient([low, high]);
+        let inside = x.astype(dtype).clip(low.next_after(&high), high.next_after(&low));
+        broadcast_to(&inside, shape)
+    })
+}
+
+/// Normal vectors with this mean and this positive definite covariance, along a new last axis. The
+/// leading axes of both are broadcast to `shape`.
+#[track_caller]
+pub fn multivariate_normal(key: &Array, mean: &Array, cov: &Array, shape: &[usize]) -> Array {
+    function("multivariate_normal", DTypes::FLOAT, [mean.clone(), cov.clone()], |[mean, cov]| {
+        let fits = mean.ndim() > 0 && mean.shape().last() == cov.shape().last();
+        ensure!(fits, Type, "expected a row and a column of the covariance for each mean");
+        let shape = [shape, &mean.shape()[mean.ndim() - 1..]].concat();
+        let noise = normal(key, &shape, mean.dtype()).expand_dims(-1);
+        broadcast_to(&(mean + linalg::cholesky(cov).matmul(noise).squeeze(-1)), &shape)
+    })
+}
+
+/// Numbers below `n` as i64, with equal probabilities or with those in proportion to `weights`.
+/// Unless `replace` holds, none comes twice.
+#[track_caller]
+pub fn choice(
+    key: &Array,
+    n: usize,
+    shape: &[usize],
+    replace: bool,
+    weights: Option<&Array>,
+) -> Array {
+    method("choice", key, || {
+        let draws = Array::zeros(shape, DType::I64);
+        let count = draws.size();
+        if count == 0 {
+            return Ok(draws);
+        }
+        ensure!(n >= if replace { 1 } else { count }, Value, "cannot draw {count} out of {n}");
+        let Some(weights) = weights else {
+            return Ok(match replace {
+                true => randint(key, shape, DType::I64, 0, n),
+                false => permutation(key, n).at(..count).reshape(shape),
+            });
+        };
+        let (found, dtype) = (weights.ty(), weights.dtype().to_inexact());
+        ensure!(found.shape() == [n], Value, "expected {n} weights, found {found}");
+        let weights = weights.astype(dtype);
+        if !replace {
+            return Ok((gumbel(key, &[n], dtype) + weights.log()).top_k(count).1.reshape(shape));
+        }
+        let sums = weights.cumsum(0);
+        Ok(sums.searchsorted(sums.at(-1) * (1 - uniform(key, shape, dtype)), Side::Left))
+    })
+}

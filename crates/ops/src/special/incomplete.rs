@@ -1,0 +1,60 @@
+//! The incomplete gamma functions, with their derivatives in both arguments.
+
+use tanjit_core::{custom_jvp, jvp, stop_gradient};
+use tanjit_math::DType;
+
+use super::{functions, xlogy};
+use crate::control::fori_loop;
+use crate::{Array, where_};
+
+functions! {
+    /// The probability that a gamma variable of shape `a` is below `x`.
+    gammainc |a, x| probability(a, x, false);
+    /// `1 - gammainc(a, x)`, accurate for large `x`.
+    gammaincc |a, x| probability(a, x, true);
+}
+
+fn probability(a: &Array, x: &Array, upper: bool) -> Array {
+    let value = move |(a, x): &(Array, Array)| {
+        let (sum, is_upper) = tail(a, x);
+        let side = (a * x.log() - x - a.lgamma()).exp() * sum;
+        let side = where_(
+            x.equal(0) | x.is_infinite(),
+            0,
+            where_(a.equal(0), is_upper.equal(false), side),
+        );
+        let is_valid = a.ge(0) & x.ge(0) & (a + x).gt(0);
+        where_(is_valid, where_(is_upper.equal(upper), &side, 1 - &side), f64::NAN)
+    };
+    let rule = move |(a, x): &(Array, Array), (da, dx): &(Array, Array)| {
+        let density = (xlogy(a - 1, x) - x - a.lgamma()).exp() * if upper { -1 } else { 1 };
+        let in_shape = where_(x.equal(0), 0, -&density * gamma_quantile_slope(a, x));
+        (probability(a, x, upper), da * in_shape + dx * density)
+    };
+    let wide = (a.astype(DType::F64), x.astype(DType::F64));
+    custom_jvp(value, rule)(&wide).astype(a.dtype())
+}
+
+/// How fast `x` must grow with the shape `a` for [`gammainc`] to stay the same, in f64.
+pub(crate) fn gamma_quantile_slope(a: &Array, x: &Array) -> Array {
+    let (sum, slope) = jvp(|a: &Array| tail(a, x).0, a, &a.ones_like());
+    let change = x * (sum * (x.log() - a.digamma()) + slope);
+    where_(x.equal(0), 0, where_(x.gt(a + 2), &change, -&change))
+}
+
+/// The lesser tail of the distribution without its factor `x^a e^-x / gamma(a)`, and whether that
+/// is the upper one. The lower tail is a series, and the upper one Legendre's continued fraction.
+fn tail(a: &Array, x: &Array) -> (Array, Array) {
+    let is_upper = x.gt(a + 2);
+    let (low, high) = (where_(&is_upper, 0, x), where_(&is_upper, x, a + 2));
+    // Both converge slowest where they meet. They are summed from the far end, to a depth that
+    // serves the derivative too: that goes on where a whole `a` would end the fraction.
+    let widest = where_(a.is_finite(), stop_gradient(a), 0).masked(true).max_or(.., 0).maximum(0);
+    let depth = (80 + 9 * widest.sqrt()).astype(DType::I64);
+    let step = |i: Array, (series, fraction): (Array, Array)| {
+        let k = &depth - i;
+        (1 + &low / (a + &k) * series, &k * (a - &k) / (&high - a + 2 * &k + 1 + fraction))
+    };
+    let (series, fraction) = fori_loop(0, &depth, step, (low.ones_like(), low.zeros_like()));
+    (where_(&is_upper, (high - a + 1 + fraction).recip(), series / a), is_upper)
+}

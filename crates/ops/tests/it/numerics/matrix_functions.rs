@@ -1,0 +1,79 @@
+//! Linear algebra that is built on the decompositions.
+
+use tanjit_core::jit;
+use tanjit_math::DType;
+use tanjit_ops::harness::{check_close, check_grads};
+use tanjit_ops::linalg::{self, MatrixNorm};
+use tanjit_ops::{Array, complex, cross, kron, lax, stack};
+
+use super::scattered;
+use crate::common::{near, same};
+
+#[test]
+fn the_pseudo_inverse_has_a_derivative_where_singular_values_repeat() {
+    let (a, b) = (Array::shifted_eye(3, 2, 0, DType::F64), scattered(&[3]));
+    let both = jit(|(a, b): (Array, Array)| {
+        (linalg::pinv(&a.t(), None), linalg::lstsq(&a, &b, None).solution)
+    });
+    check_grads(|x| both.call(x), (a, b), 2).unwrap();
+}
+
+#[test]
+fn a_matrix_of_low_rank_gets_the_shortest_solution() {
+    let a = Array::from([[1.0, 1.0], [2.0, 2.0]]);
+    let found = linalg::lstsq(&a, &[4.0, 3.0].into(), None);
+    near(found.solution, [1.0, 1.0]);
+    near(found.residuals, [5.0]);
+    same(stack([found.rank, linalg::matrix_rank(&a, None)], 0), [1i64, 1]);
+    same(linalg::condition_number(&a, MatrixNorm::MaxRow), Array::scalar(f64::INFINITY));
+}
+
+#[test]
+fn the_exponential_of_each_matrix_is_scaled_on_its_own() {
+    let (angles, turn) = (Array::from([0.0, 0.3, 40.0]), Array::from([[0.0, 1.0], [-1.0, 0.0]]));
+    let exponential =
+        jit(move |angles: Array| linalg::expm(&(angles.reshape(&[3, 1, 1]) * &turn), 4));
+    near(exponential.call(&angles).at((.., 0)), stack([angles.cos(), angles.sin()], 1));
+    check_grads(|x| exponential.call(x), &angles / 4 + 0.1, 1).unwrap();
+    same(linalg::expm(&[[1e3]].into(), 2), [[f64::NAN]]);
+    near(linalg::matrix_power(&[[1.0, 1.0], [0.0, 1.0]].into(), -5), [[1.0, -5.0], [0.0, 1.0]]);
+}
+
+#[test]
+fn eigenvectors_satisfy_their_equation() {
+    let real = scattered(&[2, 30, 30]);
+    for a in [complex(&real, real.flip(1)), real, Array::from([[[3.0]]])] {
+        let (w, v) = linalg::eig(&a);
+        check_close(&[a.matmul(&v)], &[&v * w.expand_dims(-2)], 1e-12).unwrap();
+        near(v.norm_over(-2), w.real().ones_like());
+    }
+    // Without balancing, the great corner would swamp the eigenvalues.
+    let scales = Array::from([1.0, 1e12, 1e24]);
+    let a = Array::from([[2.0, 1.0, 1.0], [1.0, 2.0, 1.0], [1.0, 1.0, 2.0]]);
+    near(linalg::eigvals(&(a * &scales / scales.expand_dims(1))).real().sort(0), [1.0, 1.0, 4.0]);
+    assert!(linalg::eigvals(&[[f64::NAN]].into()).is_nan().item::<bool>());
+}
+
+#[test]
+fn factors_solve_systems() {
+    let (a, b) = (complex(scattered(&[4, 4]), scattered(&[4, 4]).t()), scattered(&[2, 4, 3]));
+    let [factors, swaps, _] = lax::lu(&a).unwrap();
+    near(linalg::lu_solve(&factors, &swaps, &b, false), linalg::solve(&a, &b));
+    near(linalg::lu_solve(&factors, &swaps, &b, true), linalg::solve(&a.t(), &b));
+    let gram = a.matmul(a.t().conj()) + Array::eye(4, DType::F64);
+    near(linalg::cholesky_solve(&linalg::cholesky(&gram), &b), linalg::solve(&gram, &b));
+}
+
+#[test]
+fn norms_and_products_have_their_definitions() {
+    let a = Array::from([[3.0, 0.0], [4.0, -5.0]]);
+    use MatrixNorm::*;
+    let norms =
+        [Frobenius, Spectral, Nuclear, MaxColumn, MinRow].map(|norm| linalg::matrix_norm(&a, norm));
+    near(stack(norms, 0), [50f64.sqrt(), 45f64.sqrt(), 80f64.sqrt(), 7.0, 3.0]);
+    let orders = [0.0, 3.0, f64::NEG_INFINITY].map(|order| linalg::vector_norm(&a, order, ..));
+    near(stack(orders, 0), [3.0, 6.0, 0.0]);
+    same(kron([1, 10], [[1], [2]]), [[1, 10], [2, 20]]);
+    same(cross([[1, 2, 3]], [4, 5, 6]), [[-3, 6, -3]]);
+    same(linalg::toeplitz(&[1, 2].into(), &[9, 3, 4].into()), [[1, 3, 4], [2, 1, 3]]);
+}
