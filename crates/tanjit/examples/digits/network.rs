@@ -1,7 +1,7 @@
 //! A network with one hidden layer, and its training on the digits data.
 
 use tanjit::prelude::*;
-use tanjit::{Result, npy};
+use tanjit::{Result, npy, random};
 
 const PIXELS: usize = 64;
 const HIDDEN: usize = 64;
@@ -51,10 +51,10 @@ struct Layer {
 }
 
 impl Layer {
-    fn new(inputs: usize, outputs: usize, dtype: DType, noise: &mut impl FnMut() -> f64) -> Self {
+    fn new(inputs: usize, outputs: usize, dtype: DType, key: &Array) -> Self {
         let scale = (6.0 / (inputs + outputs) as f64).sqrt();
-        let weights = Array::from_fn(&[inputs, outputs], |_| scale * noise()).astype(dtype);
-        Self { weights, bias: Array::zeros(&[outputs], dtype) }
+        let weights = random::uniform_in(key, &[inputs, outputs], DType::F64, -scale, scale);
+        Self { weights: weights.astype(dtype), bias: Array::zeros(&[outputs], dtype) }
     }
 
     fn apply(&self, x: &Array) -> Array {
@@ -95,14 +95,9 @@ impl Network {
     }
 
     fn new(dtype: DType) -> Self {
-        // A linear congruential generator, so that every run starts alike.
-        let mut state = 1u64;
-        let mut noise = || {
-            state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-            state as i64 as f64 / i64::MAX as f64
-        };
-        let hidden = Layer::new(PIXELS, HIDDEN, dtype, &mut noise);
-        Self { hidden, output: Layer::new(HIDDEN, CLASSES, dtype, &mut noise) }
+        let keys = random::split(&random::key(0), 2);
+        let hidden = Layer::new(PIXELS, HIDDEN, dtype, &keys.at(0));
+        Self { hidden, output: Layer::new(HIDDEN, CLASSES, dtype, &keys.at(1)) }
     }
 
     fn logits(&self, images: &Array) -> Array {

@@ -1,5 +1,6 @@
 //! Nonlinear least squares by the Levenberg-Marquardt method.
 
+use tanjit::linalg::{self, Triangle};
 use tanjit::prelude::*;
 
 const MOST_STEPS: usize = 5000;
@@ -15,7 +16,7 @@ pub fn least_squares(
     // Each parameter is damped by the most that it has moved the residuals so far.
     let propose = jit(|(p, scale, damping): (Array, Array, Array)| {
         let jacobian = jacfwd(&residuals)(&p);
-        let scale = scale.maximum(jacobian.square().sum_over(0).sqrt());
+        let scale = scale.maximum(jacobian.norm_over(0));
         let matrix = concatenate([jacobian, (damping.sqrt() * &scale).diag()], 0);
         let step = solve(&matrix, &concatenate([residuals(&p), p.zeros_like()], 0));
         let length = (&step * &scale).square().sum();
@@ -54,29 +55,9 @@ pub fn least_squares(
     Ok(best)
 }
 
-/// The `x` that brings `matrix * x` nearest to `target`, by modified Gram-Schmidt: the normal
-/// equations would square the condition number.
+/// The `x` that brings `matrix * x` nearest to `target`, from the QR factors: the normal equations
+/// would square the condition number.
 fn solve(matrix: &Array, target: &Array) -> Array {
-    let mut columns = matrix.unstack(1);
-    let count = columns.len();
-    columns.push(target.clone());
-    // Row k has the multiples of column k that were taken from each later one.
-    let mut rows = Vec::new();
-    for k in 0..count {
-        let (pivot, mut row) = (columns[k].clone(), Vec::new());
-        for column in &mut columns[k + 1..] {
-            row.push(pivot.dot(&*column) / pivot.dot(&pivot));
-            *column = &*column - &row[row.len() - 1] * &pivot;
-        }
-        rows.push(row);
-    }
-    let mut x = Vec::new();
-    for row in rows.iter().rev() {
-        let known = row.iter().zip(&x);
-        x.insert(
-            0,
-            known.fold(row[x.len()].clone(), |rest, (factor, value)| rest - factor * value),
-        );
-    }
-    stack(x, 0)
+    let (q, r) = linalg::qr(matrix);
+    linalg::solve_triangular(&r, &target.matmul(q), Triangle::UPPER)
 }
