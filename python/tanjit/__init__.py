@@ -7,7 +7,7 @@ Write functions over `tanjit.numpy`; `jit` compiles them to native code in milli
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tanjit import debug, errors, tree
+from tanjit import debug, errors, lax, nn, numpy, random, scipy, tree, typing
 from tanjit._callback import pure_callback
 from tanjit._custom import checkpoint, custom_jvp, custom_vjp
 from tanjit._derivatives import (
@@ -27,7 +27,7 @@ from tanjit._vmap import vmap
 from tanjit.debug import debug_nans, log_compiles
 
 if TYPE_CHECKING:
-    from tanjit import config, dlpack, extend, math, stablehlo, tree_util, typing
+    from tanjit import config, dlpack, extend, math, stablehlo, tree_util
 
 jacobian = jacrev
 remat = checkpoint
@@ -40,7 +40,6 @@ _LAZY = [
     "math",
     "stablehlo",
     "tree_util",
-    "typing",
 ]
 
 __all__ = [
@@ -67,11 +66,16 @@ __all__ = [
     "jacrev",
     "jit",
     "jvp",
+    "lax",
     "linearize",
     "log_compiles",
     "math",
+    "nn",
+    "numpy",
     "pure_callback",
+    "random",
     "remat",
+    "scipy",
     "stablehlo",
     "to_jax",
     "tree",

@@ -4,7 +4,11 @@ from typing import Any, ClassVar, TypeAlias, final
 import numpy as np
 from typing_extensions import Self
 
+from tanjit import numpy
+from tanjit.numpy import _methods
+
 __version__: str
+ops: Any
 
 # Arrays
 
@@ -105,6 +109,46 @@ class Array:
     def __rrshift__(self, other: Any, /) -> Array: ...
     def __divmod__(self, other: Any, /) -> tuple[Array, Array]: ...
     def __rdivmod__(self, other: Any, /) -> tuple[Array, Array]: ...
+
+    # `tanjit.numpy` attaches these.
+    all = numpy.all
+    any = numpy.any
+    argmax = numpy.argmax
+    argmin = numpy.argmin
+    argpartition = numpy.argpartition
+    argsort = numpy.argsort
+    choose = numpy.choose
+    conj = numpy.conj
+    conjugate = numpy.conjugate
+    cumprod = numpy.cumprod
+    cumsum = numpy.cumsum
+    diagonal = numpy.diagonal
+    dot = numpy.dot
+    max = numpy.max
+    mean = numpy.mean
+    min = numpy.min
+    nonzero = numpy.nonzero
+    prod = numpy.prod
+    ptp = numpy.ptp
+    ravel = numpy.ravel
+    repeat = numpy.repeat
+    round = numpy.round
+    searchsorted = numpy.searchsorted
+    sort = numpy.sort
+    squeeze = numpy.squeeze
+    std = numpy.std
+    sum = numpy.sum
+    swapaxes = numpy.swapaxes
+    take = numpy.take
+    trace = numpy.trace
+    var = numpy.var
+    flatten = numpy.ravel
+    clip = _methods.clip
+    compress = _methods.compress
+    reshape = _methods.reshape
+    transpose = _methods.transpose
+    __array_namespace__ = _methods.__array_namespace__
+    __round__ = _methods.__round__
 
 @final
 class Indexer:

@@ -1,14 +1,20 @@
 """Names for type annotations."""
 
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
-import numpy.typing
 
 from tanjit._native import Array, DType
 
-ArrayLike: TypeAlias = Array | np.ndarray[Any, Any] | np.generic | bool | int | float | complex
+ArrayLike: TypeAlias = Array | np.ndarray[Any, Any] | np.generic | complex | Sequence[Any]
 """What is accepted wherever an array is."""
 
-DTypeLike: TypeAlias = numpy.typing.DTypeLike | DType
+
+class _HasDType(Protocol):
+    @property
+    def dtype(self) -> Any: ...
+
+
+DTypeLike: TypeAlias = np.dtype[Any] | DType | _HasDType | type | str
 """What is accepted wherever a dtype is."""

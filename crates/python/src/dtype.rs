@@ -76,6 +76,11 @@ pub fn to_dtype(object: &Bound<'_, PyAny>) -> Result<DType> {
     if let Ok(array) = object.cast::<PyArray>() {
         return Ok(array.get().array()?.dtype());
     }
+    // A named dtype of `tanjit.numpy` holds one of ours if NumPy has none.
+    let held = object.getattr_opt(intern!(py, "dtype"))?;
+    if let Some(own) = held.as_ref().and_then(|held| held.cast::<PyDType>().ok()) {
+        return Ok(own.get().0);
+    }
     let own_name = || object.cast::<PyString>().ok()?.to_str().ok()?.parse().ok();
     let found = match numpy_dtype(py)?.call1((object,)) {
         Ok(found) => found,

@@ -15,6 +15,7 @@ mod dtype;
 mod error;
 mod extend;
 mod foreign;
+mod functions;
 mod jit;
 mod math;
 mod ndarray;
@@ -42,6 +43,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     dtype::register(module)?;
     extend::register(module)?;
     foreign::register(module)?;
+    functions::register(module)?;
     jit::register(module)?;
     math::register(module)?;
     spec::register(module)?;

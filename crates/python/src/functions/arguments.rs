@@ -1,0 +1,167 @@
+//! How the arguments of the array functions come from Python, and how their results go back.
+
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use pyo3::types::iter::BoundTupleIterator;
+use tanjit::extend::{ensure, error};
+use tanjit::fft::{Scaling, Transform};
+use tanjit::lax::{Combine, Reduction};
+use tanjit::linalg::MatrixNorm;
+use tanjit::{Array, Axes, Between, Border, DType, Masked, Outside, Overlap, Scalar, Side, keep};
+
+use crate::convert::{from_value, to_array};
+use crate::dtype::{from_dtype, to_dtype};
+use crate::error::Result;
+
+pub trait Argument: Sized {
+    fn from_python(object: &Bound<'_, PyAny>) -> Result<Self>;
+}
+
+pub fn next<T: Argument>(given: &mut BoundTupleIterator<'_>) -> Result<T> {
+    T::from_python(&given.next().ok_or_else(|| error!(Type, "expected one more argument"))?)
+}
+
+macro_rules! arguments {
+    ($($ty:ty: |$object:ident| $body:expr;)*) => {$(
+        impl Argument for $ty {
+            fn from_python($object: &Bound<'_, PyAny>) -> Result<Self> {
+                Ok($body)
+            }
+        }
+    )*};
+}
+
+arguments! {
+    Array: |object| to_array(object)?;
+    DType: |object| to_dtype(object)?;
+    bool: |object| object.is_truthy()?;
+    i32: |object| object.extract()?;
+    i64: |object| object.extract()?;
+    isize: |object| object.extract()?;
+    f64: |object| object.extract()?;
+    Py<PyAny>: |object| object.clone().unbind();
+    usize: |object| {
+        let count: i64 = object.extract()?;
+        usize::try_from(count).map_err(|_| error!(Value, "expected a size of at least 0, found {count}"))?
+    };
+    // From `(axis, keepdims)`.
+    Axes: |object| {
+        let (listed, kept): (Option<Vec<isize>>, bool) = Argument::from_python(object)?;
+        let axes = listed.map_or(Axes::from(..), |listed| listed[..].into());
+        if kept { keep(axes) } else { axes }
+    };
+    // From `(a, where, skip_nan)`.
+    Masked: |object| {
+        let (x, mask, skip_nan): (Array, Option<Array>, bool) = Argument::from_python(object)?;
+        let masked = mask.map_or_else(|| Masked::from(&x), |mask| x.masked(mask));
+        if skip_nan { masked.skip_nan() } else { masked }
+    };
+}
+
+impl<T: Argument> Argument for Option<T> {
+    fn from_python(object: &Bound<'_, PyAny>) -> Result<Self> {
+        (!object.is_none()).then(|| T::from_python(object)).transpose()
+    }
+}
+
+/// One number stands for a list of itself, as a shape or axes may in NumPy.
+impl<T: Argument> Argument for Vec<T> {
+    fn from_python(object: &Bound<'_, PyAny>) -> Result<Self> {
+        let items = (!object.is_instance_of::<pyo3::types::PyInt>()).then(|| object.try_iter());
+        match items {
+            Some(Ok(items)) => items.map(|item| T::from_python(&item?)).collect(),
+            _ => Ok(vec![T::from_python(object)?]),
+        }
+    }
+}
+
+macro_rules! tuples {
+    ($(($($item:ident $k:tt),+))*) => {$(
+        impl<$($item: Argument),+> Argument for ($($item,)+) {
+            fn from_python(object: &Bound<'_, PyAny>) -> Result<Self> {
+                let (expected, found) = ([$($k),+].len(), object.len()?);
+                if expected != found {
+                    return Err(error!(Value, "expected {expected} entries, found {object}").into());
+                }
+                Ok(($($item::from_python(&object.get_item($k)?)?,)+))
+            }
+        }
+
+        impl<$($item: Outcome),+> Outcome for ($($item,)+) {
+            fn into_python(self, py: Python<'_>) -> Result<Py<PyAny>> {
+                Ok(($(self.$k.into_python(py)?,)+).into_py_any(py)?)
+            }
+        }
+    )*};
+}
+
+tuples!((A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4));
+
+/// The choice whose name `object` prints as.
+fn chosen<T: Clone>(object: &Bound<'_, PyAny>, choices: &[(&str, T)]) -> tanjit::Result<T> {
+    let name = object.to_string();
+    let choice = choices.iter().find(|(own, _)| *own == name);
+    let names = || Vec::from_iter(choices.iter().map(|(name, _)| *name)).join(", ");
+    ensure!(choice.is_some(), Value, "expected one of {}; found {name}", names());
+    Ok(choice.expect("it was checked").1.clone())
+}
+
+macro_rules! choices {
+    ($($ty:ident { $($name:literal $variant:ident),* })*) => {
+        arguments! { $($ty: |object| chosen(object, &[$(($name, $ty::$variant)),*])?;)* }
+    };
+}
+
+choices! {
+    Between { "linear" Linear, "lower" Lower, "higher" Higher, "midpoint" Midpoint, "nearest" Nearest }
+    Border { "edge" Edge, "reflect" Reflect, "symmetric" Symmetric, "wrap" Wrap }
+    Combine { "set" Set, "add" Add, "mul" Mul, "min" Min, "max" Max }
+    MatrixNorm {
+        "fro" Frobenius, "nuc" Nuclear, "2" Spectral, "-2" LeastSingular, "1" MaxColumn,
+        "-1" MinColumn, "inf" MaxRow, "-inf" MinRow
+    }
+    Overlap { "full" Full, "same" Same, "valid" Valid }
+    Reduction { "sum" Sum, "prod" Prod, "max" Max, "min" Min, "and" And, "or" Or, "xor" Xor }
+    Scaling { "backward" Backward, "ortho" Ortho, "forward" Forward }
+    Side { "left" Left, "right" Right }
+    Transform { "FFT" Forward, "IFFT" Inverse, "RFFT" RealForward, "IRFFT" RealInverse }
+}
+
+/// JAX's `mode` and `fill_value` of a read from an array of `dtype`.
+pub fn outside(mode: &Py<PyAny>, fill: Option<Array>, dtype: DType) -> tanjit::Result<Outside> {
+    let fill = fill.unwrap_or_else(|| match dtype {
+        DType::Float(_) | DType::Complex(_) => f64::NAN.into(),
+        _ if dtype.is_signed_int() => Scalar::lowest(dtype).into(),
+        _ => Scalar::highest(dtype).into(),
+    });
+    let choices = [("fill", Outside::Fill(fill)), ("clip", Outside::Clip), ("wrap", Outside::Wrap)];
+    Python::attach(|py| chosen(mode.bind(py), &choices))
+}
+
+pub trait Outcome {
+    fn into_python(self, py: Python<'_>) -> Result<Py<PyAny>>;
+}
+
+macro_rules! outcomes {
+    ($($ty:ty),*: |$value:ident, $py:ident| $body:expr) => {$(
+        impl Outcome for $ty {
+            fn into_python(self, $py: Python<'_>) -> Result<Py<PyAny>> {
+                let $value = self;
+                Ok($body.into_py_any($py)?)
+            }
+        }
+    )*};
+}
+
+outcomes!(Array: |array, py| from_value(py, array.into_value())?);
+outcomes!(DType: |dtype, py| from_dtype(py, dtype)?);
+outcomes!(char, usize, f64, i128: |number, py| number);
+
+impl<T: Outcome> Outcome for Vec<T> {
+    fn into_python(self, py: Python<'_>) -> Result<Py<PyAny>> {
+        let items =
+            self.into_iter().map(|item| item.into_python(py)).collect::<Result<Vec<_>>>()?;
+        Ok(PyTuple::new(py, items)?.into_py_any(py)?)
+    }
+}

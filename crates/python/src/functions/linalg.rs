@@ -1,0 +1,64 @@
+//! Products, decompositions and Fourier transforms.
+
+use pyo3::prelude::*;
+use tanjit::fft::{self, Scaling, Transform};
+use tanjit::lax;
+use tanjit::linalg::{self, LeastSquares, MatrixNorm, Triangle};
+use tanjit::prelude::*;
+
+use super::{Table, table};
+
+pub static TABLE: Table = table! {
+    matmul(a: Array, b: Array) => matmul(a, b);
+    dot(a: Array, b: Array) => dot(a, b);
+    outer(a: Array, b: Array) => outer(a, b);
+    vecdot(a: Array, b: Array) => vecdot(a, b);
+    cross(a: Array, b: Array) => cross(a, b);
+    kron(a: Array, b: Array) => kron(a, b);
+    tensordot(a: Array, b: Array, of_a: Vec<isize>, of_b: Vec<isize>) => tensordot(a, b, &of_a, &of_b);
+    einsum(subscripts: Py<PyAny>, operands: Vec<Array>) => einsum(&subscripts.to_string(), operands);
+
+    hermitian_from_lower(a: Array) => linalg::hermitian_from_lower(&a);
+    toeplitz(column: Array, row: Array) => linalg::toeplitz(&column, &row);
+    cholesky(a: Array) => linalg::cholesky(&a);
+    cholesky_solve(lower: Array, b: Array) => linalg::cholesky_solve(&lower, &b);
+    solve(a: Array, b: Array) => linalg::solve(&a, &b);
+    solve_triangular(a: Array, b: Array, lower: bool, unit_diagonal: bool) =>
+        linalg::solve_triangular(&a, &b, Triangle { lower, unit_diagonal });
+    inv(a: Array) => linalg::inv(&a);
+    det(a: Array) => linalg::det(&a);
+    slogdet(a: Array) => linalg::slogdet(&a);
+    lu(a: Array) => linalg::lu(&a);
+    lu_factor(a: Array) => lax::lu(&inexact(a))?.to_vec();
+    lu_solve(factors: Array, swaps: Array, b: Array, transposed: bool) =>
+        linalg::lu_solve(&factors, &swaps, &b, transposed);
+    qr(a: Array, full: bool) => lax::qr(&inexact(a), full)?.to_vec();
+    eig(a: Array) => linalg::eig(&a);
+    eigvals(a: Array) => linalg::eigvals(&a);
+    eigh(a: Array) => linalg::eigh(&a);
+    eigvalsh(a: Array) => linalg::eigvalsh(&a);
+    svd(a: Array, full: bool) => lax::svd(&inexact(a), full)?.to_vec();
+    svdvals(a: Array) => linalg::svdvals(&a);
+    matrix_rank(a: Array, rtol: Option<Array>) => linalg::matrix_rank(&a, rtol);
+    pinv(a: Array, rtol: Option<Array>) => linalg::pinv(&a, rtol);
+    lstsq(a: Array, b: Array, rtol: Option<f64>) => {
+        let LeastSquares { solution, residuals, rank, singular_values, .. } = linalg::lstsq(&a, &b, rtol);
+        (solution, residuals, rank, singular_values)
+    };
+    vector_norm(x: Array, order: f64, axes: Axes) => linalg::vector_norm(&x, order, axes);
+    matrix_norm(a: Array, norm: MatrixNorm) => linalg::matrix_norm(&a, norm);
+    condition_number(a: Array, norm: MatrixNorm) => linalg::condition_number(&a, norm);
+    matrix_power(a: Array, n: i64) => linalg::matrix_power(&a, n);
+    expm(a: Array, max_squarings: usize) => linalg::expm(&a, max_squarings);
+
+    fft(x: Array, transform: Transform, axes: Vec<(isize, Option<usize>)>, scaling: Scaling) =>
+        fft::transform(&x, transform, &axes, scaling);
+    fftfreq(n: usize) => fft::fftfreq(n, 1.0);
+    rfftfreq(n: usize) => fft::rfftfreq(n, 1.0);
+    fftshift(x: Array, axes: Axes) => fft::fftshift(&x, axes);
+    ifftshift(x: Array, axes: Axes) => fft::ifftshift(&x, axes);
+};
+
+fn inexact(x: Array) -> Array {
+    x.astype(x.dtype().to_inexact())
+}

@@ -1,0 +1,84 @@
+"""What the modules of array functions share.
+
+Those modules give the functions of Rust JAX's signatures. They work out shapes, axes and defaults;
+a formula on the elements belongs in Rust.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Protocol, SupportsIndex, TypeAlias
+
+from tanjit import _native
+from tanjit._native import Array, asarray
+from tanjit.typing import ArrayLike, DTypeLike
+
+Shape: TypeAlias = int | Sequence[int]
+Axes: TypeAlias = int | Sequence[int] | None
+
+
+class _GivingOne(Protocol):
+    def __getattr__(self, name: str) -> Callable[..., Array]: ...
+
+
+class _GivingMany(Protocol):
+    def __getattr__(self, name: str) -> Callable[..., tuple[Array, ...]]: ...
+
+
+# One native module, typed by what its functions return.
+ops: _GivingOne = _native.ops
+many: _GivingMany = _native.ops
+
+
+def cast(x: Array, dtype: DTypeLike | None) -> Array:
+    """`x` in `dtype`, if one is given."""
+    return x if dtype is None else asarray(x, dtype)
+
+
+def widen(x: ArrayLike, dtype: DTypeLike | None) -> ArrayLike:
+    """`x` in a dtype that also holds `dtype`, if one is given."""
+    return x if dtype is None else ops.widen(x, dtype)
+
+
+def placed(x: Array, device: Any) -> Array:
+    """`x` on `device`, if one is given."""
+    return x if device is None else x.to_device(device)
+
+
+def ints(value: SupportsIndex | Iterable[SupportsIndex]) -> tuple[int, ...]:
+    """One integer or several, as a tuple."""
+    if isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0:
+        return tuple(map(operator.index, value))
+    return (operator.index(value),)  # type: ignore[arg-type]
+
+
+def resolve(axis: int, rank: int) -> int:
+    """The axis, counted from the first, that `axis` stands for among `rank` axes."""
+    if not -rank <= axis < rank:
+        raise ValueError(f"expected an axis in {-rank}..{rank}, found {axis}")
+    return axis % rank
+
+
+def along(axis: int, rank: int, index: Any) -> tuple[Any, ...]:
+    """The key that applies `index` to one axis and keeps the others."""
+    return (*[slice(None)] * resolve(axis, rank), index)
+
+
+def flat_unless(a: ArrayLike, axis: int | None) -> tuple[Array, int]:
+    """The array and the axis to work along: without an axis, that of the flattened array."""
+    return (ops.flatten(a), 0) if axis is None else (asarray(a), axis)
+
+
+def common_shape(*arrays: ArrayLike) -> tuple[int, ...]:
+    """The shape that the arrays broadcast to."""
+    shape: tuple[int, ...] = _native.ops.broadcast_shapes([asarray(x).shape for x in arrays])
+    return shape
+
+
+def refuse(**options: object) -> None:
+    """Raise if one of these options of NumPy or JAX, which tanjit lacks, was given."""
+    for name, value in options.items():
+        if value is not None and value is not False:
+            advice = ": arrays are immutable, so use the result" if name == "out" else ""
+            raise NotImplementedError(f"tanjit does not support this `{name}`{advice}")

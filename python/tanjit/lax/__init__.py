@@ -1,0 +1,138 @@
+"""The operations that all array functions are made of, and control flow on traced values.
+
+Unlike in JAX, the elementwise operations promote and broadcast as those of `tanjit.numpy` do.
+"""
+
+from tanjit import numpy as _numpy
+from tanjit._control import cond as cond
+from tanjit._control import fori_loop as fori_loop
+from tanjit._control import map as map
+from tanjit._control import scan as scan
+from tanjit._control import stop_gradient as stop_gradient
+from tanjit._control import switch as switch
+from tanjit._control import while_loop as while_loop
+from tanjit.lax import linalg as linalg
+from tanjit.lax._elementwise import RoundingMethod as RoundingMethod
+from tanjit.lax._elementwise import bitcast_convert_type as bitcast_convert_type
+from tanjit.lax._elementwise import clamp as clamp
+from tanjit.lax._elementwise import clz as clz
+from tanjit.lax._elementwise import complex as complex
+from tanjit.lax._elementwise import convert_element_type as convert_element_type
+from tanjit.lax._elementwise import div as div
+from tanjit.lax._elementwise import integer_pow as integer_pow
+from tanjit.lax._elementwise import population_count as population_count
+from tanjit.lax._elementwise import round as round
+from tanjit.lax._elementwise import rsqrt as rsqrt
+from tanjit.lax._elementwise import select as select
+from tanjit.lax._elementwise import select_n as select_n
+from tanjit.lax._elementwise import shift_right_arithmetic as shift_right_arithmetic
+from tanjit.lax._elementwise import shift_right_logical as shift_right_logical
+from tanjit.lax._products import ConvDimensionNumbers as ConvDimensionNumbers
+from tanjit.lax._products import FftType as FftType
+from tanjit.lax._products import Precision as Precision
+from tanjit.lax._products import conv as conv
+from tanjit.lax._products import conv_dimension_numbers as conv_dimension_numbers
+from tanjit.lax._products import conv_general_dilated as conv_general_dilated
+from tanjit.lax._products import conv_transpose as conv_transpose
+from tanjit.lax._products import dot as dot
+from tanjit.lax._products import dot_general as dot_general
+from tanjit.lax._products import fft as fft
+from tanjit.lax._reductions import argmax as argmax
+from tanjit.lax._reductions import argmin as argmin
+from tanjit.lax._reductions import associative_scan as associative_scan
+from tanjit.lax._reductions import cumlogsumexp as cumlogsumexp
+from tanjit.lax._reductions import cummax as cummax
+from tanjit.lax._reductions import cummin as cummin
+from tanjit.lax._reductions import cumprod as cumprod
+from tanjit.lax._reductions import cumsum as cumsum
+from tanjit.lax._reductions import reduce as reduce
+from tanjit.lax._reductions import reduce_and as reduce_and
+from tanjit.lax._reductions import reduce_max as reduce_max
+from tanjit.lax._reductions import reduce_min as reduce_min
+from tanjit.lax._reductions import reduce_or as reduce_or
+from tanjit.lax._reductions import reduce_prod as reduce_prod
+from tanjit.lax._reductions import reduce_sum as reduce_sum
+from tanjit.lax._reductions import reduce_window as reduce_window
+from tanjit.lax._reductions import reduce_xor as reduce_xor
+from tanjit.lax._reductions import sort as sort
+from tanjit.lax._reductions import sort_key_val as sort_key_val
+from tanjit.lax._reductions import top_k as top_k
+from tanjit.lax._slicing import GatherDimensionNumbers as GatherDimensionNumbers
+from tanjit.lax._slicing import ScatterDimensionNumbers as ScatterDimensionNumbers
+from tanjit.lax._slicing import broadcast as broadcast
+from tanjit.lax._slicing import broadcast_in_dim as broadcast_in_dim
+from tanjit.lax._slicing import broadcasted_iota as broadcasted_iota
+from tanjit.lax._slicing import concatenate as concatenate
+from tanjit.lax._slicing import dynamic_index_in_dim as dynamic_index_in_dim
+from tanjit.lax._slicing import dynamic_slice as dynamic_slice
+from tanjit.lax._slicing import dynamic_slice_in_dim as dynamic_slice_in_dim
+from tanjit.lax._slicing import dynamic_update_index_in_dim as dynamic_update_index_in_dim
+from tanjit.lax._slicing import dynamic_update_slice as dynamic_update_slice
+from tanjit.lax._slicing import dynamic_update_slice_in_dim as dynamic_update_slice_in_dim
+from tanjit.lax._slicing import expand_dims as expand_dims
+from tanjit.lax._slicing import gather as gather
+from tanjit.lax._slicing import index_in_dim as index_in_dim
+from tanjit.lax._slicing import iota as iota
+from tanjit.lax._slicing import pad as pad
+from tanjit.lax._slicing import reshape as reshape
+from tanjit.lax._slicing import rev as rev
+from tanjit.lax._slicing import scatter as scatter
+from tanjit.lax._slicing import scatter_add as scatter_add
+from tanjit.lax._slicing import scatter_max as scatter_max
+from tanjit.lax._slicing import scatter_min as scatter_min
+from tanjit.lax._slicing import scatter_mul as scatter_mul
+from tanjit.lax._slicing import slice as slice
+from tanjit.lax._slicing import slice_in_dim as slice_in_dim
+from tanjit.lax._slicing import squeeze as squeeze
+from tanjit.lax._slicing import transpose as transpose
+from tanjit.numpy import abs as abs
+from tanjit.numpy import acos as acos
+from tanjit.numpy import acosh as acosh
+from tanjit.numpy import add as add
+from tanjit.numpy import asin as asin
+from tanjit.numpy import asinh as asinh
+from tanjit.numpy import atan as atan
+from tanjit.numpy import atan2 as atan2
+from tanjit.numpy import atanh as atanh
+from tanjit.numpy import bitwise_and as bitwise_and
+from tanjit.numpy import bitwise_not as bitwise_not
+from tanjit.numpy import bitwise_or as bitwise_or
+from tanjit.numpy import bitwise_xor as bitwise_xor
+from tanjit.numpy import broadcast_shapes as broadcast_shapes
+from tanjit.numpy import cbrt as cbrt
+from tanjit.numpy import ceil as ceil
+from tanjit.numpy import conj as conj
+from tanjit.numpy import cos as cos
+from tanjit.numpy import cosh as cosh
+from tanjit.numpy import exp as exp
+from tanjit.numpy import exp2 as exp2
+from tanjit.numpy import expm1 as expm1
+from tanjit.numpy import floor as floor
+from tanjit.numpy import full as full
+from tanjit.numpy import full_like as full_like
+from tanjit.numpy import imag as imag
+from tanjit.numpy import log as log
+from tanjit.numpy import log1p as log1p
+from tanjit.numpy import log2 as log2
+from tanjit.numpy import nextafter as nextafter
+from tanjit.numpy import pow as pow
+from tanjit.numpy import real as real
+from tanjit.numpy import reciprocal as reciprocal
+from tanjit.numpy import sign as sign
+from tanjit.numpy import sin as sin
+from tanjit.numpy import sinh as sinh
+from tanjit.numpy import sqrt as sqrt
+from tanjit.numpy import square as square
+from tanjit.numpy import tan as tan
+from tanjit.numpy import tanh as tanh
+from tanjit.scipy import special as _special
+
+neg, sub, mul, rem = _numpy.negative, _numpy.subtract, _numpy.multiply, _numpy.fmod
+max, min = _numpy.maximum, _numpy.minimum
+eq, ne = _numpy.equal, _numpy.not_equal
+lt, le, gt, ge = _numpy.less, _numpy.less_equal, _numpy.greater, _numpy.greater_equal
+is_finite, shift_left = _numpy.isfinite, _numpy.left_shift
+erf, erfc, erf_inv, logistic = _special.erf, _special.erfc, _special.erfinv, _special.expit
+lgamma, digamma, polygamma = _special.gammaln, _special.digamma, _special.polygamma
+igamma, igammac, zeta = _special.gammainc, _special.gammaincc, _special.zeta
+bessel_i0e, bessel_i1e = _special.i0e, _special.i1e

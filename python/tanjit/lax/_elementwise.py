@@ -1,0 +1,93 @@
+"""The elementwise operations that `tanjit.numpy` lacks, or gives another meaning."""
+
+from __future__ import annotations
+
+import enum
+
+from tanjit import _native
+from tanjit._native import Array, asarray
+from tanjit._ops import (
+    many,
+    ops,
+)
+from tanjit.typing import ArrayLike, DTypeLike
+
+
+class RoundingMethod(enum.IntEnum):
+    """Where `round` takes a tie."""
+
+    AWAY_FROM_ZERO = 0
+    TO_NEAREST_EVEN = 1
+
+
+def round(x: ArrayLike, rounding_method: RoundingMethod = RoundingMethod.AWAY_FROM_ZERO) -> Array:
+    """The nearest integer, by default with ties away from zero."""
+    return ops.round(x, 0) if rounding_method else ops.round_away(x)
+
+
+def div(x: ArrayLike, y: ArrayLike) -> Array:
+    """`x / y`. A quotient of integers is an integer, rounded towards zero."""
+    x, y = many.promote([x, y])
+    return ops.trunc_div(x, y) if _native.ops.kind(x) in "iu" else ops.div(x, y)
+
+
+def integer_pow(x: ArrayLike, y: int) -> Array:
+    """`x` to a fixed whole power, by repeated squaring."""
+    return ops.powi(x, y)
+
+
+def rsqrt(x: ArrayLike) -> Array:
+    """`1 / sqrt(x)`."""
+    return ops.rsqrt(x)
+
+
+def complex(x: ArrayLike, y: ArrayLike) -> Array:
+    """The complex numbers with these real and imaginary parts."""
+    return ops.complex(x, y)
+
+
+def population_count(x: ArrayLike) -> Array:
+    """The number of set bits."""
+    return ops.count_ones(x)
+
+
+def clz(x: ArrayLike) -> Array:
+    """The number of clear bits above the highest set one."""
+    return ops.leading_zeros(x)
+
+
+def shift_right_logical(x: ArrayLike, y: ArrayLike) -> Array:
+    """`x >> y`, filled with zeros."""
+    return ops.shift_right_logical(x, y)
+
+
+def clamp(min: ArrayLike, x: ArrayLike, max: ArrayLike) -> Array:
+    """`x`, raised to `min` and then lowered to `max`."""
+    return ops.clip(x, min, max)
+
+
+def select(pred: ArrayLike, on_true: ArrayLike, on_false: ArrayLike) -> Array:
+    """`on_true` where `pred` holds, and elsewhere `on_false`."""
+    return ops.select(pred, on_true, on_false)
+
+
+def shift_right_arithmetic(x: ArrayLike, y: ArrayLike) -> Array:
+    """`x >> y`, filled with the highest bit even if the dtype is unsigned."""
+    x, y = many.promote([x, y])
+    signed = x.dtype.name.removeprefix("u")
+    return ops.shift_right(x.astype(signed), y.astype(signed)).astype(x.dtype)
+
+
+def select_n(which: ArrayLike, *cases: ArrayLike) -> Array:
+    """For each element of `which`, the element of the case that it names."""
+    return ops.choose(which, cases)
+
+
+def convert_element_type(operand: ArrayLike, new_dtype: DTypeLike) -> Array:
+    """The same values in another dtype."""
+    return asarray(operand).astype(new_dtype)
+
+
+def bitcast_convert_type(operand: ArrayLike, new_dtype: DTypeLike) -> Array:
+    """The same bits in another dtype. A narrower one adds a last axis, and a wider one joins it."""
+    return ops.bitcast(operand, new_dtype)

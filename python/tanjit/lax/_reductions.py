@@ -1,0 +1,204 @@
+"""Reductions, windows and running joins with any function, and sorting of several arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tanjit import numpy, tree
+from tanjit._native import Array, asarray
+from tanjit._ops import (
+    many,
+    ops,
+    resolve,
+)
+from tanjit.lax._products import slides
+from tanjit.typing import ArrayLike, DTypeLike
+
+# The functions that have a primitive of their own.
+_BUILT_IN: dict[Callable[..., Any], str] = {
+    numpy.add: "sum",
+    numpy.multiply: "prod",
+    numpy.maximum: "max",
+    numpy.minimum: "min",
+    numpy.bitwise_and: "and",
+    numpy.bitwise_or: "or",
+    numpy.bitwise_xor: "xor",
+}
+
+
+def _on_leaves(function: Callable[[Any, Any], Any], structure: Any) -> Callable[[Any, Any], Any]:
+    def combine(a: Sequence[Array], b: Sequence[Array]) -> Any:
+        leaves, found = tree.flatten(
+            function(tree.unflatten(structure, a), tree.unflatten(structure, b))
+        )
+        if found != structure:
+            raise TypeError(f"expected the function to give a tree like {structure}, found {found}")
+        return leaves
+
+    return combine
+
+
+def _with_initial(operands: Any, init_values: Any) -> tuple[list[Array], list[Array], Any]:
+    leaves, structure = tree.flatten(operands)
+    arrays = [asarray(x) for x in leaves]
+    return (
+        arrays,
+        [asarray(v, x.dtype) for v, x in zip(tree.leaves(init_values), arrays, strict=True)],
+        structure,
+    )
+
+
+def reduce(
+    operands: Any,
+    init_values: Any,
+    computation: Callable[[Any, Any], Any],
+    dimensions: Sequence[int],
+) -> Any:
+    """Join the elements of a tree of arrays along some axes with an associative function of scalars."""
+    arrays, initial, structure = _with_initial(operands, init_values)
+    if computation in _BUILT_IN and len(arrays) == 1:
+        return tree.unflatten(
+            structure,
+            [computation(initial[0], ops.reduce(_BUILT_IN[computation], arrays[0], dimensions))],
+        )
+    return tree.unflatten(
+        structure, many.reduce_with(arrays, initial, dimensions, _on_leaves(computation, structure))
+    )
+
+
+def reduce_window(
+    operand: Any,
+    init_value: Any,
+    computation: Callable[[Any, Any], Any],
+    window_dimensions: Sequence[int],
+    window_strides: Sequence[int] | None = None,
+    padding: Any = "VALID",
+    base_dilation: Sequence[int] | None = None,
+    window_dilation: Sequence[int] | None = None,
+) -> Any:
+    """`reduce` over each place of a sliding window. `init_value` should be the identity."""
+    arrays, initial, structure = _with_initial(operand, init_value)
+    moves = slides(
+        arrays[0].shape, window_dimensions, window_strides, padding, base_dilation, window_dilation
+    )
+    if computation in _BUILT_IN and len(arrays) == 1:
+        joined = ops.reduce_window(_BUILT_IN[computation], arrays[0], window_dimensions, moves)
+        # At a tie, `maximum` would give half of the derivative to the initial value.
+        both = computation(initial[0], joined)
+        is_extreme = _BUILT_IN[computation] in ("max", "min")
+        return tree.unflatten(
+            structure, [ops.select(both == joined, joined, both) if is_extreme else both]
+        )
+    combine = _on_leaves(computation, structure)
+    return tree.unflatten(
+        structure, many.reduce_window_with(arrays, initial, window_dimensions, moves, combine)
+    )
+
+
+def associative_scan(
+    fn: Callable[[Any, Any], Any], elems: Any, reverse: bool = False, axis: int = 0
+) -> Any:
+    """Each slice of a tree of arrays joined with all before it, in a logarithmic number of steps.
+
+    `fn` must be associative, and gets many slices at once.
+    """
+    leaves, structure = tree.flatten(elems)
+    axis = resolve(axis, asarray(leaves[0]).ndim) if leaves else 0
+    return tree.unflatten(
+        structure, many.associative_scan(leaves, axis, reverse, _on_leaves(fn, structure))
+    )
+
+
+def cumlogsumexp(operand: ArrayLike, axis: int = 0, reverse: bool = False) -> Array:
+    """The logarithm of the running sum of the exponentials, without overflow."""
+    return asarray(associative_scan(ops.logaddexp, asarray(operand), reverse, axis))
+
+
+def argmax(operand: ArrayLike, axis: int, index_dtype: DTypeLike) -> Array:
+    """The position of the first greatest element along `axis`."""
+    return ops.argmax(operand, (axis, False)).astype(index_dtype)
+
+
+def argmin(operand: ArrayLike, axis: int, index_dtype: DTypeLike) -> Array:
+    """The position of the first least element along `axis`."""
+    return ops.argmin(operand, (axis, False)).astype(index_dtype)
+
+
+def sort(operand: Any, dimension: int = -1, is_stable: bool = True, num_keys: int = 1) -> Any:
+    """One array in order along an axis, or a tuple of them in the order of the first `num_keys`."""
+    if not isinstance(operand, Sequence):
+        return numpy.sort(operand, dimension)
+    if not 1 <= num_keys <= len(operand) or len({numpy.shape(x) for x in operand}) > 1:
+        raise ValueError(f"expected arrays of one shape, of which {num_keys} can be the keys")
+    order = ops.argsort_by(operand[:num_keys], dimension)
+    return tuple(ops.reorder(x, order, dimension) for x in operand)
+
+
+def sort_key_val(
+    keys: ArrayLike, values: ArrayLike, dimension: int = -1, is_stable: bool = True
+) -> tuple[Array, Array]:
+    """Both arrays in the order of `keys`."""
+    first, second = sort((keys, values), dimension)
+    return first, second
+
+
+def top_k(operand: ArrayLike, k: int, *, axis: int = -1) -> tuple[Array, Array]:
+    """The `k` greatest elements along `axis` in descending order, and their positions as int32."""
+    values, positions = many.top_k(ops.moveaxis(operand, axis, -1), k)
+    return ops.moveaxis(values, -1, axis), ops.moveaxis(positions, -1, axis).astype("int32")
+
+
+def cumsum(operand: ArrayLike, axis: int = 0, reverse: bool = False) -> Array:
+    """The running sum along `axis`, or with `reverse` from its end."""
+    return ops.cumulative("sum", operand, resolve(axis, asarray(operand).ndim), reverse)
+
+
+def cumprod(operand: ArrayLike, axis: int = 0, reverse: bool = False) -> Array:
+    """The running product along `axis`, or with `reverse` from its end."""
+    return ops.cumulative("prod", operand, resolve(axis, asarray(operand).ndim), reverse)
+
+
+def cummax(operand: ArrayLike, axis: int = 0, reverse: bool = False) -> Array:
+    """The running maximum along `axis`, or with `reverse` from its end."""
+    return ops.cumulative("max", operand, resolve(axis, asarray(operand).ndim), reverse)
+
+
+def cummin(operand: ArrayLike, axis: int = 0, reverse: bool = False) -> Array:
+    """The running minimum along `axis`, or with `reverse` from its end."""
+    return ops.cumulative("min", operand, resolve(axis, asarray(operand).ndim), reverse)
+
+
+def reduce_sum(operand: ArrayLike, axes: Sequence[int]) -> Array:
+    """The sum along `axes`, in the dtype of the operand."""
+    return ops.reduce("sum", operand, axes)
+
+
+def reduce_prod(operand: ArrayLike, axes: Sequence[int]) -> Array:
+    """The product along `axes`, in the dtype of the operand."""
+    return ops.reduce("prod", operand, axes)
+
+
+def reduce_max(operand: ArrayLike, axes: Sequence[int]) -> Array:
+    """The greatest element along `axes`, in the dtype of the operand."""
+    return ops.reduce("max", operand, axes)
+
+
+def reduce_min(operand: ArrayLike, axes: Sequence[int]) -> Array:
+    """The least element along `axes`, in the dtype of the operand."""
+    return ops.reduce("min", operand, axes)
+
+
+def reduce_and(operand: ArrayLike, axes: Sequence[int]) -> Array:
+    """The bits that all elements have along `axes`, in the dtype of the operand."""
+    return ops.reduce("and", operand, axes)
+
+
+def reduce_or(operand: ArrayLike, axes: Sequence[int]) -> Array:
+    """The bits that any element has along `axes`, in the dtype of the operand."""
+    return ops.reduce("or", operand, axes)
+
+
+def reduce_xor(operand: ArrayLike, axes: Sequence[int]) -> Array:
+    """The bits that an odd number of elements have along `axes`, in the dtype of the operand."""
+    return ops.reduce("xor", operand, axes)

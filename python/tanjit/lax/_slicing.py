@@ -1,0 +1,327 @@
+"""Operations that make, rearrange, read and write blocks of arrays."""
+
+from __future__ import annotations
+
+import builtins
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from tanjit import numpy
+from tanjit._native import Array, asarray
+from tanjit._ops import (
+    Shape,
+    along,
+    ops,
+    refuse,
+    resolve,
+)
+from tanjit.typing import ArrayLike, DTypeLike
+
+
+def iota(dtype: DTypeLike, size: int) -> Array:
+    """`0, 1, ..., size - 1`."""
+    return ops.iota(dtype, size, 0)
+
+
+def broadcasted_iota(dtype: DTypeLike, shape: Shape, dimension: int) -> Array:
+    """The array in which each element is its index along `dimension`."""
+    return ops.iota(dtype, shape, dimension)
+
+
+def broadcast(operand: ArrayLike, sizes: Sequence[int]) -> Array:
+    """The array repeated along new leading axes of these sizes."""
+    return ops.full((*sizes, *asarray(operand).shape), operand)
+
+
+def broadcast_in_dim(
+    operand: ArrayLike, shape: Shape, broadcast_dimensions: Sequence[int]
+) -> Array:
+    """The array repeated to fill `shape`, with its own axes at `broadcast_dimensions`."""
+    return ops.broadcast_in_dim(operand, shape, broadcast_dimensions)
+
+
+def reshape(operand: ArrayLike, new_sizes: Shape, dimensions: Sequence[int] | None = None) -> Array:
+    """The same elements in another shape, after the axes are put in the order `dimensions`."""
+    return ops.reshape(
+        operand if dimensions is None else ops.transpose(operand, dimensions), new_sizes
+    )
+
+
+def transpose(operand: ArrayLike, permutation: Sequence[int]) -> Array:
+    """The array whose axis `k` is the axis `permutation[k]` of the operand."""
+    return ops.transpose(operand, permutation)
+
+
+def rev(operand: ArrayLike, dimensions: Sequence[int]) -> Array:
+    """The array back to front along these axes."""
+    return ops.flip(operand, (dimensions, False))
+
+
+def squeeze(array: ArrayLike, dimensions: Sequence[int]) -> Array:
+    """The array without these axes of extent 1."""
+    return ops.squeeze(array, dimensions)
+
+
+def expand_dims(array: ArrayLike, dimensions: Sequence[int]) -> Array:
+    """The array with new axes of extent 1 at these places of the result."""
+    return numpy.expand_dims(array, dimensions)
+
+
+def concatenate(operands: Sequence[ArrayLike], dimension: int) -> Array:
+    """The arrays end to end along an axis."""
+    return ops.concatenate(operands, dimension)
+
+
+def pad(
+    operand: ArrayLike, padding_value: ArrayLike, padding_config: Sequence[tuple[int, int, int]]
+) -> Array:
+    """For each axis, so many values before, after and between the elements. Negative counts cut."""
+    return ops.lax_pad(
+        operand, padding_value, *([counts[k] for counts in padding_config] for k in range(3))
+    )
+
+
+def slice(
+    operand: ArrayLike,
+    start_indices: Sequence[int],
+    limit_indices: Sequence[int],
+    strides: Sequence[int] | None = None,
+) -> Array:
+    """Along each axis, evenly spaced elements from a start up to but not including a limit."""
+    return ops.slice(
+        operand,
+        start_indices,
+        limit_indices,
+        [1] * len(start_indices) if strides is None else strides,
+    )
+
+
+def slice_in_dim(
+    operand: ArrayLike,
+    start_index: int | None,
+    limit_index: int | None,
+    stride: int = 1,
+    axis: int = 0,
+) -> Array:
+    """`start_index:limit_index:stride` along one axis."""
+    x = asarray(operand)
+    return x[along(axis, x.ndim, builtins.slice(start_index, limit_index, stride))]
+
+
+def index_in_dim(operand: ArrayLike, index: int, axis: int = 0, keepdims: bool = True) -> Array:
+    """The slice at a fixed `index` along one axis."""
+    x = asarray(operand)
+    part = x[along(axis, x.ndim, operator.index(index))]
+    return ops.expand_dims(part, axis) if keepdims else part
+
+
+def _corner(x: Array, starts: Iterable[ArrayLike], allow_negative: bool) -> list[Array]:
+    """The starts as int64, with negative ones counted from the end."""
+    corner = []
+    for start, n in zip(starts, x.shape, strict=True):
+        if isinstance(start, int):
+            corner.append(asarray(start + n if start < 0 and allow_negative else start, int))
+        else:
+            corner.append(ops.start_index(start, n if allow_negative else 0))
+    return corner
+
+
+def _one_start(x: Array, start: ArrayLike, axis: int) -> list[ArrayLike]:
+    return [start if k == resolve(axis, x.ndim) else 0 for k in range(x.ndim)]
+
+
+def dynamic_slice(
+    operand: ArrayLike,
+    start_indices: Iterable[ArrayLike],
+    slice_sizes: Shape,
+    *,
+    allow_negative_indices: bool = True,
+) -> Array:
+    """The block of a fixed shape at a corner that may be traced. It is moved to lie inside."""
+    x = asarray(operand)
+    return ops.dynamic_slice(x, _corner(x, start_indices, allow_negative_indices), slice_sizes)
+
+
+def dynamic_slice_in_dim(
+    operand: ArrayLike,
+    start_index: ArrayLike,
+    slice_size: int,
+    axis: int = 0,
+    *,
+    allow_negative_indices: bool = True,
+) -> Array:
+    """`dynamic_slice` along one axis."""
+    x = asarray(operand)
+    sizes = [slice_size if k == resolve(axis, x.ndim) else n for k, n in enumerate(x.shape)]
+    return dynamic_slice(
+        x, _one_start(x, start_index, axis), sizes, allow_negative_indices=allow_negative_indices
+    )
+
+
+def dynamic_index_in_dim(
+    operand: ArrayLike,
+    index: ArrayLike,
+    axis: int = 0,
+    keepdims: bool = True,
+    *,
+    allow_negative_indices: bool = True,
+) -> Array:
+    """The slice at an `index`, which may be traced, along one axis."""
+    part = dynamic_slice_in_dim(
+        operand, index, 1, axis, allow_negative_indices=allow_negative_indices
+    )
+    return part if keepdims else ops.squeeze(part, axis)
+
+
+def dynamic_update_slice(
+    operand: ArrayLike,
+    update: ArrayLike,
+    start_indices: Iterable[ArrayLike],
+    *,
+    allow_negative_indices: bool = True,
+) -> Array:
+    """The array with `update` in place of the block that `dynamic_slice` would read."""
+    x = asarray(operand)
+    return ops.dynamic_update_slice(x, update, _corner(x, start_indices, allow_negative_indices))
+
+
+def dynamic_update_slice_in_dim(
+    operand: ArrayLike,
+    update: ArrayLike,
+    start_index: ArrayLike,
+    axis: int,
+    *,
+    allow_negative_indices: bool = True,
+) -> Array:
+    """`dynamic_update_slice` along one axis."""
+    x = asarray(operand)
+    return dynamic_update_slice(
+        x, update, _one_start(x, start_index, axis), allow_negative_indices=allow_negative_indices
+    )
+
+
+def dynamic_update_index_in_dim(
+    operand: ArrayLike,
+    update: ArrayLike,
+    index: ArrayLike,
+    axis: int,
+    *,
+    allow_negative_indices: bool = True,
+) -> Array:
+    """`dynamic_update_slice_in_dim` for one slice, which may lack the axis."""
+    x, update = asarray(operand), asarray(update)
+    update = update if update.ndim == x.ndim else ops.expand_dims(update, axis)
+    return dynamic_update_slice_in_dim(
+        x, update, index, axis, allow_negative_indices=allow_negative_indices
+    )
+
+
+class GatherDimensionNumbers(NamedTuple):
+    """The roles of the axes in `gather`, as StableHLO defines them."""
+
+    offset_dims: Sequence[int]
+    collapsed_slice_dims: Sequence[int]
+    start_index_map: Sequence[int]
+    operand_batching_dims: Sequence[int] = ()
+    start_indices_batching_dims: Sequence[int] = ()
+
+
+class ScatterDimensionNumbers(NamedTuple):
+    """The roles of the axes in `scatter`, as StableHLO defines them."""
+
+    update_window_dims: Sequence[int]
+    inserted_window_dims: Sequence[int]
+    scatter_dims_to_operand_dims: Sequence[int]
+    operand_batching_dims: Sequence[int] = ()
+    scatter_indices_batching_dims: Sequence[int] = ()
+
+
+def gather(
+    operand: ArrayLike,
+    start_indices: ArrayLike,
+    dimension_numbers: GatherDimensionNumbers,
+    slice_sizes: Shape,
+    *,
+    unique_indices: bool = False,
+    indices_are_sorted: bool = False,
+    mode: str | None = None,
+) -> Array:
+    """The windows whose corners are along the last axis of the indices, each moved to lie inside."""
+    refuse(mode=mode not in (None, "clip", "promise_in_bounds"))
+    return ops.gather(operand, start_indices, dimension_numbers, slice_sizes)
+
+
+def _scatter(combine: str, mode: str | None, *arguments: Any) -> Array:
+    refuse(mode=mode not in (None, "drop", "fill", "promise_in_bounds"))
+    return ops.scatter(*arguments, combine)
+
+
+def scatter(
+    operand: ArrayLike,
+    scatter_indices: ArrayLike,
+    updates: ArrayLike,
+    dimension_numbers: ScatterDimensionNumbers,
+    *,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    mode: str | None = None,
+) -> Array:
+    """Replace the windows that `gather` would read. One that sticks out is dropped."""
+    return _scatter("set", mode, operand, scatter_indices, updates, dimension_numbers)
+
+
+def scatter_add(
+    operand: ArrayLike,
+    scatter_indices: ArrayLike,
+    updates: ArrayLike,
+    dimension_numbers: ScatterDimensionNumbers,
+    *,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    mode: str | None = None,
+) -> Array:
+    """As `scatter`, but add to the windows."""
+    return _scatter("add", mode, operand, scatter_indices, updates, dimension_numbers)
+
+
+def scatter_mul(
+    operand: ArrayLike,
+    scatter_indices: ArrayLike,
+    updates: ArrayLike,
+    dimension_numbers: ScatterDimensionNumbers,
+    *,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    mode: str | None = None,
+) -> Array:
+    """As `scatter`, but multiply the windows."""
+    return _scatter("mul", mode, operand, scatter_indices, updates, dimension_numbers)
+
+
+def scatter_min(
+    operand: ArrayLike,
+    scatter_indices: ArrayLike,
+    updates: ArrayLike,
+    dimension_numbers: ScatterDimensionNumbers,
+    *,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    mode: str | None = None,
+) -> Array:
+    """As `scatter`, but keep the lesser elements."""
+    return _scatter("min", mode, operand, scatter_indices, updates, dimension_numbers)
+
+
+def scatter_max(
+    operand: ArrayLike,
+    scatter_indices: ArrayLike,
+    updates: ArrayLike,
+    dimension_numbers: ScatterDimensionNumbers,
+    *,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    mode: str | None = None,
+) -> Array:
+    """As `scatter`, but keep the greater elements."""
+    return _scatter("max", mode, operand, scatter_indices, updates, dimension_numbers)

@@ -1,0 +1,228 @@
+"""Functions that read, choose and replace elements by position or by condition."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tanjit._native import Array, asarray
+from tanjit._ops import (
+    Shape,
+    along,
+    flat_unless,
+    many,
+    ops,
+    refuse,
+)
+from tanjit.numpy._shapes import moveaxis
+from tanjit.typing import ArrayLike, DTypeLike
+
+
+def take(
+    a: ArrayLike,
+    indices: ArrayLike,
+    axis: int | None = None,
+    out: None = None,
+    mode: str | None = None,
+    unique_indices: bool = False,
+    indices_are_sorted: bool = False,
+    fill_value: ArrayLike | None = None,
+) -> Array:
+    """The slices along `axis` at `indices`.
+
+    Out of range, the `mode` "fill" gives `fill_value`, by default NaN or an end of the integer
+    range; "clip" gives the nearest slice, and "wrap" goes round.
+    """
+    refuse(out=out)
+    a, axis = flat_unless(a, axis)
+    return ops.take(a, indices, axis, mode or "fill", fill_value)
+
+
+def take_along_axis(
+    arr: ArrayLike,
+    indices: ArrayLike,
+    axis: int | None = -1,
+    mode: str | None = None,
+    fill_value: ArrayLike | None = None,
+) -> Array:
+    """For each lane along `axis`, its elements at the same lane of `indices`. See `take` for modes."""
+    arr, axis = flat_unless(arr, axis)
+    if mode in ("clip", "promise_in_bounds"):
+        return ops.reorder(arr, indices, axis)
+    return ops.take_along_axis(arr, indices, axis, mode or "fill", fill_value)
+
+
+def _not_in_place(inplace: bool) -> None:
+    if inplace:
+        raise ValueError("arrays are immutable: pass `inplace=False`, and use the result")
+
+
+def put_along_axis(
+    arr: ArrayLike, indices: ArrayLike, values: ArrayLike, axis: int | None, inplace: bool = True
+) -> Array:
+    """`arr` with `values` where `take_along_axis` would read. It needs `inplace=False`."""
+    _not_in_place(inplace)
+    x, axis = flat_unless(arr, axis)
+    return ops.reshape(ops.put_along_axis(x, indices, values, axis), asarray(arr).shape)
+
+
+def fill_diagonal(
+    a: ArrayLike, val: ArrayLike, wrap: bool = False, *, inplace: bool = True
+) -> Array:
+    """`a` with `val`, repeated as needed, on its main diagonal. It needs `inplace=False`."""
+    _not_in_place(inplace)
+    refuse(wrap=wrap)
+    a = asarray(a)
+    places = ops.iota(int, min(a.shape), 0)
+    values = ops.take(ops.flatten(val), places, 0, "wrap", None)
+    return a.at[(places,) * a.ndim].set(values.astype(a.dtype))
+
+
+def diagonal(a: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+    """The diagonal, `offset` above the main one, of the matrices in two axes, as the last axis."""
+    matrices = moveaxis(a, (axis1, axis2), (-2, -1))
+    return ops.diagonal(matrices[..., max(-offset, 0) :, max(offset, 0) :])
+
+
+def trace(
+    a: ArrayLike,
+    offset: int = 0,
+    axis1: int = 0,
+    axis2: int = 1,
+    dtype: DTypeLike | None = None,
+    out: None = None,
+) -> Array:
+    """The sum of what `diagonal` gives."""
+    return diagonal(a, offset, axis1, axis2).sum(-1, dtype, out)
+
+
+def where(
+    condition: ArrayLike,
+    x: ArrayLike | None = None,
+    y: ArrayLike | None = None,
+    /,
+    *,
+    size: int | None = None,
+    fill_value: Any = None,
+) -> Any:
+    """`x` where `condition` holds, and elsewhere `y`. With the condition alone, `nonzero`."""
+    if x is None and y is None:
+        return nonzero(condition, size=size, fill_value=fill_value)
+    if x is None or y is None:
+        raise ValueError("expected both of `x` and `y`, or neither")
+    return ops.select(condition, x, y)
+
+
+def select(
+    condlist: Sequence[ArrayLike], choicelist: Sequence[ArrayLike], default: ArrayLike = 0
+) -> Array:
+    """For each element, the choice of the first condition that holds, or else `default`."""
+    chosen = asarray(default)
+    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
+        chosen = ops.select(condition, choice, chosen)
+    return chosen
+
+
+def choose(
+    a: ArrayLike, choices: Sequence[ArrayLike], out: None = None, mode: str = "raise"
+) -> Array:
+    """For each element of `a`, the element of the choice that it names.
+
+    Out of range, `mode` is "clip", "wrap", or "raise", which cannot be traced.
+    """
+    refuse(out=out)
+    return ops.choose(ravel_multi_index([a], [len(choices)], mode), choices)
+
+
+def nonzero(a: ArrayLike, *, size: int | None = None, fill_value: Any = None) -> tuple[Array, ...]:
+    """For each axis, the indices of the elements that are not zero.
+
+    To be traced it needs a `size`, to which the vectors are cut or filled up.
+    """
+    a = asarray(a)
+    if a.ndim == 0:
+        raise ValueError("expected an array with at least one axis")
+    found = many.nonzero(a, size)
+    if size is None or fill_value is None:
+        return found
+    fills = fill_value if isinstance(fill_value, tuple) else (fill_value,) * a.ndim
+    is_found = ops.iota(int, size, 0) < a.astype(bool).sum()
+    return tuple(ops.select(is_found, x, fill) for x, fill in zip(found, fills, strict=True))
+
+
+def flatnonzero(a: ArrayLike, *, size: int | None = None, fill_value: Any = None) -> Array:
+    """`nonzero` of the flattened array."""
+    return nonzero(ops.flatten(a), size=size, fill_value=fill_value)[0]
+
+
+def argwhere(a: ArrayLike, *, size: int | None = None, fill_value: Any = None) -> Array:
+    """What `nonzero` finds, as a row for each element."""
+    a = asarray(a)
+    found = nonzero(ops.reshape(a, a.shape or 1), size=size, fill_value=fill_value)
+    return ops.stack(found, 1)[:, : a.ndim]
+
+
+def compress(
+    condition: ArrayLike,
+    a: ArrayLike,
+    axis: int | None = None,
+    *,
+    size: int | None = None,
+    fill_value: ArrayLike = 0,
+) -> Array:
+    """The slices along `axis` where `condition` holds. To be traced it needs a `size`."""
+    a, axis = flat_unless(a, axis)
+    if asarray(condition).size > a.shape[axis]:
+        raise ValueError(f"expected at most {a.shape[axis]} conditions")
+    positions = flatnonzero(condition, size=size, fill_value=a.shape[axis])
+    return ops.take(a, positions, axis, "fill", fill_value)
+
+
+def extract(
+    condition: ArrayLike, arr: ArrayLike, *, size: int | None = None, fill_value: ArrayLike = 0
+) -> Array:
+    """`compress` of the flattened arrays."""
+    return compress(condition, arr, size=size, fill_value=fill_value)
+
+
+def delete(arr: ArrayLike, obj: Any, axis: int | None = None) -> Array:
+    """The array without the slices along `axis` that the index `obj`, which is not traced, selects."""
+    x, axis = flat_unless(arr, axis)
+    key = obj if isinstance(obj, slice) else np.asarray(obj, None if np.size(obj) else int)
+    return x[along(axis, x.ndim, np.delete(np.arange(x.shape[axis]), key))]
+
+
+def insert(arr: ArrayLike, obj: Any, values: ArrayLike, axis: int | None = None) -> Array:
+    """The array with `values` put before its slices along `axis` at the positions `obj`."""
+    x, axis = flat_unless(arr, axis)
+    positions = asarray(np.arange(x.shape[axis])[obj] if isinstance(obj, slice) else obj)
+    values = asarray(values)
+    values = ops.reshape(values, (1,) * (x.ndim - values.ndim) + values.shape)
+    if positions.ndim == 0:
+        values = ops.moveaxis(values, 0, axis)
+    if positions.size == 1:
+        positions = ops.full(values.shape[axis], positions)
+    return ops.insert(x, positions if positions.size else positions.astype(int), values, axis)
+
+
+def unravel_index(indices: ArrayLike, shape: Shape) -> tuple[Array, ...]:
+    """For each of these row-major positions in `shape`, its index along each axis."""
+    return many.unravel_index(indices, shape)
+
+
+def ravel_multi_index(
+    multi_index: Sequence[ArrayLike], dims: Sequence[int], mode: str = "raise", order: str = "C"
+) -> Array:
+    """The inverse of `unravel_index`. For `mode`, see `choose`."""
+    refuse(order=order not in ("C", "F"))
+    step = 1 if order == "C" else -1
+    positions = ops.ravel_index(
+        list(multi_index)[::step], dims[::step], "fill" if mode == "raise" else mode
+    )
+    if mode == "raise" and positions.is_traced:
+        raise ValueError("the mode 'raise' needs the values of the indices; use 'clip' or 'wrap'")
+    if mode == "raise" and (positions < 0).any():
+        raise ValueError(f"an index is out of range for the extents {tuple(dims)}")
+    return positions

@@ -1,0 +1,103 @@
+"""Functions that apply another function to the parts of arrays, through `vmap`."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from tanjit import _native
+from tanjit._control import switch
+from tanjit._native import Array, asarray
+from tanjit._ops import (
+    ops,
+    resolve,
+)
+from tanjit._vmap import vmap
+from tanjit.typing import ArrayLike
+
+
+def apply_along_axis(
+    func1d: Callable[..., ArrayLike], axis: int, arr: ArrayLike, *args: Any, **kwargs: Any
+) -> Array:
+    """`func1d` of each lane along `axis`. The axes of its result take the place of that axis."""
+    x = asarray(arr)
+    axis = resolve(axis, x.ndim)
+
+    def function(lane: Array) -> Any:
+        return func1d(lane, *args, **kwargs)
+
+    mapped: Callable[[Array], Any] = function
+    for _ in range(axis + 1, x.ndim):
+        mapped = vmap(mapped, in_axes=-1, out_axes=-1)
+    for _ in range(axis):
+        mapped = vmap(mapped)
+    return asarray(mapped(x))
+
+
+def _core_axes(signature: str) -> list[list[str]]:
+    """The names of the axes of each argument in one side of a signature such as `(m,n),(n)`."""
+    if not re.fullmatch(r"\([\w,]*\)(,\([\w,]*\))*", signature):
+        raise ValueError(
+            f"expected a signature such as `(m,n),(n)->(m)`, found `{signature}` in it"
+        )
+    return [re.findall(r"\w+", axes) for axes in re.findall(r"\((.*?)\)", signature)]
+
+
+def vectorize(
+    pyfunc: Callable[..., Any], *, excluded: Iterable[int | str] = (), signature: str | None = None
+) -> Callable[..., Any]:
+    """`pyfunc`, mapped over the leading axes of its arguments, which broadcast.
+
+    It takes scalars, or with a `signature` such as `(m,n),(n)->(m)` so many last axes. Keyword
+    arguments, and those at the `excluded` positions, are passed on as they are.
+    """
+    excluded = frozenset(excluded)
+    cores = None if signature is None else _core_axes(signature.replace(" ", "").partition("->")[0])
+
+    @functools.wraps(pyfunc)
+    def vectorized(*args: Any, **kwargs: Any) -> Any:
+        places = [k for k, x in enumerate(args) if k not in excluded and x is not None]
+        arrays, batches = [asarray(args[k]) for k in places], []
+        extents: dict[str, int] = {}
+        for x, names in zip(arrays, cores or [[]] * len(arrays), strict=True):
+            batches.append(x.shape[: x.ndim - len(names)])
+            own = zip(names, x.shape[len(batches[-1]) :], strict=False)
+            if x.ndim < len(names) or any(extents.setdefault(name, n) != n for name, n in own):
+                raise ValueError(f"the shape {x.shape} does not fit the signature `{signature}`")
+        batch = _native.ops.broadcast_shapes(batches)
+
+        def function(*elements: Array) -> Any:
+            replaced = dict(zip(places, elements, strict=True))
+            return pyfunc(*(replaced.get(k, x) for k, x in enumerate(args)), **kwargs)
+
+        mapped: Callable[..., Any] = function
+        for _ in batch:
+            mapped = vmap(mapped, in_axes=tuple(0 if own else None for own in batches))
+        pairs = zip(arrays, batches, strict=True)
+        return mapped(*(ops.full(batch + x.shape[len(own) :], x) if own else x for x, own in pairs))
+
+    return vectorized
+
+
+def piecewise(x: ArrayLike, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: Any) -> Array:
+    """For each element, the function or the constant of the last condition that holds.
+
+    One more of them than of the conditions is the default, which otherwise is 0. A function that is
+    not chosen adds nothing to the gradient.
+    """
+    x, conditions = asarray(x), asarray(condlist, bool)
+    conditions = conditions[None] if conditions.ndim == x.ndim else conditions
+    count = len(conditions)
+    if len(funclist) not in (count, count + 1):
+        raise ValueError(f"expected {count} or {count + 1} functions, found {len(funclist)}")
+    index = ops.full(x.shape, count)
+    for k, condition in enumerate(conditions):
+        index = ops.select(condition, k, index)
+
+    def branch(piece: Any) -> Callable[[Array], Array]:
+        return lambda x: asarray(piece(x, *args, **kw) if callable(piece) else piece, x.dtype)
+
+    branches = [branch(piece) for piece in [*funclist, 0][: count + 1]]
+    return asarray(vectorize(lambda k, x: switch(k, branches, x))(index, x))

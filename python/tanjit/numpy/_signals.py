@@ -1,0 +1,156 @@
+"""Sampled functions, signals and polynomials. Coefficients go from the highest power down."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from typing import Any
+
+from tanjit._native import Array, asarray
+from tanjit._ops import (
+    Axes,
+    ints,
+    many,
+    ops,
+    refuse,
+    resolve,
+)
+from tanjit.typing import ArrayLike
+
+
+def diff(
+    a: ArrayLike,
+    n: int = 1,
+    axis: int = -1,
+    prepend: ArrayLike | None = None,
+    append: ArrayLike | None = None,
+) -> Array:
+    """The differences between neighbours along `axis`, `n` times over, after any ends are added."""
+    x = asarray(a)
+    if n < 0:
+        raise ValueError(f"expected an order of at least 0, found {n}")
+    if n and (prepend is not None or append is not None):
+        end = [1 if k == resolve(axis, x.ndim) else extent for k, extent in enumerate(x.shape)]
+        parts = [asarray(part) for part in (prepend, x, append) if part is not None]
+        x = ops.concatenate([part if part.ndim else ops.full(end, part) for part in parts], axis)
+    for _ in range(n):
+        x = ops.diff(x, axis)
+    return x
+
+
+def gradient(
+    f: ArrayLike, *varargs: ArrayLike, axis: Axes = None, edge_order: int | None = None
+) -> Any:
+    """The slopes along each axis by central differences, and at the ends by one-sided ones.
+
+    After `f` may come a distance or a vector of coordinates for each axis, or one for all. Several
+    axes give a list.
+    """
+    refuse(edge_order=edge_order not in (None, 1))
+    f = asarray(f)
+    axes = range(f.ndim) if axis is None else ints(axis)
+    spacings = [asarray(x) for x in varargs or [1]]
+    if len(spacings) not in (1, len(axes)):
+        raise TypeError(f"expected 1 or {len(axes)} spacings, found {len(spacings)}")
+    steps = itertools.cycle(ops.diff(x, 0) if x.ndim else x for x in spacings)
+    slopes = [ops.slopes(f, next(steps), k) for k in axes]
+    return slopes[0] if len(slopes) == 1 else slopes
+
+
+def trapezoid(
+    y: ArrayLike, x: ArrayLike | None = None, dx: ArrayLike = 1.0, axis: int = -1
+) -> Array:
+    """The integral along `axis` by the trapezoid rule, over the points `x` or steps of `dx`."""
+    if x is not None:
+        x = asarray(x)
+        dx = ops.diff(x if x.ndim == 1 else ops.moveaxis(x, axis, -1), -1)
+    return ops.trapezoid(y, dx, axis)
+
+
+def interp(
+    x: ArrayLike,
+    xp: ArrayLike,
+    fp: ArrayLike,
+    left: ArrayLike | None = None,
+    right: ArrayLike | None = None,
+    period: ArrayLike | None = None,
+) -> Array:
+    """The values at `x` of the broken line through the ascending `xp` and their values `fp`.
+
+    Beyond its ends it is `left` and `right`, by default level. With a `period` it repeats.
+    """
+    refuse(left=isinstance(left, str), right=isinstance(right, str))
+    if period is not None:
+        return ops.interp_periodic(x, xp, fp, period)
+    y, xp = ops.interp(x, xp, fp), asarray(xp)
+    y = y if left is None else ops.select(ops.lt(x, xp[0]), left, y)
+    return y if right is None else ops.select(ops.gt(x, xp[-1]), right, y)
+
+
+def unwrap(
+    p: ArrayLike, discont: ArrayLike | None = None, axis: int = -1, period: ArrayLike = math.tau
+) -> Array:
+    """Phases with multiples of `period` added, so that no jump exceeds half of it or `discont`."""
+    return ops.unwrap_phase(p, period, 0 if discont is None else discont, axis)
+
+
+def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full", *, precision: Any = None) -> Array:
+    """The convolution of two vectors, as floats. `mode` is "full", "same" or "valid"."""
+    return ops.convolve(*many.inexact([a, v]), mode)
+
+
+def correlate(a: ArrayLike, v: ArrayLike, mode: str = "valid", *, precision: Any = None) -> Array:
+    """The sums of `a[k + shift] * conj(v[k])`, as floats. For `mode`, see `convolve`."""
+    return ops.correlate(*many.inexact([a, v]), mode)
+
+
+def polyval(p: ArrayLike, x: ArrayLike, *, unroll: int | None = None) -> Array:
+    """The value of the polynomial at each of `x`."""
+    return ops.polyval(p, x)
+
+
+def polyadd(a1: ArrayLike, a2: ArrayLike) -> Array:
+    """The sum of two polynomials."""
+    return ops.polyadd(a1, a2)
+
+
+def polysub(a1: ArrayLike, a2: ArrayLike) -> Array:
+    """The difference of two polynomials."""
+    a1, a2 = many.promote([a1, a2])
+    return ops.polyadd(a1, -a2)
+
+
+def polymul(a1: ArrayLike, a2: ArrayLike) -> Array:
+    """The product of two polynomials."""
+    return convolve(a1, a2)
+
+
+def polyder(p: ArrayLike, m: int = 1) -> Array:
+    """The `m`-th derivative of the polynomial."""
+    if m < 0:
+        raise ValueError(f"expected an order of at least 0, found {m}")
+    (p,) = many.inexact([p])
+    for _ in range(m):
+        p = ops.polyder(p)
+    return p
+
+
+def polyint(p: ArrayLike, m: int = 1, k: ArrayLike | None = None) -> Array:
+    """The `m`-th antiderivative of the polynomial, with the constants `k` in turn."""
+    (p,) = many.inexact([p])
+    return functools.reduce(ops.polyint, ops.full(m, 0 if k is None else k), p)
+
+
+def polyfit(
+    x: ArrayLike,
+    y: ArrayLike,
+    deg: int,
+    rcond: float | None = None,
+    full: bool = False,
+    w: ArrayLike | None = None,
+    cov: bool = False,
+) -> Array:
+    """The polynomial of degree `deg` with the least sum of `(w * (p(x) - y)) ** 2`."""
+    refuse(full=full, cov=cov)
+    return ops.polyfit(x, y, deg, 1 if w is None else w, rcond)

@@ -1,0 +1,185 @@
+"""Sorting, searching and sets. The order is stable, has 0.0 equal to -0.0, and puts NaN last."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from tanjit._native import Array, asarray
+from tanjit._ops import (
+    cast,
+    flat_unless,
+    many,
+    ops,
+    refuse,
+)
+from tanjit.typing import ArrayLike, DTypeLike
+
+
+def argsort(
+    a: ArrayLike,
+    axis: int | None = -1,
+    *,
+    kind: None = None,
+    order: None = None,
+    stable: bool = True,
+    descending: bool = False,
+    dtype: DTypeLike | None = None,
+) -> Array:
+    """The positions from which `sort` takes its elements."""
+    refuse(order=order)
+    return cast(ops.argsort(*flat_unless(a, axis), descending), dtype)
+
+
+def sort(
+    a: ArrayLike,
+    axis: int | None = -1,
+    *,
+    kind: None = None,
+    order: None = None,
+    stable: bool = True,
+    descending: bool = False,
+) -> Array:
+    """The elements in order along `axis`. Complex numbers go by their real parts first."""
+    a, axis = flat_unless(a, axis)
+    return ops.reorder(a, argsort(a, axis, order=order, descending=descending), axis)
+
+
+def lexsort(keys: Iterable[ArrayLike], axis: int = -1) -> Array:
+    """The positions that sort by the last of `keys`, then by the one before, and so on."""
+    return ops.argsort_by(list(keys)[::-1], axis)
+
+
+def partition(a: ArrayLike, kth: int, axis: int = -1) -> Array:
+    """The elements with the `kth` in its sorted place and no greater one before it: here, sorted."""
+    return sort(a, axis)
+
+
+def argpartition(a: ArrayLike, kth: int, axis: int = -1) -> Array:
+    """The positions from which `partition` takes its elements."""
+    return argsort(a, axis)
+
+
+def searchsorted(
+    a: ArrayLike,
+    v: ArrayLike,
+    side: str = "left",
+    sorter: ArrayLike | None = None,
+    *,
+    method: str = "scan",
+) -> Array:
+    """For each of `v`, the first or the last place at which it fits into the sorted vector `a`."""
+    a = asarray(a) if sorter is None else ops.reorder(a, sorter, 0)
+    return cast(ops.searchsorted(a, v, side), "int32" if a.size < 2**31 else None)
+
+
+def isin(
+    element: ArrayLike, test_elements: ArrayLike, assume_unique: bool = False, invert: bool = False
+) -> Array:
+    """Where an element equals one of `test_elements`."""
+    found = ops.is_in(element, test_elements)
+    return ~found if invert else found
+
+
+class UniqueAllResult(NamedTuple):
+    """What `unique_all` finds."""
+
+    values: Array
+    indices: Array
+    inverse_indices: Array
+    counts: Array
+
+
+class UniqueCountsResult(NamedTuple):
+    """What `unique_counts` finds."""
+
+    values: Array
+    counts: Array
+
+
+class UniqueInverseResult(NamedTuple):
+    """What `unique_inverse` finds."""
+
+    values: Array
+    inverse_indices: Array
+
+
+def unique(
+    ar: ArrayLike,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    *,
+    equal_nan: bool = True,
+    size: int | None = None,
+    fill_value: ArrayLike | None = None,
+    sorted: bool = True,
+) -> Any:
+    """The distinct elements, or slices along `axis`, in ascending order.
+
+    On request, a tuple also has where each first occurs, each element's position among them, and
+    their counts. To be traced it needs a `size`, which `fill_value` or the least value fills up.
+    """
+    x, k = flat_unless(ar, axis)
+    values, first, inverse, counts = many.unique(ops.moveaxis(x, k, 0), size, equal_nan)
+    if fill_value is not None:
+        is_found = ops.reshape(counts > 0, counts.shape + (1,) * (x.ndim - 1))
+        values = ops.select(is_found, values, asarray(fill_value, x.dtype))
+    if axis is None:
+        inverse = ops.reshape(inverse, asarray(ar).shape)
+    wanted = itertools.compress(
+        [first, inverse, counts], [return_index, return_inverse, return_counts]
+    )
+    results = (ops.moveaxis(values, 0, k), *wanted)
+    return results if len(results) > 1 else results[0]
+
+
+def unique_all(
+    x: ArrayLike, /, *, size: int | None = None, fill_value: ArrayLike | None = None
+) -> UniqueAllResult:
+    """All that `unique` finds, with each NaN a value of its own."""
+    return UniqueAllResult(
+        *unique(x, True, True, True, equal_nan=False, size=size, fill_value=fill_value)
+    )
+
+
+def unique_counts(
+    x: ArrayLike, /, *, size: int | None = None, fill_value: ArrayLike | None = None
+) -> UniqueCountsResult:
+    """The values and the counts of `unique_all`."""
+    found = unique_all(x, size=size, fill_value=fill_value)
+    return UniqueCountsResult(found.values, found.counts)
+
+
+def unique_inverse(
+    x: ArrayLike, /, *, size: int | None = None, fill_value: ArrayLike | None = None
+) -> UniqueInverseResult:
+    """The values of `unique_all`, and each element's position among them."""
+    found = unique_all(x, size=size, fill_value=fill_value)
+    return UniqueInverseResult(found.values, found.inverse_indices)
+
+
+def unique_values(
+    x: ArrayLike, /, *, size: int | None = None, fill_value: ArrayLike | None = None
+) -> Array:
+    """The values of `unique_all`."""
+    return unique_all(x, size=size, fill_value=fill_value).values
+
+
+def union1d(ar1: ArrayLike, ar2: ArrayLike) -> Array:
+    """The distinct elements of both arrays, in order. They cannot be traced."""
+    return many.unique(ops.concatenate([ops.flatten(ar1), ops.flatten(ar2)], 0), None, True)[0]
+
+
+def intersect1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Array:
+    """The distinct elements that both arrays have, in order. They cannot be traced."""
+    values = union1d(ar1, ar2)
+    return values[isin(values, ar1) & isin(values, ar2)]
+
+
+def setdiff1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Array:
+    """The distinct elements of `ar1` that `ar2` lacks. They cannot be traced."""
+    values = ops.flatten(ar1) if assume_unique else many.unique(ops.flatten(ar1), None, True)[0]
+    return values[isin(values, ar2, invert=True)]

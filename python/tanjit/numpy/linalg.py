@@ -1,0 +1,238 @@
+"""Linear algebra on the matrices in the last two axes; leading axes are a batch.
+
+Nothing here fails at run time: where there is no answer, the result has NaN or infinities.
+"""
+
+from __future__ import annotations
+
+import string
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tanjit._native import Array, asarray
+from tanjit._ops import (
+    Axes,
+    ints,
+    many,
+    ops,
+    refuse,
+)
+from tanjit.numpy import _indexing, _products, _shapes
+from tanjit.numpy._shapes import moveaxis
+from tanjit.typing import ArrayLike, DTypeLike
+
+matmul, outer = _products.matmul, _products.outer
+tensordot, vecdot = _products.tensordot, _products.vecdot
+matrix_transpose = _shapes.matrix_transpose
+
+
+class EigResult(NamedTuple):
+    """What `eig` and `eigh` find."""
+
+    eigenvalues: Array
+    eigenvectors: Array
+
+
+class QRResult(NamedTuple):
+    """What `qr` finds."""
+
+    Q: Array
+    R: Array
+
+
+class SlogdetResult(NamedTuple):
+    """What `slogdet` finds."""
+
+    sign: Array
+    logabsdet: Array
+
+
+class SVDResult(NamedTuple):
+    """What `svd` finds."""
+
+    U: Array
+    S: Array
+    Vh: Array
+
+
+def _hermitian(a: ArrayLike, triangle: str | None, symmetrize: bool) -> ArrayLike:
+    """`a` itself, of which the Hermitian part will be taken, or else what one triangle says."""
+    if triangle not in (None, "L", "U"):
+        raise ValueError(f"expected the triangle 'L' or 'U', found {triangle!r}")
+    if symmetrize:
+        return a
+    return ops.hermitian_from_lower(ops.conj(asarray(a).mT) if triangle == "U" else a)
+
+
+def cholesky(a: ArrayLike, *, upper: bool = False, symmetrize_input: bool = True) -> Array:
+    """The lower `L` with `L @ L.conj().T == a`, or its adjoint. NaN unless `a` is positive definite."""
+    lower = ops.cholesky(_hermitian(a, "U" if upper else "L", symmetrize_input))
+    return ops.conj(lower.mT) if upper else lower
+
+
+def qr(a: ArrayLike, mode: str = "reduced") -> Any:
+    """Orthonormal columns times an upper triangle. "complete" makes `Q` square; "r" gives just `R`."""
+    refuse(mode=mode not in ("reduced", "complete", "r"))
+    factors = QRResult(*many.qr(a, mode == "complete"))
+    return factors.R if mode == "r" else factors
+
+
+def svd(
+    a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+) -> Any:
+    """`(U, S, Vh)` with descending singular values `S`, or without `compute_uv` just those."""
+    return SVDResult(*many.svd(a, full_matrices)) if compute_uv else ops.svdvals(a)
+
+
+def eig(a: ArrayLike) -> EigResult:
+    """The eigenvalues in no particular order, and eigenvectors of length 1 as columns, all complex."""
+    return EigResult(*many.eig(a))
+
+
+def eigh(a: ArrayLike, UPLO: str | None = None, symmetrize_input: bool = True) -> EigResult:
+    """The ascending eigenvalues of the Hermitian part of `a`, and its eigenvectors as columns.
+
+    Without `symmetrize_input`, only the triangle `UPLO` is read.
+    """
+    return EigResult(*many.eigh(_hermitian(a, UPLO, symmetrize_input)))
+
+
+def eigvalsh(a: ArrayLike, UPLO: str | None = "L", *, symmetrize_input: bool = True) -> Array:
+    """The eigenvalues of `eigh` alone."""
+    return ops.eigvalsh(_hermitian(a, UPLO, symmetrize_input))
+
+
+def eigvals(a: ArrayLike) -> Array:
+    """The eigenvalues of `eig` alone."""
+    return ops.eigvals(a)
+
+
+def svdvals(x: ArrayLike, /) -> Array:
+    """The singular values, in descending order."""
+    return ops.svdvals(x)
+
+
+def det(a: ArrayLike) -> Array:
+    """The determinant. Its gradient is right for singular matrices too."""
+    return ops.det(a)
+
+
+def inv(a: ArrayLike) -> Array:
+    """The inverse. To apply it to something, `solve` is faster and more accurate."""
+    return ops.inv(a)
+
+
+def solve(a: ArrayLike, b: ArrayLike) -> Array:
+    """The solution of `a @ x == b`. `b` is one vector, or matrices whose batch broadcasts."""
+    return ops.solve(a, b)
+
+
+def slogdet(a: ArrayLike, *, method: str | None = None) -> SlogdetResult:
+    """The sign of the determinant and the logarithm of its magnitude, which do not overflow."""
+    return SlogdetResult(*many.slogdet(a))
+
+
+def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> tuple[Array, ...]:
+    """The shortest `x` that brings `a @ x` nearest to `b`, the squared residuals, the rank and the singular values.
+
+    Singular values up to `rcond` times the greatest count as zero.
+    """
+    return many.lstsq(a, b, None if rcond is not None and rcond < 0 else rcond)
+
+
+def pinv(
+    a: ArrayLike,
+    rtol: ArrayLike | None = None,
+    hermitian: bool = False,
+    *,
+    rcond: ArrayLike | None = None,
+) -> Array:
+    """The pseudo-inverse, for which singular values up to `rtol` times the greatest are zero."""
+    return ops.pinv(a, rcond if rtol is None else rtol)
+
+
+def matrix_rank(
+    M: ArrayLike,
+    rtol: ArrayLike | None = None,
+    *,
+    hermitian: bool = False,
+    tol: ArrayLike | None = None,
+) -> Array:
+    """How many singular values exceed `tol`, or else `rtol` times the greatest."""
+    M = asarray(M)
+    if M.ndim < 2:
+        return M.any().astype("int32")
+    return (
+        ops.matrix_rank(M, rtol)
+        if tol is None
+        else (ops.svdvals(M) > asarray(tol)[..., None]).sum(-1)
+    )
+
+
+def matrix_power(a: ArrayLike, n: int) -> Array:
+    """The product of `n` copies of each matrix, or of `-n` copies of its inverse."""
+    return ops.matrix_power(a, n)
+
+
+def multi_dot(arrays: Sequence[ArrayLike], *, precision: Any = None) -> Array:
+    """The product of matrices in the cheapest order. The first and the last may be vectors."""
+    labels = [string.ascii_letters[k : k + 2] for k in range(len(arrays))]
+    if len(arrays) < 2:
+        raise ValueError(f"expected at least two arrays, found {len(arrays)}")
+    first, last = labels[0][: asarray(arrays[0]).ndim - 1], labels[-1][1 : asarray(arrays[-1]).ndim]
+    labels[0], labels[-1] = first + labels[0][1], labels[-1][0] + last
+    return ops.einsum(f"{','.join(labels)}->{first}{last}", arrays)
+
+
+def vector_norm(
+    x: ArrayLike, /, *, axis: Axes = None, keepdims: bool = False, ord: float = 2
+) -> Array:
+    """`sum(abs(x) ** ord) ** (1 / ord)`, or its limit. The order 0 counts what is not zero."""
+    return ops.vector_norm(x, ord, (axis, keepdims))
+
+
+def _norm_name(ord: float | str) -> str:
+    return ord if isinstance(ord, str) else f"{ord:g}"
+
+
+def matrix_norm(x: ArrayLike, /, *, keepdims: bool = False, ord: float | str = "fro") -> Array:
+    """A norm of each matrix: "fro", "nuc", or the operator norm for 1, 2 or `inf`.
+
+    A negative order takes the least where the operator norm takes the greatest.
+    """
+    found = ops.matrix_norm(x, _norm_name(ord))
+    return found[..., None, None] if keepdims else found
+
+
+def norm(
+    x: ArrayLike, ord: float | str | None = None, axis: Axes = None, keepdims: bool = False
+) -> Array:
+    """`vector_norm` along one axis, or `matrix_norm` along two. By default, that of all elements."""
+    x = asarray(x)
+    axes = tuple(range(x.ndim)) if axis is None else ints(axis)
+    if ord is None or (len(axes) == 1 and not isinstance(ord, str)):
+        return ops.vector_norm(x, 2 if ord is None else ord, (axes, keepdims))
+    if len(axes) != 2:
+        raise ValueError(f"the order {ord!r} does not apply to {len(axes)} axes")
+    found = matrix_norm(moveaxis(x, axes, (-2, -1)), ord=ord, keepdims=keepdims)
+    return moveaxis(found, (-2, -1), axes) if keepdims else found
+
+
+def cond(x: ArrayLike, p: float | str | None = None) -> Array:
+    """The norm `p` of each matrix times that of its inverse; by default, the order 2."""
+    return ops.condition_number(x, _norm_name(2 if p is None else p))
+
+
+def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
+    """The cross products of the vectors of length 3 along `axis`."""
+    return _products.cross(x1, x2, axis=axis)
+
+
+def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
+    """The diagonal of each matrix that lies `offset` above the main one."""
+    return _indexing.diagonal(x, offset, -2, -1)
+
+
+def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Array:
+    """The sum of what `diagonal` gives."""
+    return _indexing.trace(x, offset, -2, -1, dtype)

@@ -1,0 +1,262 @@
+"""Random numbers as pure functions of a key; for the same seed, they are JAX's.
+
+A key is an array of two uint32. The same key gives the same numbers, so `split` it for each use.
+Parameters are broadcast to `shape`, which by default is their own. Floats are float64 by default.
+"""
+
+from __future__ import annotations
+
+import math
+
+from tanjit import _native
+from tanjit._native import Array, asarray
+from tanjit._ops import (
+    Shape,
+    along,
+    cast,
+    common_shape,
+    ints,
+    ops,
+    refuse,
+    resolve,
+)
+from tanjit.typing import ArrayLike, DTypeLike
+
+
+def _float(dtype: DTypeLike | None) -> DTypeLike:
+    return float if dtype is None else dtype
+
+
+def _shape(shape: Shape | None, *parameters: ArrayLike) -> Shape:
+    return common_shape(*parameters) if shape is None else shape
+
+
+def key(seed: ArrayLike, *, impl: str | None = None) -> Array:
+    """The key for an integer seed, which may be traced."""
+    refuse(impl=impl not in (None, "threefry2x32"))
+    return ops.key(seed)
+
+
+PRNGKey = key
+
+
+def key_data(keys: ArrayLike) -> Array:
+    """The bits of keys, which are the keys themselves."""
+    return asarray(keys)
+
+
+wrap_key_data = key_data
+
+
+def split(key: ArrayLike, num: Shape = 2) -> Array:
+    """So many independent keys, or an array of them in this shape."""
+    shape = ints(num)
+    return ops.reshape(ops.split_key(key, math.prod(shape)), (*shape, 2))
+
+
+def fold_in(key: ArrayLike, data: ArrayLike) -> Array:
+    """A key that is independent for each value of the integer `data`, such as a step's number."""
+    return ops.fold_in(key, data)
+
+
+def bits(key: ArrayLike, shape: Shape = (), dtype: DTypeLike | None = None) -> Array:
+    """Unsigned integers, by default of 64 bits, in which every bit is random."""
+    return ops.bits(key, shape, "uint64" if dtype is None else dtype)
+
+
+def uniform(
+    key: ArrayLike,
+    shape: Shape = (),
+    dtype: DTypeLike | None = None,
+    minval: ArrayLike | None = None,
+    maxval: ArrayLike | None = None,
+) -> Array:
+    """Floats from `minval` up to but not including `maxval`; by default, from 0 to 1."""
+    if minval is None and maxval is None:
+        return ops.uniform(key, shape, _float(dtype))
+    return ops.uniform_in(
+        key, shape, _float(dtype), 0 if minval is None else minval, 1 if maxval is None else maxval
+    )
+
+
+def randint(
+    key: ArrayLike,
+    shape: Shape,
+    minval: ArrayLike,
+    maxval: ArrayLike,
+    dtype: DTypeLike | None = None,
+) -> Array:
+    """Integers from `minval` up to but not including `maxval`."""
+    return ops.randint(key, shape, int if dtype is None else dtype, minval, maxval)
+
+
+def bernoulli(key: ArrayLike, p: ArrayLike = 0.5, shape: Shape | None = None) -> Array:
+    """Bools that are true with probability `p`."""
+    return ops.bernoulli(key, p, _shape(shape, p))
+
+
+def rademacher(key: ArrayLike, shape: Shape = (), dtype: DTypeLike | None = None) -> Array:
+    """-1 or 1 with equal probabilities, by default as integers."""
+    return ops.select(bernoulli(key, 0.5, shape), 1, -1).astype(int if dtype is None else dtype)
+
+
+def categorical(
+    key: ArrayLike, logits: ArrayLike, axis: int = -1, shape: Shape | None = None
+) -> Array:
+    """Positions along `axis` of `logits`, with the probabilities of their softmax."""
+    return ops.categorical(
+        key, logits, axis, ops.moveaxis(logits, axis, 0).shape[1:] if shape is None else shape
+    )
+
+
+def permutation(key: ArrayLike, x: ArrayLike, axis: int = 0, independent: bool = False) -> Array:
+    """The slices of `x` along `axis`, or the integers below `x`, in a random order.
+
+    With `independent`, each lane has an order of its own.
+    """
+    x = asarray(x)
+    if x.ndim == 0:
+        return ops.permutation(key, x)
+    if independent:
+        return ops.shuffle(key, x, axis)
+    return x[along(axis, x.ndim, ops.permutation(key, x.shape[resolve(axis, x.ndim)]))]
+
+
+def choice(
+    key: ArrayLike,
+    a: ArrayLike,
+    shape: Shape = (),
+    replace: bool = True,
+    p: ArrayLike | None = None,
+    axis: int = 0,
+) -> Array:
+    """Draws from the slices of `a` along `axis`, or from the integers below `a`, with weights `p`."""
+    a = asarray(a)
+    if a.ndim == 0:
+        return ops.choice(key, a, shape, replace, p)
+    return a[
+        along(axis, a.ndim, ops.choice(key, a.shape[resolve(axis, a.ndim)], shape, replace, p))
+    ]
+
+
+def normal(key: ArrayLike, shape: Shape = (), dtype: DTypeLike | None = None) -> Array:
+    """Normal numbers with mean 0 and variance 1, which the parts of a complex one share."""
+    return ops.normal(key, shape, _float(dtype))
+
+
+def exponential(key: ArrayLike, shape: Shape = (), dtype: DTypeLike | None = None) -> Array:
+    """Numbers with the density `exp(-x)` above 0."""
+    return ops.exponential(key, shape, _float(dtype))
+
+
+def gumbel(key: ArrayLike, shape: Shape = (), dtype: DTypeLike | None = None) -> Array:
+    """Numbers with the density `exp(-x - exp(-x))`."""
+    return ops.gumbel(key, shape, _float(dtype))
+
+
+def laplace(key: ArrayLike, shape: Shape = (), dtype: DTypeLike | None = None) -> Array:
+    """Numbers with the density `exp(-abs(x)) / 2`."""
+    return ops.laplace(key, shape, _float(dtype))
+
+
+def logistic(key: ArrayLike, shape: Shape = (), dtype: DTypeLike | None = None) -> Array:
+    """Numbers that are below `x` with the probability `sigmoid(x)`."""
+    return ops.logistic(key, shape, _float(dtype))
+
+
+def cauchy(key: ArrayLike, shape: Shape = (), dtype: DTypeLike | None = None) -> Array:
+    """Numbers with the density `1 / (pi * (1 + x ** 2))`."""
+    return ops.cauchy(key, shape, _float(dtype))
+
+
+def lognormal(
+    key: ArrayLike,
+    sigma: ArrayLike = 1.0,
+    shape: Shape | None = None,
+    dtype: DTypeLike | None = None,
+) -> Array:
+    """Numbers whose logarithms are normal, with mean 0 and the standard deviation `sigma`."""
+    return ops.exp(normal(key, _shape(shape, sigma), dtype) * asarray(sigma, _float(dtype)))
+
+
+def truncated_normal(
+    key: ArrayLike,
+    lower: ArrayLike,
+    upper: ArrayLike,
+    shape: Shape | None = None,
+    dtype: DTypeLike | None = None,
+) -> Array:
+    """Standard normal numbers that lie strictly between `lower` and `upper`."""
+    return ops.truncated_normal(key, _shape(shape, lower, upper), _float(dtype), lower, upper)
+
+
+def gamma(
+    key: ArrayLike, a: ArrayLike, shape: Shape | None = None, dtype: DTypeLike | None = None
+) -> Array:
+    """Numbers with the density `x ** (a - 1) * exp(-x) / gamma(a)`. They have a derivative in `a`."""
+    return ops.random_gamma(key, a, _shape(shape, a), _float(dtype))
+
+
+def loggamma(
+    key: ArrayLike, a: ArrayLike, shape: Shape | None = None, dtype: DTypeLike | None = None
+) -> Array:
+    """The logarithms of the numbers of `gamma`, which do not underflow for a small `a`."""
+    return ops.log_gamma(key, a, _shape(shape, a), _float(dtype))
+
+
+def chisquare(
+    key: ArrayLike, df: ArrayLike, shape: Shape | None = None, dtype: DTypeLike | None = None
+) -> Array:
+    """Sums of the squares of `df` normal numbers."""
+    return 2 * gamma(key, ops.div(df, 2), shape, dtype)
+
+
+def t(
+    key: ArrayLike, df: ArrayLike, shape: Shape | None = None, dtype: DTypeLike | None = None
+) -> Array:
+    """Numbers from Student's distribution with `df` degrees of freedom."""
+    return ops.student_t(key, df, _shape(shape, df), _float(dtype))
+
+
+def beta(
+    key: ArrayLike,
+    a: ArrayLike,
+    b: ArrayLike,
+    shape: Shape | None = None,
+    dtype: DTypeLike | None = None,
+) -> Array:
+    """Numbers with a density in proportion to `x ** (a - 1) * (1 - x) ** (b - 1)`."""
+    return ops.random_beta(key, a, b, _shape(shape, a, b), _float(dtype))
+
+
+def dirichlet(
+    key: ArrayLike, alpha: ArrayLike, shape: Shape | None = None, dtype: DTypeLike | None = None
+) -> Array:
+    """Vectors that sum to 1, with the concentrations along the last axis of `alpha`."""
+    return ops.dirichlet(
+        key, alpha, asarray(alpha).shape[:-1] if shape is None else shape, _float(dtype)
+    )
+
+
+def poisson(
+    key: ArrayLike, lam: ArrayLike, shape: Shape | None = None, dtype: DTypeLike | None = None
+) -> Array:
+    """Counts of events that happen at the mean rate `lam`."""
+    return cast(ops.poisson(key, lam, _shape(shape, lam)), dtype)
+
+
+def multivariate_normal(
+    key: ArrayLike,
+    mean: ArrayLike,
+    cov: ArrayLike,
+    shape: Shape | None = None,
+    dtype: DTypeLike | None = None,
+    method: str = "cholesky",
+) -> Array:
+    """Normal vectors along a new last axis, with this mean and this positive definite covariance."""
+    refuse(method=method != "cholesky")
+    mean, cov = asarray(mean, _float(dtype)), asarray(cov, _float(dtype))
+    shape = (
+        _native.ops.broadcast_shapes([mean.shape[:-1], cov.shape[:-2]]) if shape is None else shape
+    )
+    return ops.multivariate_normal(key, mean, cov, shape)

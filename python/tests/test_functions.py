@@ -1,0 +1,128 @@
+"""The array functions: their values against NumPy and SciPy, their dtypes, and their errors."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.linalg
+import scipy.special
+
+import tanjit
+import tanjit.numpy as tnp
+
+normal = np.random.default_rng(0).standard_normal
+ROOT = normal((4, 4)) + 1j * normal((4, 4))
+ARRAYS = {
+    "V": normal(4),
+    "W": np.array([0.5, 2.0, 1.25, 3.0]),
+    "M": normal((3, 4)),
+    "S": normal((4, 4)),
+    "T": normal((2, 3, 4)),
+    "Z": ROOT[0],
+    "H": ROOT @ ROOT.conj().T + np.eye(4),
+    "N": np.array([1.5, np.nan, -0.5, -np.inf]),
+    "E": np.zeros((0, 3)),
+    "I": np.array([-3, 0, 5, 6], np.int32),
+    "J": np.array([2, 0, 2, 3], np.int32),
+    "B": np.array([True, False, False, True]),
+    "K": np.array([0, 42], np.uint32),
+}
+THEIRS = {"xp": np, "special": scipy.special, "linalg": scipy.linalg}
+OURS = {"xp": tnp, "special": tanjit.scipy.special, "linalg": tanjit.scipy.linalg}
+OURS |= {"lax": tanjit.lax, "nn": tanjit.nn, "random": tanjit.random}
+TEXT = Path(__file__).with_name("functions.txt").read_text()
+LINES = re.findall(r"^(eager )?([^#\n].*?)(?: => (.*))?$", TEXT, re.MULTILINE)
+
+
+def assert_agrees(found, expected):
+    if isinstance(found, (tuple, list)):
+        for part, expected_part in zip(found, expected, strict=True):
+            assert_agrees(part, expected_part)
+        return
+    assert isinstance(found, tanjit.Array)
+    found, expected = np.asarray(found), np.asarray(expected)
+    assert (found.shape, found.dtype.kind) == (expected.shape, expected.dtype.kind)
+    tolerance = 1e-5 if found.dtype in (np.float32, np.complex64) else 1e-12
+    np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance / 10)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(("eager", "expression", "reference"), LINES, ids=lambda text: text[:50])
+def test_values(eager, expression, reference):
+    def evaluate(arrays):
+        return eval(expression, OURS | arrays)
+
+    expected = eval(reference or expression, THEIRS | ARRAYS)
+    assert_agrees(evaluate(tanjit.tree.map(tnp.asarray, ARRAYS)), expected)
+    if not eager:
+        assert_agrees(tanjit.jit(evaluate)(ARRAYS), expected)
+
+
+@pytest.mark.parametrize(
+    ("expression", "dtype"),
+    [
+        ("xp.sin(I)", "float32"),
+        ("xp.add(xp.float16(V), 1.0)", "float16"),
+        ("xp.sum(xp.uint8(J))", "uint64"),
+        ("xp.sum(I, promote_integers=False)", "int32"),
+        ("xp.cumsum(I)", "int32"),
+        ("xp.cumulative_sum(I)", "int64"),
+        ("xp.var(xp.bfloat16(V), where=B)", "bfloat16"),
+        ("xp.median(xp.float32(V))", "float32"),
+        ("xp.std(xp.complex64(Z))", "float32"),
+        ("xp.searchsorted(J, 1)", "int32"),
+        ("xp.zeros_like(1.0) + xp.float32(1)", "float32"),
+        ("xp.dot(xp.int8(I), xp.int8(I), preferred_element_type='int32')", "int32"),
+        ("xp.fft.rfft(xp.float32(V))", "complex64"),
+        ("special.ndtri(xp.float16(W))", "float16"),
+    ],
+)
+def test_dtypes_are_those_of_jax(expression, dtype):
+    assert eval(expression, OURS | ARRAYS).dtype.name == dtype
+
+
+def test_questions_about_dtypes():
+    assert tnp.result_type(tnp.float32, 1.0, ARRAYS["I"]) == tnp.float32 == np.float32
+    assert tnp.promote_types("uint8", "int8") == np.int16
+    assert tnp.issubdtype(tnp.bfloat16, tnp.floating)
+    assert not tnp.issubdtype(bool, tnp.integer)
+    assert tnp.isdtype(tnp.uint8, ("bool", "integral"))
+    assert not tnp.can_cast(tnp.int32, tnp.float32)
+    assert (tnp.finfo(tnp.bfloat16).eps, tnp.iinfo(tnp.int4).min) == (2**-7, -8)
+    for name in "bits", "eps", "max", "tiny", "nmant", "minexp", "maxexp", "precision", "dtype":
+        assert getattr(tnp.finfo(tnp.complex64), name) == getattr(np.finfo(np.float32), name)
+    assert tnp.ones(1).__array_namespace__() is tnp
+    assert list(tnp.__array_namespace_info__().dtypes(kind="real floating")) == [
+        "float32",
+        "float64",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("expression", "error", "words"),
+    [
+        ("xp.sum(M, axis=2)", ValueError, "expected an axis in -2..2, found 2"),
+        ("xp.sum(M, out=M)", NotImplementedError, "immutable"),
+        ("xp.zeros((2, -1))", ValueError, "at least 0, found -1"),
+        ("xp.zeros(2.5)", TypeError, "float"),
+        ("xp.max(E, 0)", ValueError, "empty axis"),
+        ("xp.pad(V, 1, 'mean')", ValueError, "edge, reflect, symmetric, wrap; found mean"),
+        ("xp.concatenate([])", ValueError, "at least one array"),
+        ("xp.choose(I, [V, W])", ValueError, "out of range"),
+        ("xp.linalg.inv(M)", TypeError, "square"),
+        ("jit(xp.unique)(V)", TypeError, "give a size"),
+        ("jit(xp.arange)(3)", TypeError, "range"),
+        ("lax.reduce(V, 0.0, lambda a, b: 1 / 0, [0])", ZeroDivisionError, "zero"),
+    ],
+)
+def test_mistakes_are_explained(expression, error, words):
+    with pytest.raises(error, match=re.escape(words)):
+        eval(expression, OURS | ARRAYS | {"jit": tanjit.jit})
+
+
+def test_every_function_has_a_docstring():
+    for module in [*OURS.values(), tnp.linalg, tnp.fft, tanjit.lax.linalg]:
+        public = [value for name, value in vars(module).items() if not name.startswith("_")]
+        ours = [f for f in public if getattr(f, "__module__", "").startswith("tanjit")]
+        assert [f for f in ours if callable(f) and not f.__doc__] == []
