@@ -248,6 +248,23 @@ def test_an_unused_result_adds_no_nan():
     assert float(tanjit.grad(lambda x: f(x, 3)[0])(np.float32(0))) == 3.0
 
 
+def test_results_that_do_not_vary():
+    def f(x, key):
+        key, own = jax.random.split(key)
+        noise = jax.random.normal(own, x.shape)
+        return jnp.sum(noise * x * x), noise, key, jax.grad(lambda n: 1.0 * n, allow_int=True)(1)
+
+    def slope(t, f):
+        return t.grad(lambda x: (y := f(x, jax.random.key(0)))[0] + y[1][0])(X)
+
+    assert_same(slope(tanjit, from_jax(f)), slope(jax, f))
+
+
+def test_a_captured_tracer_is_refused():
+    with pytest.raises(TypeError, match="argument"):
+        tanjit.grad(lambda w: from_jax(lambda x: jnp.sum(x * w))(X))(X)
+
+
 def test_vmap_leaves_shared_results_alone():
     f = from_jax(lambda x, y: (x + y, 2 * y))
     assert_same(tanjit.vmap(f, (0, None), (0, None))(X, X), (X[:, None] + X, 2 * X))
@@ -260,6 +277,7 @@ def test_works_with_the_rest_of_jax():
     assert_same(jnp.sin(doubled), np.sin(2 * X))
     assert_same(jax.jit(jnp.cos)(doubled), np.cos(2 * X))
     assert_same(jnp.asarray(X) + doubled, 3 * X)
+    assert_same(from_jax(lambda x: doubled / 2 * x + jnp.sin(doubled))(X), X * X + np.sin(2 * X))
 
 
 def test_lower_and_compile():

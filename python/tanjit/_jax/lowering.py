@@ -5,9 +5,12 @@ All that tanjit needs of JAX's private modules is in this file.
 
 from __future__ import annotations
 
+import contextlib
+import io
+import math
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -19,7 +22,7 @@ from jax._src.lib.mlir import ir
 from jax.extend.random import threefry2x32_p
 from jax.interpreters import mlir
 
-from tanjit import _native
+from tanjit import _native, errors
 
 __all__ = ["accept_tanjit_arrays", "import_traced", "is_key", "trace_context", "trace_state_clean"]
 
@@ -36,10 +39,20 @@ def is_key(dtype: Any) -> bool:
 
 def accept_tanjit_arrays() -> None:
     """Lets JAX's functions take tanjit's arrays, as they take NumPy's."""
-    _native.Array.__jax_array__ = lambda self: jax.numpy.asarray(np.asarray(self))  # type: ignore[attr-defined]
+    _native.Array.__jax_array__ = lambda self: jax.numpy.asarray(_elements(self))  # type: ignore[attr-defined]
     if register := getattr(dtypes, "register_canonicalize_value_handler", None):
-        register(_native.Array, lambda x: dtypes.canonicalize_value(np.asarray(x)))
-        core.pytype_aval_mappings[_native.Array] = lambda x: core.typeof(np.asarray(x))
+        register(_native.Array, lambda x: dtypes.canonicalize_value(_elements(x)))
+        core.pytype_aval_mappings[_native.Array] = lambda x: core.typeof(_elements(x))
+
+
+def _elements(array: _native.Array) -> Any:
+    try:
+        return np.asarray(array)
+    except errors.TracerArrayConversionError:
+        raise errors.TracerArrayConversionError(
+            "JAX was given an array that tanjit is tracing. Wrap the JAX code in `from_jax`, and "
+            "pass the array as an argument instead of capturing it"
+        ) from None
 
 
 def import_traced(traced: Any, with_sources: bool) -> Callable[..., tuple[_native.Array, ...]]:
@@ -88,22 +101,38 @@ def _detach_constants(module: Any, jaxpr: Any) -> list[_native.Array]:
     """Replaces each large captured array in `module` by its position in the list returned."""
     large = [value for value in _captured(jaxpr, set()) if np.size(value) > _LARGEST_INLINE]
     large = [jax.random.key_data(value) if is_key(value.dtype) else value for value in large]
-    # MLIR holds equal attributes once, so this finds the array behind a constant of any dtype.
     with ir.Location.unknown():
         scratch = ir.Module.create()
         with ir.InsertionPoint(scratch.body):
-            attributes = [mlir.ir_constant(np.asarray(value)).owner.attributes for value in large]
-    positions = {each["value"]: index for index, each in enumerate(attributes) if "value" in each}
-    for operation in list(_operations(module, "stablehlo.constant")):
-        index = positions.get(operation.attributes["value"])
-        if index is not None:
-            with ir.InsertionPoint(operation), operation.location:
-                stand_in = _custom_call(
-                    "tanjit.constant", [], [operation.result.type], index=mlir.i64_attr(index)
-                )
-            operation.result.replace_all_uses_with(stand_in[0])
-            operation.erase()
+            made = [mlir.ir_constant(np.asarray(value)).owner.operation for value in large]
+        positions = {_contents(each): i for i, each in enumerate(made) if _is_large_constant(each)}
+        for operation in [each for each in _operations(module) if _is_large_constant(each)]:
+            if (position := positions.get(_contents(operation))) is not None:
+                types, index = [operation.result.type], mlir.i64_attr(position)
+                with ir.InsertionPoint(operation):
+                    (stand_in,) = _custom_call("tanjit.constant", [], types, index=index)
+                operation.result.replace_all_uses_with(stand_in)
+                operation.erase()
     return [_snapshot(value) for value in large]
+
+
+def _is_large_constant(operation: Any) -> bool:
+    is_constant = operation.name == "stablehlo.constant"
+    return is_constant and math.prod(operation.result.type.shape) > _LARGEST_INLINE
+
+
+def _contents(constant: Any) -> Hashable:
+    """Something that two constants share only if they are equal."""
+    if not str(constant.result.type.element_type).startswith("complex"):
+        # MLIR holds equal attributes once.
+        attribute: Hashable = constant.attributes["value"]
+        return attribute
+    # Its Python bindings cannot read a complex one.
+    encoded = io.BytesIO()
+    with contextlib.suppress(AttributeError):  # Old ones cannot move it, and it stays in the text.
+        constant.location = ir.Location.unknown()
+    constant.write_bytecode(encoded)
+    return encoded.getvalue()
 
 
 def _captured(item: Any, seen: set[int]) -> Iterator[Any]:
@@ -124,13 +153,12 @@ def _captured(item: Any, seen: set[int]) -> Iterator[Any]:
                 yield from _captured(parameter, seen)
 
 
-def _operations(parent: Any, name: str) -> Iterator[Any]:
+def _operations(parent: Any) -> Iterator[Any]:
     for region in parent.regions:
         for block in region.blocks:
             for view in block.operations:
-                if view.operation.name == name:
-                    yield view.operation
-                yield from _operations(view.operation, name)
+                yield view.operation
+                yield from _operations(view.operation)
 
 
 def _custom_call(

@@ -13,7 +13,7 @@ from itertools import compress
 from typing import Any
 
 import jax
-from jax.core import ShapedArray
+from jax.core import ShapedArray, eval_jaxpr
 
 from tanjit import _native
 from tanjit._jax.flat import Mask, is_inexact, merged, of_marked, presence, remembered, spread
@@ -34,7 +34,8 @@ class Program:
 
     @functools.cached_property
     def traced(self) -> Any:
-        return self.function.trace(*self.arguments)
+        # What the function does with tanjit arrays that it has captured must be computed.
+        return _native.untraced(lambda: self.function.trace(*self.arguments))
 
     @functools.cached_property
     def results(self) -> list[Any]:
@@ -161,25 +162,25 @@ class _Jvp(Program):
     @remembered
     def _halves(self) -> tuple[Program, Program]:
         """The program of the results and the residuals, and the one that is linear."""
-        base = self._base
-        structure: Any = None
+        base, tangents = self._base, self.arguments[len(self._varied) :]
+        jaxpr: Any = None
 
         def forward(*arrays: Any) -> Sequence[Any]:
-            nonlocal structure
+            nonlocal jaxpr
             function = of_marked(base.function, arrays, self._varied)
             outputs, slope = jax.linearize(function, *compress(arrays, self._varied))
-            residuals, structure = jax.tree.flatten(slope)
-            return [*outputs, *residuals]
+            # The residuals are whatever the linear function has captured.
+            closed = jax.make_jaxpr(lambda *ts: list(compress(slope(*ts), base.inexact)))(*tangents)
+            jaxpr = closed.jaxpr
+            return [*outputs, *closed.consts]
 
-        first = Program(forward, base.arguments)
-        residuals = first.results[len(base.results) :]
+        first, count = Program(forward, base.arguments), len(base.results)
+        residuals = first.results[count:]
 
-        def linear(*arrays: Any) -> Sequence[Any]:
-            slope = structure.unflatten(arrays[: len(residuals)])
-            return list(compress(slope(*arrays[len(residuals) :]), base.inexact))
+        def linear(*arrays: Any) -> Any:
+            return eval_jaxpr(jaxpr, arrays[: len(residuals)], *arrays[len(residuals) :])
 
-        tangents = self.arguments[len(base.arguments) :]
-        return first, _Linear(linear, residuals, tangents, self.results[len(base.results) :])
+        return first, _Linear(linear, residuals, tangents, self.results[count:])
 
 
 class _Linear(Program):
