@@ -61,7 +61,9 @@ pub use self::operator::*;
 pub use self::primitive::{Primitive, Rules, operands};
 pub use self::rules::*;
 pub use self::scope::{Source, current_mode, replace_mode, with_mode, with_source};
-pub use self::trace::{Closure, bind, bind_one, bind_shared, is_tracing, trace, trace_at};
+pub use self::trace::{
+    Closure, bind, bind_one, bind_shared, is_tracing, trace, trace_at, untraced,
+};
 pub use self::transform::*;
 pub use self::tree::{Flat, Flatten, Nest, Parts, Structure, Tree, child_name, on_leaves};
 pub use self::types::{ArrayType, Shape, Type, Types, check_types};

@@ -132,7 +132,7 @@ pub(crate) fn check_concrete<'a>(values: impl IntoIterator<Item = &'a Value>) ->
 }
 
 /// Runs `f` outside all traces, so that what it binds is computed.
-pub(crate) fn untraced<T>(f: impl FnOnce() -> T) -> T {
+pub fn untraced<T>(f: impl FnOnce() -> T) -> T {
     let mut suspended = TRACES.take();
     let _resume = OnExit(|| TRACES.set(std::mem::take(&mut suspended)));
     f()

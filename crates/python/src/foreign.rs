@@ -17,7 +17,7 @@ use crate::error::{self, guard};
 use crate::spec::Spec;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    crate::add_functions!(module, bind_foreign, is_tracing);
+    crate::add_functions!(module, bind_foreign, is_tracing, untraced);
     Ok(())
 }
 
@@ -25,6 +25,12 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 #[pyfunction]
 fn is_tracing() -> bool {
     tanjit::extend::is_tracing()
+}
+
+/// Calls `function` outside all traces, so that its operations are computed.
+#[pyfunction]
+fn untraced<'py>(function: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    tanjit::extend::untraced(|| function.call0())
 }
 
 /// Records a call of `program` on `inputs`, which gives arrays of the types `results`.

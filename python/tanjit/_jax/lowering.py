@@ -48,7 +48,7 @@ def accept_tanjit_arrays() -> None:
 def _elements(array: _native.Array) -> Any:
     try:
         return np.asarray(array)
-    except errors.TracerArrayConversionError:
+    except (errors.TracerArrayConversionError, errors.UnexpectedTracerError):
         raise errors.TracerArrayConversionError(
             "JAX was given an array that tanjit is tracing. Wrap the JAX code in `from_jax`, and "
             "pass the array as an argument instead of capturing it"
