@@ -38,9 +38,14 @@ fn compile_options(client: &Client, devices: &[usize]) -> Message {
         .integer(19, count > 1); // use_shardy_partitioner
     let flag = |name: &str, value| new().bytes(1, name.as_bytes()).message(2, value);
     let mut options = new().message(3, build);
-    // A plugin that is not built on XLA would refuse its flags.
-    if matches!(client.platform(), "cpu" | "cuda" | "rocm") {
-        options = options.message(7, flag("xla_allow_excess_precision", new().integer(2, false)));
+    // These would skip the rounding of narrow floats, and let `max` lose a NaN.
+    let liberties: &[_] = match client.platform() {
+        "cpu" => &["xla_allow_excess_precision", "xla_cpu_enable_fast_min_max"],
+        "cuda" | "rocm" => &["xla_allow_excess_precision"],
+        _ => &[],
+    };
+    for name in liberties {
+        options = options.message(7, flag(name, new().integer(2, false)));
     }
     if let Some(folder) = client.installation.cuda_tools() {
         let folder = new().bytes(1, folder.as_os_str().as_encoded_bytes());

@@ -12,9 +12,19 @@ pub static POW: Defined = Defined::new(|| {
             |t, a, b, _| t * power_term(0, b, a, &(b - 1)),
             |t, a, b, _| t * power_term(1, &Scalar::one(a.dtype()).into(), a, b),
         )
-        .stablehlo("stablehlo.power")
+        .stablehlo_or("stablehlo.power", DType::is_int, |x| by_squaring(&x[0], &x[1]))
         .cases(|op| [op.case(()).within(0.3..2.5).like_pytorch("pow")])
 });
+
+/// A power of integers. XLA's own reads only the lowest six bits of the exponent.
+fn by_squaring(base: &Array, exponent: &Array) -> Array {
+    let (mut power, mut square, mut bits) = (base.ones_like(), base.clone(), exponent.clone());
+    for _ in 0..base.dtype().bits() {
+        power = where_((&bits & 1).equal(0), &power, &power * &square);
+        (square, bits) = (&square * &square, bits >> 1);
+    }
+    where_(exponent.lt(0) & base.abs().not_equal(1), 0, power)
+}
 
 /// Every derivative of `x^y` is a sum of these terms. Differentiating their factors instead would
 /// multiply the zero of a term that has vanished by the infinite slope of its neighbour.

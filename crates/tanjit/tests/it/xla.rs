@@ -1,8 +1,8 @@
 //! The test cases of every primitive, exported and run on XLA: through a PJRT plugin for
 //! `scripts/test`, and through the newest JAX for `scripts/test-xla`.
 
-use std::fs;
 use std::process::Command;
+use std::{fs, thread};
 
 use tanjit::backend::with_backend;
 use tanjit::extend::harness::{Listed, Trial, backends, check_close, trials};
@@ -110,15 +110,20 @@ fn programs() -> Vec<(&'static str, Program)> {
 /// Asserts that what `run` gives for each program is what the interpreter gives.
 fn assert_agreement(
     programs: &[(&str, Program)],
-    run: impl Fn(&str, &Program) -> Result<Vec<Array>>,
+    run: impl Fn(&str, &Program) -> Result<Vec<Array>> + Sync,
 ) {
-    let faults = programs.iter().flat_map(|(name, program)| {
+    let check = |(name, program): &(&str, Program)| {
         let compare = |found| with_backend(&backends()[0], || program.differences(found));
         let faults = run(name, program).and_then(compare);
         let faults = faults.unwrap_or_else(|error| vec![format!("{:.400}", error.to_string())]);
-        faults.into_iter().map(move |fault| format!("`{name}`: {fault}"))
+        Vec::from_iter(faults.into_iter().map(|fault| format!("`{name}`: {fault}")))
+    };
+    let (count, check) = (thread::available_parallelism().unwrap().get(), &check);
+    let faults: Vec<String> = thread::scope(|scope| {
+        let share = |k| Vec::from_iter(programs.iter().skip(k).step_by(count).flat_map(check));
+        let threads = Vec::from_iter((0..count).map(|k| scope.spawn(move || share(k))));
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
-    let faults: Vec<_> = faults.collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
