@@ -20,9 +20,18 @@ from tanjit._derivatives import (
     value_and_grad,
     vjp,
 )
+from tanjit._devices import default_device
 from tanjit._jax import from_jax, to_jax
 from tanjit._jit import block_until_ready, device_get, eval_shape, jit
-from tanjit._native import Array, ShapeDtypeStruct, __version__
+from tanjit._native import (
+    Array,
+    Device,
+    ShapeDtypeStruct,
+    Sharding,
+    __version__,
+    device_put,
+    devices,
+)
 from tanjit._vmap import vmap
 from tanjit.debug import debug_nans, log_compiles
 
@@ -44,7 +53,9 @@ _LAZY = [
 
 __all__ = [
     "Array",
+    "Device",
     "ShapeDtypeStruct",
+    "Sharding",
     "__version__",
     "block_until_ready",
     "checkpoint",
@@ -53,7 +64,10 @@ __all__ = [
     "custom_vjp",
     "debug",
     "debug_nans",
+    "default_device",
     "device_get",
+    "device_put",
+    "devices",
     "dlpack",
     "errors",
     "eval_shape",

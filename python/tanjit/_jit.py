@@ -10,6 +10,7 @@ import numpy as np
 
 from tanjit import _native, tree
 from tanjit._arguments import as_tuple, check_callable
+from tanjit._devices import Place
 
 _Chosen = tuple[Sequence[int], Sequence[str]]
 
@@ -23,6 +24,8 @@ def jit(
     static_argnames: str | Iterable[str] | None = None,
     donate_argnums: int | Iterable[int] | None = None,
     donate_argnames: str | Iterable[str] | None = None,
+    backend: Place | None = None,
+    device: Place | None = None,
     keep_unused: bool = False,
     inline: bool = False,
 ) -> _native.Jit: ...
@@ -33,6 +36,8 @@ def jit(
     static_argnames: str | Iterable[str] | None = None,
     donate_argnums: int | Iterable[int] | None = None,
     donate_argnames: str | Iterable[str] | None = None,
+    backend: Place | None = None,
+    device: Place | None = None,
     keep_unused: bool = False,
     inline: bool = False,
 ) -> Callable[[Callable[..., Any]], _native.Jit]: ...
@@ -44,6 +49,8 @@ def jit(
     static_argnames: str | Iterable[str] | None = None,
     donate_argnums: int | Iterable[int] | None = None,
     donate_argnames: str | Iterable[str] | None = None,
+    backend: Place | None = None,
+    device: Place | None = None,
     keep_unused: bool = False,
     inline: bool = False,
 ) -> Any:
@@ -58,6 +65,8 @@ def jit(
             Each new value compiles again.
         donate_argnums, donate_argnames: Parameters whose arrays are deleted by a call, so that the
             results can take over their memory.
+        backend, device: Where to run: a name such as `"pjrt:cuda"`, or one of `devices(...)`.
+            By default a call runs where its arguments are.
         keep_unused, inline: Accepted for JAX's sake. Unused arguments are always kept, and a
             compiled function is always inlined into a trace.
 
@@ -72,13 +81,17 @@ def jit(
         donated = choose(fun, "donate", donate_argnums, donate_argnames)
         if both := {*static[0], *static[1]} & {*donated[0], *donated[1]}:
             raise ValueError(f"jit: the parameter {both.pop()!r} is both static and donated")
-        return _wrap(fun, static, donated)
+        if backend is not None and device is not None:
+            raise ValueError("jit: give a backend or a device, not both")
+        return _wrap(fun, static, donated, device if backend is None else backend)
 
     return compiled if fun is None else compiled(fun)
 
 
-def _wrap(fun: Callable[..., Any], static: _Chosen, donated: _Chosen) -> _native.Jit:
-    wrapper = _native.Jit(fun, static, donated)
+def _wrap(
+    fun: Callable[..., Any], static: _Chosen, donated: _Chosen, place: Place | None
+) -> _native.Jit:
+    wrapper = _native.Jit(fun, static, donated, place)
     functools.update_wrapper(wrapper, fun, updated=())
     return wrapper
 

@@ -12,6 +12,7 @@ use crate::array::PyArray;
 use crate::callable::call;
 use crate::convert::to_value_with;
 use crate::debug::describe_call;
+use crate::devices::Place;
 use crate::error::{OrRaise, Result, class_name, guard, guard_transform, type_error, value_error};
 use crate::ndarray::Sharing;
 use crate::spec::stand_in;
@@ -174,20 +175,33 @@ pub struct Jit {
     /// Shared with `compiled`, so that there is one reference for the collector to see.
     function: Arc<Py<PyAny>>,
     compiled: tanjit::Jit<'static, PyTree, PyTree>,
+    /// As it was given, for pickling.
+    backend: Option<Py<PyAny>>,
     options: Options,
 }
 
 #[pymethods]
 impl Jit {
     #[new]
-    fn new(function: Py<PyAny>, fixed: Chosen, donated: Chosen) -> Self {
+    #[pyo3(signature = (function, fixed, donated, backend=None))]
+    fn new(
+        function: Py<PyAny>,
+        fixed: Chosen,
+        donated: Chosen,
+        backend: Option<Bound<'_, PyAny>>,
+    ) -> Result<Self> {
         let function = Arc::new(function);
         let shared = function.clone();
         let traced =
             move |tree: PyTree| Python::attach(|py| apply(shared.bind(py), tree)).or_raise();
-        let (compiled, shared) = (tanjit::jit(traced), function.clone());
+        let compiled = match &backend {
+            Some(backend) => tanjit::jit_on(&Place::of(backend)?.backend()?, traced),
+            None => tanjit::jit(traced),
+        };
+        let shared = function.clone();
         compiled.describe_with(move |call| describe_call(&shared, call));
-        Self { function, compiled, options: Options { fixed, donated } }
+        let backend = backend.map(Bound::unbind);
+        Ok(Self { function, compiled, backend, options: Options { fixed, donated } })
     }
 
     #[pyo3(signature = (*arguments, **keywords))]
@@ -249,8 +263,8 @@ impl Jit {
     }
 
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        let Self { function, options: Options { fixed, donated }, .. } = this.get();
-        let parts = (&**function, (&fixed.0, &fixed.1), (&donated.0, &donated.1));
+        let Self { function, backend, options: Options { fixed, donated }, .. } = this.get();
+        let parts = (&**function, (&fixed.0, &fixed.1), (&donated.0, &donated.1), backend);
         this.py().import("tanjit._jit")?.call_method1("reduce", (this, parts))
     }
 

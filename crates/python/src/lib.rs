@@ -10,6 +10,7 @@ mod command;
 mod control;
 mod convert;
 mod debug;
+mod devices;
 mod dlpack;
 mod dtype;
 mod error;
@@ -39,6 +40,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     control::register(module)?;
     convert::register(module)?;
     debug::register(module)?;
+    devices::register(module)?;
     dlpack::register(module)?;
     dtype::register(module)?;
     extend::register(module)?;

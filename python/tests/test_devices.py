@@ -1,0 +1,103 @@
+"""Devices, sharding and the choice of a backend. `scripts/test` supplies a plugin."""
+
+import os
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import tanjit
+
+PLUGIN = os.environ.get("TANJIT_TEST_PLUGIN")
+X = np.arange(48.0).reshape(24, 2)
+
+
+@pytest.fixture
+def devices():
+    if PLUGIN is None:
+        pytest.skip("needs a PJRT plugin")
+    return tanjit.devices(f"pjrt:{PLUGIN}")
+
+
+def double(x):
+    return 2 * x
+
+
+def test_the_host_is_a_device():
+    (host,) = tanjit.devices()
+    x = tanjit.device_put(X)
+    assert x.device == host == tanjit.devices("cpu")[0] == x.to_device(host).device
+    f = pickle.loads(pickle.dumps(tanjit.jit(double, backend="interpreter")))
+    np.testing.assert_array_equal(f(x), 2 * X)
+    with pytest.raises(NotImplementedError, match="interpreter"):
+        f.lower(x).explain()
+
+
+def test_mistakes_are_explained():
+    with pytest.raises(ValueError, match="found `tpu`"):
+        tanjit.jit(double, backend="tpu")
+    with pytest.raises(OSError, match="no such file"):
+        tanjit.devices("pjrt:/no/such/plugin.so")
+    with pytest.raises(TypeError, match="found a `int`"):
+        tanjit.device_put(X, 0)
+    with pytest.raises(ValueError, match="only a plugin's devices"):
+        tanjit.Sharding(tanjit.devices(), axis=0)
+
+
+def test_programs_run_where_they_are_told_or_where_their_arguments_are(devices):
+    device, host = devices[-1], tanjit.device_put(X)
+    there = tanjit.device_put({"x": X}, device)["x"]
+    with tanjit.default_device(device):
+        scoped = host + host
+    for result in [
+        scoped,
+        there + X,
+        tanjit.jit(double)(there),
+        tanjit.jit(double).lower(there).compile()(there),
+        tanjit.jit(double, device=device)(X),
+    ]:
+        assert result.block_until_ready().device == device
+        np.testing.assert_array_equal(result, 2 * X)
+    assert tanjit.jit(double, backend="cpu")(there).device == (host + 1).device == host.device
+    assert there.tolist() == pickle.loads(pickle.dumps(there)).tolist() == X.tolist()
+    assert (repr(there), float(there[1, 1])) == (repr(host), 3.0)
+
+
+def test_moving_a_traced_array_keeps_its_gradient(devices):
+    for place in [devices[0], "cpu"]:
+        assert tanjit.grad(lambda x, place=place: tanjit.device_put(x, place) * x)(3.0) == 6.0
+
+
+def test_a_sharded_loop_agrees_with_the_host(devices):
+    def descend(w, x):
+        return w - 1e-4 * tanjit.grad(lambda w: (x @ w - 1.0) @ (x @ w - 1.0))(w)
+
+    step = tanjit.jit(descend, donate_argnums=0)
+    x = tanjit.device_put(X / 50, tanjit.Sharding(devices, axis=0))
+    found = first = tanjit.device_put(np.ones(2), tanjit.Sharding(devices))
+    expected = np.ones(2)
+    for _ in range(5):
+        found, expected = step(found, x), step(expected, X / 50)
+    np.testing.assert_allclose(found, expected, rtol=1e-12)
+    assert first.is_deleted()
+    if len(devices) > 1:
+        assert (found.device.devices, found.device.axis) == (devices, None)
+        assert (x + 1).device == tanjit.Sharding(devices, 0)
+
+
+@pytest.mark.usefixtures("devices")
+def test_a_forked_child_gets_an_error_and_no_hang():
+    script = f"""
+import os, tanjit
+x = tanjit.device_put([1.0], "pjrt:{PLUGIN}")[0]
+if os.fork() == 0:
+    try:
+        float(x)
+    except RuntimeError as error:
+        print(error, flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert b"after `fork`" in subprocess.check_output([sys.executable, "-c", script], timeout=120)
