@@ -2,7 +2,7 @@
 
 use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
 
-use tanjit_core::{Result, Shape, ensure, error};
+use tanjit_core::{Result, Shape, ensure, error, is_tracing};
 
 pub use self::Index::{Ellipsis, NewAxis};
 use super::promote::method;
@@ -204,6 +204,29 @@ impl Indices {
         !rest.skip_while(|index| index.is_pick()).any(Index::is_pick)
     }
 
+    /// The same indices into `shape`, with those that take single positions replaced. `f` gets
+    /// their axis, and the positions counted from its start.
+    pub(super) fn map_positions(
+        mut self,
+        shape: &[usize],
+        mut f: impl FnMut(usize, Array) -> Array,
+    ) -> Result<Self> {
+        self.clone().spelled_out(shape.len())?;
+        let (left_over, mut axis) =
+            (shape.len() - self.0.iter().map(Index::axes).sum::<usize>(), 0);
+        for index in &mut self.0 {
+            let positions = match index {
+                Index::Position(position) => Some(Array::from(*position)),
+                _ => index.as_array().filter(|_| index.as_mask().is_none()).cloned(),
+            };
+            if let Some(positions) = positions {
+                *index = f(axis, from_start(&positions, shape[axis])?).into();
+            }
+            axis += if matches!(index, Ellipsis) { left_over } else { index.axes() };
+        }
+        Ok(self)
+    }
+
     /// The indices with the ellipsis, which is implied at the end, spelled out for `rank` axes.
     pub(super) fn spelled_out(self, rank: usize) -> Result<Vec<Index>> {
         let mut indices = self.0;
@@ -278,7 +301,7 @@ fn block(x: &Array, indices: &[Index]) -> Result<Array> {
         limits.push(start + count + count.saturating_sub(1) * (stride - 1));
         strides.push(stride);
     }
-    let mut part = lax::reverse(&lax::slice(x, &starts, &limits, &strides)?, &backwards)?;
+    let mut part = lax::reverse(&window(x, &starts, &limits, &strides)?, &backwards)?;
     if !computed.is_empty() {
         let (mut corner, mut sizes) = (vec![Array::from(0); x.ndim()], Shape::from(part.shape()));
         for (axis, position) in computed {
@@ -287,6 +310,15 @@ fn block(x: &Array, indices: &[Index]) -> Result<Array> {
         part = lax::dynamic_slice(&part, &corner, &sizes)?;
     }
     lax::reshape(&part, &shape)
+}
+
+/// A slice. Outside a trace its start is an operand, so that a loop over rows compiles only once.
+fn window(x: &Array, starts: &[usize], limits: &[usize], strides: &[usize]) -> Result<Array> {
+    if is_tracing() || starts.iter().all(|&start| start == 0) || strides.iter().any(|&s| s != 1) {
+        return lax::slice(x, starts, limits, strides);
+    }
+    let sizes: Shape = limits.iter().zip(starts).map(|(limit, start)| limit - start).collect();
+    lax::dynamic_slice(x, &Vec::from_iter(starts.iter().map(|&start| start.into())), &sizes)
 }
 
 pub(super) fn resolve_position(position: i64, axis: usize, n: usize) -> Result<usize> {

@@ -5,9 +5,9 @@ use tanjit_core::{Result, ensure};
 use super::index::Indices;
 use super::promote::{broadcast_to, method, promote};
 use super::selection::Selection;
-use crate::Array;
 use crate::define::DTypes;
 use crate::lax::{self, Combine};
+use crate::{Array, where_};
 
 /// Some elements of an array, chosen by [`Array::update`] and about to be changed.
 ///
@@ -64,6 +64,42 @@ updates! {
 }
 
 impl Update {
+    /// The same choice, with each position out of range moved to the nearest end of its axis.
+    #[track_caller]
+    pub fn clamped(self) -> Self {
+        let Self { array, indices } = self;
+        let clamp = |axis: usize, at: Array| at.clip(0, array.shape()[axis].saturating_sub(1));
+        let indices = method("clamped", &array, || indices.map_positions(array.shape(), clamp));
+        Self { array, indices }
+    }
+
+    /// The chosen elements, as [`Array::at`] reads them.
+    #[track_caller]
+    pub fn get(self) -> Array {
+        self.array.at(self.indices)
+    }
+
+    /// The chosen elements, with `fill` for each position that is out of range.
+    ///
+    /// ```
+    /// # use tanjit_ops::Array;
+    /// let x = Array::from([10, 20]);
+    /// assert_eq!(x.update(Array::from([-1, 2, -3])).get_or(0), Array::from([20, 0, 0]));
+    /// ```
+    #[track_caller]
+    pub fn get_or(self, fill: impl Into<Array>) -> Array {
+        let (Self { array, indices }, fill) = (self, fill.into());
+        method("get_or", &array, || {
+            // Whatever is out of range reads the padding after the end.
+            let mut widths = vec![(0, 0); array.ndim()];
+            let indices = indices.map_positions(array.shape(), |axis, positions| {
+                widths[axis].1 = 1;
+                where_(positions.lt(0), array.shape()[axis], positions)
+            })?;
+            Ok(array.pad(&widths, converted(&fill, &array)?).at(indices))
+        })
+    }
+
     #[track_caller]
     fn apply(self, name: &str, combine: Combine, values: &Array) -> Array {
         let Self { array, indices } = self;
