@@ -1,5 +1,6 @@
-"""Puts `tanjit` in the scope of the docstrings' examples."""
+"""Puts `tanjit` and `np` in the scope of the docstrings' examples."""
 
+import numpy as np
 import pytest
 
 import tanjit
@@ -7,4 +8,4 @@ import tanjit
 
 @pytest.fixture(autouse=True)
 def _tanjit_in_doctests(doctest_namespace):
-    doctest_namespace["tanjit"] = tanjit
+    doctest_namespace.update(tanjit=tanjit, np=np)

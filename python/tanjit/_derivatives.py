@@ -5,6 +5,9 @@ from typing import Any
 
 from tanjit import _native, tree
 from tanjit._arguments import check_callable, partial, replaced, wraps
+from tanjit.tree_util import Partial
+
+tree.register_pytree_node_class(_native.LinearMap)
 
 
 def _with_aux(fun: Callable[[Any], Any], has_aux: bool) -> Callable[[Any], Any]:
@@ -110,11 +113,12 @@ def linearize(fun: Callable[..., Any], *primals: Any, has_aux: bool = False) -> 
     Unlike `jvp`, it does the work that all directions share once.
     """
     (value, aux), linear = _native.linearize(_spread(fun, has_aux), primals)
-
-    def push_forward(*tangents: Any) -> Any:
-        return linear(tangents)[0]
-
+    push_forward = Partial(_push_forward, linear)
     return (value, push_forward, aux) if has_aux else (value, push_forward)
+
+
+def _push_forward(linear: _native.LinearMap, *tangents: Any) -> Any:
+    return linear(tangents)[0]
 
 
 def vjp(fun: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:

@@ -165,6 +165,7 @@ class Indexed:
         indices_are_sorted: bool = False,
         unique_indices: bool = False,
         mode: str | None = None,
+        fill_value: Any = None,
     ) -> Array: ...
     def set(
         self,
@@ -305,6 +306,9 @@ def math_fma(a: Any, b: Any, c: Any) -> Array: ...
 # Other domains
 
 @final
+class NativeAVal: ...
+
+@final
 class Value:
     __hash__: ClassVar[None]  # type: ignore[assignment]
     @property
@@ -382,6 +386,12 @@ _Function: TypeAlias = Callable[[Any], Any]
 @final
 class LinearMap:
     def __call__(self, derivative: Any) -> Any: ...
+    def tree_flatten(self) -> tuple[tuple[Any, ...], LinearGraph]: ...
+    @staticmethod
+    def tree_unflatten(rest: LinearGraph, saved: tuple[Any, ...]) -> LinearMap: ...
+
+@final
+class LinearGraph: ...
 
 def gradient(function: _Function, x: Any, holomorphic: bool) -> list[Any]: ...
 def jacobian(function: _Function, x: Any, holomorphic: bool, reverse: bool) -> tuple[Any, Any]: ...

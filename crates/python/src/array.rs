@@ -30,7 +30,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 ///
 /// Make one with `tanjit.numpy.asarray`. It has NumPy's operators, methods and indexing, and
 /// `x.at[index].set(value)` in place of assignment.
-#[pyclass(name = "Array", module = "tanjit", frozen, weakref)]
+#[pyclass(name = "Array", module = "tanjit", frozen, sequence, weakref)]
 pub struct PyArray(
     /// Empty once it has been donated.
     Mutex<Option<Array>>,

@@ -18,6 +18,7 @@ mod extend;
 mod foreign;
 mod functions;
 mod jit;
+mod linear;
 mod math;
 mod ndarray;
 mod source;
@@ -47,6 +48,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     foreign::register(module)?;
     functions::register(module)?;
     jit::register(module)?;
+    linear::register(module)?;
     math::register(module)?;
     spec::register(module)?;
     stablehlo::register(module)?;

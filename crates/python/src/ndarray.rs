@@ -1,7 +1,7 @@
-//! Arrays from NumPy and to it, through its protocols alone.
+//! Arrays from NumPy and to it.
 
 use std::cell::RefCell;
-use std::ffi::{c_char, c_int};
+use std::ffi::c_int;
 use std::ptr::NonNull;
 use std::slice;
 
@@ -17,21 +17,22 @@ use crate::array::PyArray;
 use crate::dtype::{from_dtype, in_numpy, to_dtype};
 use crate::error::{Result, type_error};
 
-/// NumPy's `PyArrayInterface`, which `__array_struct__` points to.
+/// The start of NumPy's `PyArrayObject`. Every extension that is compiled against NumPy 1 or 2 has
+/// these offsets built in, and reading them is several times faster than any protocol.
 #[repr(C)]
-struct Interface {
-    version: c_int,
+struct Fields {
+    head: ffi::PyObject,
+    data: *mut u8,
     rank: c_int,
-    kind: c_char,
-    item_size: c_int,
-    flags: c_int,
     shape: *const usize,
     strides: *const isize,
-    data: *mut u8,
+    base: *mut ffi::PyObject,
+    dtype: *mut ffi::PyObject,
+    flags: c_int,
 }
 
-/// Row-major, aligned, and in this machine's byte order.
-const PLAIN: c_int = 0x1 | 0x100 | 0x200;
+/// Row-major and aligned.
+const PLAIN: c_int = 0x1 | 0x100;
 
 /// What becomes of the memory of a NumPy array, which its owner may change at any time.
 #[derive(Clone, Copy, PartialEq)]
@@ -69,32 +70,29 @@ pub fn from_numpy(object: &Bound<'_, PyAny>, sharing: Sharing) -> Result<Array> 
         }
         return from_numpy(&asarray(py)?.call1((object,))?, sharing);
     }
-    let dtype = to_dtype(&object.getattr(intern!(py, "dtype"))?)?;
-    let capsule = object.getattr(intern!(py, "__array_struct__"))?;
-    // SAFETY: an `ndarray` gives a nameless capsule with an `Interface`, which lives as long.
-    let interface = unsafe {
-        ffi::PyCapsule_GetPointer(capsule.as_ptr(), std::ptr::null()).cast::<Interface>().as_ref()
-    };
-    let interface = interface.ok_or_else(|| PyErr::fetch(py))?;
-    if interface.flags & PLAIN != PLAIN {
-        let plain = object.call_method1(intern!(py, "astype"), (from_dtype(py, dtype)?, "C"))?;
-        return from_numpy(&plain, sharing);
+    let fields = object.as_ptr().cast::<Fields>();
+    // SAFETY: the object is an `ndarray`, which always has a dtype.
+    let descriptor = unsafe { Bound::from_borrowed_ptr(py, (*fields).dtype) };
+    let dtype = to_dtype(&descriptor)?;
+    let usual = from_dtype(py, dtype)?;
+    let is_native =
+        descriptor.is(&usual) || descriptor.getattr(intern!(py, "isnative"))?.is_truthy()?;
+    // SAFETY: as above. No Python code runs from here until the elements have been dealt with.
+    let Fields { data: start, rank, shape, flags, .. } = unsafe { fields.read() };
+    if flags & PLAIN != PLAIN || !is_native {
+        return from_numpy(&object.call_method1(intern!(py, "astype"), (usual, "C"))?, sharing);
     }
-    let shape = match interface.rank {
+    let shape = match rank {
         0 => &[],
         // SAFETY: there is an extent for each axis, and none is negative.
-        rank => unsafe { slice::from_raw_parts(interface.shape, rank as usize) },
+        _ => unsafe { slice::from_raw_parts(shape, rank as usize) },
     };
     let ty = ArrayType::new(dtype, shape);
-    let (start, is_captured) = (interface.data, !shape.is_empty() && is_tracing());
-    let owner = (sharing == Sharing::Borrow || is_captured).then(|| capsule.clone().unbind());
-    // SAFETY: the elements lie side by side, and the capsule keeps their array alive.
+    let is_captured = sharing == Sharing::Copy && rank > 0 && is_tracing();
+    let owner = (sharing == Sharing::Borrow || is_captured).then(|| object.clone().unbind());
+    // SAFETY: the elements lie side by side, and their array keeps them alive.
     let array = unsafe { from_memory(ty, start, owner)? };
-    if sharing == Sharing::Copy && is_captured {
-        copy_once(&array, start.addr())
-    } else {
-        Ok(array)
-    }
+    if is_captured { copy_once(&array, start.addr()) } else { Ok(array) }
 }
 
 thread_local! {

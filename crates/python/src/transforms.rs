@@ -14,23 +14,23 @@ use crate::spec::stand_in;
 use crate::tree::PyTree;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    crate::add_functions!(module, gradient, jacobian, jvp, linearize, vjp, vmap, eval_shape);
+    crate::add_functions!(module, gradient, jacobian, jvp, vmap, eval_shape);
     crate::add_functions!(module, has_tangent, zero_cotangent);
     crate::add_functions!(module, custom_jvp, custom_vjp, checkpoint, stop_gradient);
-    module.add_class::<LinearMap>()
+    Ok(())
 }
 
 type Object<'py> = Bound<'py, PyAny>;
 
 /// The two results of `function`: the one to differentiate, and the one to pass through.
-fn with_aux(function: &Object<'_>, x: &PyTree) -> Result<(PyTree, PyTree)> {
+pub fn with_aux(function: &Object<'_>, x: &PyTree) -> Result<(PyTree, PyTree)> {
     let result = function.call1((x.to_python(function.py())?,))?;
     let (value, aux) = pair(&result, "with `has_aux=True` the function must return a pair")?;
     Ok((PyTree::new(&value)?, PyTree::new(&aux)?))
 }
 
 /// `derivative`, in which each plain number has taken the dtype of its leaf of `primal`.
-fn like(primal: &[Value], derivative: &Object<'_>) -> Result<PyTree> {
+pub fn like(primal: &[Value], derivative: &Object<'_>) -> Result<PyTree> {
     let mut tree = PyTree::new(derivative)?;
     settle(&mut tree.leaves, primal.iter().map(Value::ty));
     Ok(tree)
@@ -91,46 +91,6 @@ fn jvp<'py>(
         let (value, tangent) =
             tanjit::jvp(|x| call_on(function, x).or_raise(), &x, like(&x.leaves, tangent)?);
         Ok((value.into_python(py)?, tangent.into_python(py)?))
-    })
-}
-
-/// A derivative at a point, as a function of one tree.
-#[pyclass(module = "tanjit._native", frozen)]
-struct LinearMap {
-    map: tanjit::LinearMap<PyTree, PyTree>,
-    /// The point, or the value there: what the argument is a derivative of.
-    primal: PyTree,
-}
-
-#[pymethods]
-impl LinearMap {
-    fn __call__<'py>(&self, derivative: &Object<'py>) -> Result<Object<'py>> {
-        let py = derivative.py();
-        guard_transform(py, || (self.map)(&like(&self.primal.leaves, derivative)?).into_python(py))
-    }
-}
-
-/// The result of `function`, and the map from a tangent of `x` to its tangent.
-#[pyfunction]
-fn linearize<'py>(function: &Object<'py>, x: &Object<'py>) -> Result<(Object<'py>, LinearMap)> {
-    guard_transform(x.py(), || {
-        let primal = PyTree::new(x)?;
-        let (value, map) = tanjit::linearize(|x| call_on(function, x).or_raise(), &primal);
-        Ok((value.into_python(x.py())?, LinearMap { map, primal }))
-    })
-}
-
-/// The first result of `function`, the map from its cotangent to that of `x`, and the second result.
-#[pyfunction]
-fn vjp<'py>(
-    function: &Object<'py>,
-    x: &Object<'py>,
-) -> Result<(Object<'py>, LinearMap, Object<'py>)> {
-    let py = x.py();
-    guard_transform(py, || {
-        let (primal, map, aux) =
-            tanjit::vjp_with_aux(|x| with_aux(function, x).or_raise(), PyTree::new(x)?);
-        Ok((primal.to_python(py)?, LinearMap { map, primal }, aux.into_python(py)?))
     })
 }
 

@@ -1,10 +1,10 @@
 //! `x[index]`, iteration, and `x.at[index]`.
 
-use pyo3::exceptions::{PyIndexError, PyNotImplementedError};
+use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyInt, PyRange, PySlice, PyTuple};
-use tanjit::{Array, DType, Index, Span};
+use tanjit::{Array, DType, Index, Scalar, Span, Update};
 
 use super::PyArray;
 use crate::convert::{Operand, is_nested, to_array};
@@ -48,6 +48,9 @@ fn index(part: &Bound<'_, PyAny>) -> Result<Index> {
         .into());
     }
     let array = to_array(part)?;
+    if array.ndim() == 0 && array.dtype().is_int() && !part.is_instance_of::<PyArray>() {
+        return Ok(Index::Position(array.item()));
+    }
     Ok(if is_nested(part) && array.size() == 0 { array.astype(DType::I64) } else { array }.into())
 }
 
@@ -104,51 +107,96 @@ pub struct Indexed {
     indices: Vec<Index>,
 }
 
-/// Refuses a `mode` that asks for other behaviour out of range than `ours`.
-fn check_mode(mode: Option<&str>, ours: &[&str]) -> Result {
-    match mode {
-        Some(mode) if mode != "promise_in_bounds" && !ours.contains(&mode) => {
-            let message = format!("expected the mode `{}`, found `{mode}`", ours[0]);
-            Err(PyNotImplementedError::new_err(message).into())
+/// What happens at an index that is out of range.
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    /// A read clamps it and an update drops it, but a plain integer is an error.
+    Default,
+    Clip,
+    /// A read gives the fill value, and an update is dropped.
+    Fill,
+}
+
+impl FromPyObject<'_, '_> for Mode {
+    type Error = PyErr;
+
+    fn extract(mode: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        match mode.extract()? {
+            None | Some("promise_in_bounds") => Ok(Self::Default),
+            Some("clip") => Ok(Self::Clip),
+            Some("fill" | "drop") => Ok(Self::Fill),
+            Some(other) => Err(PyValueError::new_err(format!(
+                "expected the mode `clip`, `fill`, `drop` or `promise_in_bounds`, found `{other}`"
+            ))),
         }
-        _ => Ok(()),
     }
+}
+
+impl Indexed {
+    /// The chosen elements of `array`, which has the shape of the one that was indexed.
+    fn of(&self, array: &Array, mode: Mode) -> Update {
+        let indices = self.indices.iter().map(|index| match index {
+            Index::Position(position) if mode == Mode::Fill => Array::from(*position).into(),
+            _ => index.clone(),
+        });
+        let chosen = array.update(Vec::from_iter(indices));
+        if mode == Mode::Clip { chosen.clamped() } else { chosen }
+    }
+}
+
+/// The value that is least like an element: NaN, the lowest signed or the highest unsigned one.
+fn default_fill(dtype: DType) -> Array {
+    Array::scalar(match dtype {
+        _ if dtype.is_inexact() => Scalar::from(f64::NAN).cast(dtype),
+        _ if dtype.is_signed_int() => Scalar::lowest(dtype),
+        _ => Scalar::highest(dtype),
+    })
 }
 
 macro_rules! updates {
     ($($(#[$doc:meta])* $name:ident |$x:ident, $at:ident, $values:ident| $body:expr;)+) => {
         #[pymethods]
         impl Indexed {
-            /// The elements, as `x[index]` gives them.
-            #[pyo3(signature = (*, indices_are_sorted=false, unique_indices=false, mode=None))]
+            /// The elements. With `mode="fill"`, those out of range are `fill_value`.
+            #[pyo3(signature = (
+                *, indices_are_sorted=false, unique_indices=false, mode=Mode::Default, fill_value=None
+            ))]
             fn get(
                 &self,
                 py: Python<'_>,
                 indices_are_sorted: bool,
                 unique_indices: bool,
-                mode: Option<&str>,
+                mode: Mode,
+                fill_value: Option<Operand>,
             ) -> Result<PyArray> {
                 // They are promises that the compiler has no use for.
                 _ = (indices_are_sorted, unique_indices);
-                check_mode(mode, &["clip"])?;
-                guard(py, || Ok(self.array.at(self.indices.clone()).into()))
+                guard(py, || {
+                    let chosen = self.of(&self.array, mode);
+                    Ok(PyArray::from(match (mode, fill_value) {
+                        (Mode::Fill, Some(fill)) => chosen.get_or(fill.0),
+                        (Mode::Fill, None) => chosen.get_or(default_fill(self.array.dtype())),
+                        _ => chosen.get(),
+                    }))
+                })
             }
 
             $(
                 $(#[$doc])*
-                #[pyo3(signature = (values, *, indices_are_sorted=false, unique_indices=false, mode=None))]
+                #[pyo3(signature = (
+                    values, *, indices_are_sorted=false, unique_indices=false, mode=Mode::Default
+                ))]
                 fn $name(
                     &self,
                     py: Python<'_>,
                     values: Operand,
                     indices_are_sorted: bool,
                     unique_indices: bool,
-                    mode: Option<&str>,
+                    mode: Mode,
                 ) -> Result<PyArray> {
                     _ = (indices_are_sorted, unique_indices);
-                    check_mode(mode, &["drop", "fill"])?;
-                    let ($x, $at, $values) = (&self.array, self.indices.clone(), values.0);
-                    guard(py, || Ok($body.into()))
+                    let ($x, $at, $values) = (&self.array, |x: &Array| self.of(x, mode), values.0);
+                    guard(py, || Ok(PyArray::from($body)))
                 }
             )+
         }
@@ -157,21 +205,21 @@ macro_rules! updates {
 
 updates! {
     /// A copy with the elements replaced.
-    set |x, at, values| x.update(at).set(values);
+    set |x, at, values| at(x).set(values);
     /// A copy with `values` added to the elements.
-    add |x, at, values| x.update(at).add(values);
+    add |x, at, values| at(x).add(values);
     /// A copy with `values` subtracted from the elements.
-    subtract |x, at, values| x.update(at).add(-values);
+    subtract |x, at, values| at(x).add(-values);
     /// A copy with the elements multiplied by `values`.
-    multiply |x, at, values| x.update(at).mul(values);
+    multiply |x, at, values| at(x).mul(values);
     /// Another name for `multiply`.
-    mul |x, at, values| x.update(at).mul(values);
+    mul |x, at, values| at(x).mul(values);
     /// A copy with the elements divided by `values`.
-    divide |x, at, values| (x / x.ones_like().update(at).mul(values));
+    divide |x, at, values| x / at(&x.ones_like()).mul(values);
     /// A copy with the elements raised to the power `values`.
-    power |x, at, values| x.pow(x.ones_like().update(at).mul(values));
+    power |x, at, values| x.pow(at(&x.ones_like()).mul(values));
     /// A copy with the elements lowered to at most `values`.
-    min |x, at, values| x.update(at).min(values);
+    min |x, at, values| at(x).min(values);
     /// A copy with the elements raised to at least `values`.
-    max |x, at, values| x.update(at).max(values);
+    max |x, at, values| at(x).max(values);
 }

@@ -1,0 +1,114 @@
+"""Trees, and the classes that can be part of one."""
+
+import collections
+import dataclasses
+import pickle
+from typing import NamedTuple
+
+import pytest
+
+import tanjit
+from tanjit import tree, tree_util
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+
+
+@tree.register_dataclass
+@dataclasses.dataclass
+class Layer:
+    weight: float
+    name: str = dataclasses.field(default="", metadata={"static": True})
+
+
+@tree.register_pytree_node_class
+class Box:
+    def __init__(self, content, options):
+        self.content, self.options = content, options
+
+    def tree_flatten(self):
+        return [self.content], self.options
+
+    @classmethod
+    def tree_unflatten(cls, options, children):
+        return cls(*children, options)
+
+
+NESTED = {"b": [1, None, (2,)], "a": Point(3, Layer(4, "last"))}
+
+
+def test_flattening_is_undone():
+    leaves, structure = tree.flatten(NESTED)
+    assert leaves == [3, 4, 1, 2]
+    assert tree.unflatten(structure, leaves) == NESTED
+    assert (
+        repr(structure) == "PyTreeDef({'a': Point(*, Layer[('last',)](*)), 'b': [*, None, (*,)]})"
+    )
+    assert pickle.loads(pickle.dumps(structure)) == structure
+    assert hash(structure) == hash(tree.structure(NESTED))
+    with pytest.raises(ValueError, match="expected 4 leaves"):
+        structure.unflatten([1])
+
+
+def test_the_dicts_of_collections_keep_their_class():
+    ordered = tree.map(abs, collections.OrderedDict(b=-1, a=-2))
+    assert list(ordered.items()) == [("b", 1), ("a", 2)]
+    assert tree.map(abs, collections.defaultdict(list, a=-1))["new"] == []
+
+
+def test_map_takes_deeper_trees_after_the_first():
+    assert tree.map(lambda k, xs: k * sum(xs), [2, 3], [[1, 1], (5,)]) == [4, 15]
+    assert tree.map(len, [(1, 2), ()], is_leaf=lambda x: isinstance(x, tuple)) == [2, 0]
+
+
+@pytest.mark.parametrize("other", [[1], (1, 2), [1, {"a": 2}], [1, {"b": 2, "c": 3}], 1])
+def test_map_refuses_another_structure(other):
+    with pytest.raises(ValueError, match=r"expected a tree like \[\*, {'b': \*}\]"):
+        tree.map(max, [1, {"b": 2}], other)
+
+
+def test_the_other_functions():
+    assert tree.reduce(max, NESTED) == 4 and tree.reduce(max, None, 0) == 0
+    assert tree.all(NESTED) and not tree.all([1, 0])
+    assert tree.broadcast([0, 1], [(5, 5), 5]) == [(0, 0), 1]
+    rows = [{"a": 1, "b": 2}, {"a": 3, "b": 4}]
+    assert tree.transpose(tree.structure([0, 0]), None, rows) == {"a": [1, 3], "b": [2, 4]}
+
+
+def test_paths():
+    names = tree.leaves(tree.map_with_path(lambda path, _: tree_util.keystr(path), NESTED))
+    assert names == ["['a'].x", "['a'].y.weight", "['b'][0]", "['b'][2][0]"]
+
+
+def test_transforms_keep_the_classes_and_retrace_on_static_data():
+    slope = tanjit.jit(tanjit.grad(lambda layer: layer.weight * len(layer.name)))
+    assert [float(slope(Layer(1.0, name)).weight) for name in ("a", "abc")] == [1, 3]
+
+
+def test_static_data_need_not_be_hashable():
+    traces = []
+    f = tanjit.jit(lambda box: traces.append(None) or box.content * box.options["k"])
+    assert [int(f(Box(1, {"k": k}))) for k in (2, 3, 2, 3)] == [2, 3, 2, 3]
+    assert len(traces) == 2
+
+
+def test_a_partial_is_a_tree():
+    assert int(tanjit.jit(lambda f: f(2))(tree_util.Partial(pow, 3))) == 9
+
+
+def test_an_unregistered_dataclass_is_a_leaf_that_says_how_to_register_it():
+    plain = dataclasses.make_dataclass("Plain", ["x"])(1.0)
+    assert tree.leaves([plain]) == [plain]
+    with pytest.raises(TypeError, match="register_dataclass"):
+        tanjit.jit(lambda p: p.x)(plain)
+
+
+def test_a_list_that_contains_itself():
+    endless = []
+    endless.append(endless)
+    with pytest.raises(RecursionError):
+        tree.leaves(endless)
+    with pytest.raises(ValueError, match="nested"):
+        tanjit.numpy.array(endless)
