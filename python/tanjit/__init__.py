@@ -36,7 +36,7 @@ from tanjit._vmap import vmap
 from tanjit.debug import debug_nans, log_compiles
 
 if TYPE_CHECKING:
-    from tanjit import config, dlpack, extend, flatten_util, math, stablehlo, tree_util
+    from tanjit import config, dlpack, extend, files, flatten_util, math, stablehlo, tree_util
 
 jacobian = jacrev
 remat = checkpoint
@@ -46,6 +46,7 @@ _LAZY = [
     "config",
     "dlpack",
     "extend",
+    "files",
     "flatten_util",
     "math",
     "stablehlo",
@@ -73,6 +74,7 @@ __all__ = [
     "errors",
     "eval_shape",
     "extend",
+    "files",
     "flatten_util",
     "from_jax",
     "grad",

@@ -57,7 +57,7 @@ def run(page):
     for sample in filter(is_run, samples(page)):
         print(f"{page.name}:{sample.line}", flush=True)
         if sample.language == "python":
-            exec(compile("\n" * sample.line + sample.code, page, "exec"), vars(main))
+            exec(compile("\n" * sample.line + sample.code, page, "exec"), vars(main))  # noqa: S102
         elif sample.language == "pycon":
             parser, runner = doctest.DocTestParser(), doctest.DocTestRunner()
             test = parser.get_doctest(sample.code, vars(main), page.name, str(page), sample.line)

@@ -2,11 +2,12 @@
 
 use std::cell::Cell;
 use std::error::Error as _;
+use std::io;
 use std::panic::{self, AssertUnwindSafe};
 
 use pyo3::exceptions::{
     PyFloatingPointError, PyIndexError, PyMemoryError, PyNotImplementedError, PyOSError,
-    PyRuntimeError, PyTypeError, PyValueError,
+    PyRecursionError, PyRuntimeError, PyTypeError, PyValueError,
 };
 use pyo3::prelude::*;
 use pyo3::{CastError, CastIntoError};
@@ -134,8 +135,13 @@ fn exception(py: Python<'_>, error: &Error) -> PyErr {
         ErrorKind::Tracer => named_error(py, "ConcretizationTypeError", message),
         ErrorKind::OutOfMemory => PyMemoryError::new_err(message),
         ErrorKind::Unsupported => PyNotImplementedError::new_err(message),
-        ErrorKind::Io => PyOSError::new_err(message),
         ErrorKind::Nan => PyFloatingPointError::new_err(message),
+        ErrorKind::TooDeep => PyRecursionError::new_err(message),
+        // The kind chooses the subclass, such as `FileNotFoundError`.
+        ErrorKind::Io => match error.source().and_then(|cause| cause.downcast_ref::<io::Error>()) {
+            Some(cause) => io::Error::new(cause.kind(), message).into(),
+            None => PyOSError::new_err(message),
+        },
         _ => PyRuntimeError::new_err(message),
     }
 }

@@ -15,6 +15,7 @@ mod dlpack;
 mod dtype;
 mod error;
 mod extend;
+mod files;
 mod foreign;
 mod functions;
 mod jit;
@@ -45,6 +46,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     dlpack::register(module)?;
     dtype::register(module)?;
     extend::register(module)?;
+    files::register(module)?;
     foreign::register(module)?;
     functions::register(module)?;
     jit::register(module)?;

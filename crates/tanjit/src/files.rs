@@ -56,7 +56,8 @@ pub fn load<X: Flatten>(path: impl AsRef<Path>, like: X) -> Result<X::Tree> {
 
 pub(crate) fn io_error(error: io::Error) -> Error {
     let is_memory = error.kind() == io::ErrorKind::OutOfMemory;
-    Error::new(if is_memory { ErrorKind::OutOfMemory } else { ErrorKind::Io }, error.to_string())
+    let kind = if is_memory { ErrorKind::OutOfMemory } else { ErrorKind::Io };
+    Error::new(kind, error.to_string()).caused_by(error)
 }
 
 /// The name of a leaf in a file. A tree that is one array is stored as a tuple of one is.

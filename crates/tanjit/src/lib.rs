@@ -80,4 +80,8 @@ mod manual {
     struct StableHlo;
     #[doc = include_str!("../../../docs/debugging.md")]
     struct Debugging;
+    #[doc = include_str!("../../../docs/files.md")]
+    struct Files;
+    #[doc = include_str!("../../../docs/limits.md")]
+    struct Limits;
 }

@@ -40,6 +40,10 @@ impl<'a> Parser<'a> {
         let name = self.prefixed(self.peek(), "an alias")?;
         self.expect("=")?;
         let definition = self.at;
+        if name.trim_end_matches(char::is_numeric) == "#loc" && !self.rest().starts_with(b"loc(") {
+            let way_out = "print the module without `pretty_debug_info`";
+            return self.fail(format!("expected `loc(`, found a location for reading; {way_out}"));
+        }
         if name.starts_with('!') {
             self.ty()?;
         } else if let Attribute::Opaque(text) = self.attribute()?

@@ -99,6 +99,9 @@ impl<'m> Importer<'m> {
         self.functions.get(name).copied().ok_or_else(|| {
             let public = self.module.functions.iter().filter(|f| !f.private).take(10);
             match public.map(|f| format!("`@{}`", f.name)).collect::<Vec<_>>().join(", ") {
+                _ if self.functions.is_empty() => {
+                    error!(Value, "there is no function `@{name}`: the module is empty")
+                }
                 names if names.is_empty() => error!(Value, "there is no function `@{name}`"),
                 names => error!(Value, "there is no function `@{name}`; the module has {names}"),
             }
