@@ -121,16 +121,6 @@ impl Buffer {
         strides
     }
 
-    /// The position of an element counted from the first, as one i64 expression.
-    #[track_caller]
-    pub fn flat_index(&self, indices: &[PrimExpr]) -> PrimExpr {
-        let terms = indices.iter().zip(self.strides()).map(|(index, stride)| match stride {
-            1 => index.clone(),
-            _ => index * stride as i64,
-        });
-        terms.reduce(|sum, term| sum + term).unwrap_or_else(|| PrimExpr::index(0))
-    }
-
     /// An unmasked load; see [`PrimExpr::try_load`].
     #[track_caller]
     pub fn load(&self, indices: impl IntoIterator<Item = PrimExpr>) -> PrimExpr {

@@ -144,11 +144,6 @@ impl Op {
         self.0.tag
     }
 
-    /// Whether each lane of the result depends on that lane of the arguments alone.
-    pub fn is_lanewise(self) -> bool {
-        self.0.lanewise
-    }
-
     /// A type-checked call, or what the normalizer makes of it.
     pub fn call(self, args: impl IntoIterator<Item: Into<Expr>>, mode: Mode) -> Result<Expr> {
         self.call_on(args.into_iter().map(Into::into).collect(), mode)

@@ -55,7 +55,7 @@ impl Predicate {
     };
 
     /// The predicate of the low four bits of `mask`.
-    pub const fn from_mask(mask: u8) -> Self {
+    const fn from_mask(mask: u8) -> Self {
         Self::ALL[mask as usize % 16]
     }
 

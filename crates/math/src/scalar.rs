@@ -198,11 +198,6 @@ impl Scalar {
         if self.dtype.is_inexact() { self.to_complex() == 0.0.into() } else { self.parts[0] == 0 }
     }
 
-    /// Whether the value is exactly [`one`](Self::one).
-    pub fn is_one(self) -> bool {
-        self == Self::one(self.dtype)
-    }
-
     /// Whether either part is NaN.
     pub fn is_nan(self) -> bool {
         self.to_complex().is_nan()

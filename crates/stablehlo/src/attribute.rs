@@ -145,14 +145,6 @@ impl<'a> Attributes<'a> {
             AttributeError(format!("expected {} for `{name}`, found `{found}`", T::EXPECTED))
         })
     }
-
-    /// Like [`optional`](Self::optional), with zero, false or empty for an absent attribute.
-    pub fn get_or_default<'s, T: FromAttribute<'s> + Default>(
-        &'s self,
-        name: &str,
-    ) -> Result<T, AttributeError> {
-        Ok(self.optional(name)?.unwrap_or_default())
-    }
 }
 
 /// An attribute is missing or of the wrong kind.

@@ -94,6 +94,7 @@ impl For {
 
 /// How a `For` is compiled. It means the same either way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum ForKind {
     /// As a loop.
     Serial,

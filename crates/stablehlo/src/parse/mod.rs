@@ -7,6 +7,7 @@ mod attributes;
 mod cursor;
 mod literals;
 mod pretty;
+mod regions;
 mod structure;
 mod types;
 

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::structure::Parameter;
+use super::regions::Parameter;
 use super::types::Types;
 use super::{Parser, Result};
 use crate::spelling::CLAUSES;
