@@ -17,7 +17,7 @@ pub fn assert_refused(folder: &Folder, arguments: &str, cause: &str) {
 #[test]
 fn a_bad_program_is_reported_with_file_line_and_cause() {
     let folder = Folder::new();
-    let cases: [(Vec<u8>, _); 7] = [
+    let cases: [(Vec<u8>, _); 9] = [
         (PROGRAM.replace("add %x, %x", "add %x, %z").into(), "f.mlir:4:28: `%z` is not defined"),
         (
             PROGRAM.replace("multiply", "times").into(),
@@ -25,7 +25,9 @@ fn a_bad_program_is_reported_with_file_line_and_cause() {
         ),
         (PROGRAM.replace("multiply", "and").into(), "f.mlir:8: `stablehlo.and`: "),
         (PROGRAM[..PROGRAM.find("return").unwrap()].into(), "found the end of the file"),
-        (Vec::new(), "f.mlir: there is no function `@main`"),
+        (Vec::new(), "f.mlir: there is no function `@main`: the module is empty"),
+        (PROGRAM.replace("add ", "add\u{A0}").into(), "found U+00A0"),
+        (format!("#loc1 = f.py:4:8\n{PROGRAM}").into(), "without `pretty_debug_info`"),
         (b"ML\xEFR\x0D".into(), "f.mlir: expected StableHLO text, found MLIR bytecode"),
         (b"module {\n\xFF".into(), "f.mlir:2: expected text in UTF-8"),
     ];

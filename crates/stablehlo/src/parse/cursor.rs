@@ -297,12 +297,16 @@ impl<'a> Parser<'a> {
             let end = self.text.trim_end().len();
             return self.fail_at(end, format!("expected {what}, found the end of the file"));
         };
+        if !first.is_ascii_graphic() && !first.is_alphanumeric() {
+            // It may not be visible, as a no-break space that was pasted from a web page is not.
+            return self.fail(format!("expected {what}, found U+{:04X}", u32::from(first)));
+        }
         let more = match first {
             '%' | '@' | '#' | '!' | '_' | '0'..='9' | 'a'..='z' | 'A'..='Z' => 30,
             _ => 0,
         };
         let tail = rest.bytes().skip(1).take(more).take_while(|&byte| in_word(byte)).count();
-        let found = rest[..first.len_utf8() + tail].replace(char::is_control, "\u{fffd}");
+        let found = &rest[..first.len_utf8() + tail];
         self.fail(format!("expected {what}, found `{found}`"))
     }
 
