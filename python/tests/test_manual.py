@@ -1,7 +1,7 @@
 """Runs the code samples of the README, of CONTRIBUTING.md and of every page under docs/.
 
 The Python and shell samples of a page run in order, in one interpreter and one empty directory.
-A shell sample that calls `cargo` or a script runs in the repository, and builds without
+A shell sample that calls `cargo` or names a file of the repository runs there, and builds without
 `--release`. The Rust samples run as doc tests, so here it is checked that none is left out.
 """
 
@@ -11,7 +11,6 @@ import re
 import shlex
 import subprocess
 import sys
-import textwrap
 import types
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,13 +34,13 @@ class Sample:
     line: int
     language: str
     code: str
-    excused: bool
+    excuse: str | None
 
 
 def samples(page):
     text = page.read_text()
     found = [
-        Sample(text.count("\n", 0, at.start(4)), at[3], textwrap.dedent(at[4]), bool(at[1]))
+        Sample(text.count("\n", 0, at.start(4)), at[3], re.sub(f"(?m)^{at[2]}", "", at[4]), at[1])
         for at in FENCE.finditer(text)
     ]
     assert 2 * len(found) == len(re.findall(r"^ *```", text, re.MULTILINE)), "a fence is misread"
@@ -49,7 +48,7 @@ def samples(page):
 
 
 def is_run(sample):
-    return sample.language in ("python", "pycon", "sh") and not sample.excused
+    return sample.language in ("python", "pycon", "sh") and not sample.excuse
 
 
 def run(page):
@@ -64,8 +63,8 @@ def run(page):
             assert not runner.run(test, clear_globs=False).failed
             vars(main).update(test.globs)
         else:
-            folder = ROOT if re.search(r"\bcargo |\bscripts/", sample.code) else None
-            subprocess.run(["bash", "-c", SHELL + sample.code], cwd=folder, check=True)
+            folder = ROOT if re.search(r"\bcargo |\b(scripts|crates|python)/", sample.code) else None
+            subprocess.run(["bash", "-c", f"{SHELL}{sample.code}wait"], cwd=folder, check=True)
 
 
 def each(pages):
@@ -90,7 +89,7 @@ def test_no_sample_is_left_out(page):
         if sample.language.startswith("rust"):
             is_quoted = any(sample.code in source for source in sources)
             assert is_quoted, f"{where}: add the page to `mod manual` in crates/tanjit/src/lib.rs"
-        elif sample.excused:
+        elif sample.excuse:
             assert sample.language == "sh", f"{where}: only a command can be excused"
         else:
             assert is_run(sample) or sample.language in ("text", "toml"), f"{where}: no language"

@@ -84,4 +84,6 @@ mod manual {
     struct Files;
     #[doc = include_str!("../../../docs/limits.md")]
     struct Limits;
+    #[doc = include_str!("../../../docs/floating-point.md")]
+    struct FloatingPoint;
 }

@@ -37,7 +37,8 @@ fn under_any_memory_limit_there_is_the_result_or_an_error() {
     for (text, arguments) in cases {
         folder.write("f.mlir", text);
         let (expected, mut refusals, mut results) = (folder.output(arguments), 0, 0);
-        for megabytes in least..least + 200 {
+        let mut megabytes = least;
+        while results < if arguments.contains("threads") { 24 } else { 2 } {
             let Output { status, stdout, stderr } = run_within(&folder, megabytes, arguments);
             let stderr = String::from_utf8_lossy(&stderr);
             match status.code() {
@@ -47,11 +48,10 @@ fn under_any_memory_limit_there_is_the_result_or_an_error() {
                 }
                 _ => panic!("{arguments} within {megabytes} MiB: {status}: {stderr}"),
             }
-            if results == if arguments.contains("threads") { 24 } else { 2 } {
-                break;
-            }
+            megabytes += 1 + 2 * results;
+            assert!(megabytes < least + 1000, "{arguments} is always refused");
         }
-        assert!(refusals > 0 && results > 0, "{arguments}: {refusals} refusals, {results} results");
+        assert!(refusals > 0, "{arguments} is never refused");
     }
 }
 

@@ -14,8 +14,8 @@ use std::time::{Duration, Instant};
 /// How long an idle worker spins: longer than the gap between the kernels of one program.
 const SPIN: Duration = Duration::from_micros(150);
 
-/// The bytes of a worker's stack.
-const STACK: usize = 2 << 20;
+/// The address space of a worker: its stack, and the heap that glibc sets aside for it.
+const THREAD_BYTES: usize = 66 << 20;
 
 /// The bit of [`Pool::gate`] that lets workers in; the other bits count those inside.
 const OPEN: usize = 1 << (usize::BITS - 1);
@@ -138,10 +138,10 @@ impl Pool {
         // Where the system refuses a thread, the others take over its share.
         crew.workers = (1..self.threads())
             .map_while(|thread| {
-                // A thread that gets its stack but no memory besides ends the process.
-                tanjit_core::check_memory(4 * STACK).ok()?;
-                let builder =
-                    thread::Builder::new().name(format!("tanjit-{thread}")).stack_size(STACK);
+                // A thread that gets its stack but no heap ends the process. The last few that
+                // were spawned may not have taken theirs yet.
+                tanjit_core::check_memory((thread.min(8) + 2) * THREAD_BYTES).ok()?;
+                let builder = thread::Builder::new().name(format!("tanjit-{thread}"));
                 builder.spawn(move || self.serve(thread)).ok().map(|handle| handle.thread().clone())
             })
             .collect();

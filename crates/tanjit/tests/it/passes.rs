@@ -31,13 +31,3 @@ fn the_error_of_a_pass_reaches_the_caller() {
     let error = compile_and_run(refusing).unwrap_err();
     assert!(error.message().contains("not today"), "{error}");
 }
-
-#[test]
-fn the_guide_quotes_the_example() {
-    let guide = include_str!("../../../../docs/expressions.md");
-    let blocks: Vec<_> = guide.split("```rust\n").skip(1).collect();
-    assert!(!blocks.is_empty());
-    for (code, _) in blocks.iter().filter_map(|block| block.split_once("```")) {
-        assert!(include_str!("../../examples/custom_pass.rs").contains(code), "{code}");
-    }
-}
