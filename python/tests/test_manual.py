@@ -20,6 +20,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 FENCE = re.compile(r"^(<!-- not run: .+ -->\n+)?( *)```(\S*)\n((?:.*\n)*?)\2```$", re.MULTILINE)
+IN_REPOSITORY = re.compile(r"\bcargo |\b(scripts|crates|python)/")
 SHELL = f"""
 set -euo pipefail
 tanjit() {{ {shlex.quote(sys.executable)} -m tanjit "$@"; }}
@@ -63,7 +64,7 @@ def run(page):
             assert not runner.run(test, clear_globs=False).failed
             vars(main).update(test.globs)
         else:
-            folder = ROOT if re.search(r"\bcargo |\b(scripts|crates|python)/", sample.code) else None
+            folder = ROOT if IN_REPOSITORY.search(sample.code) else None
             subprocess.run(["bash", "-c", f"{SHELL}{sample.code}wait"], cwd=folder, check=True)
 
 
