@@ -108,9 +108,10 @@ def test_what_a_page_names_exists(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
     for script in re.findall(r"\bscripts/[\w.-]*\w", text):
         assert (ROOT / script).exists(), script
-    examples = {path.stem for path in ROOT.glob("crates/*/examples/*")}
+    packages = [*ROOT.glob("crates/*/"), ROOT / "showcase"]
+    examples = {path.stem for package in packages for path in package.glob("examples/*")}
     assert set(re.findall(r"--example ([a-z]\w*)", text)) <= examples
-    manifests = "".join(path.read_text() for path in ROOT.glob("crates/*/Cargo.toml"))
+    manifests = "".join((package / "Cargo.toml").read_text() for package in packages)
     for package in re.findall(r" -p ([a-z][\w-]*)", text):
         assert f'name = "{package}"' in manifests, package
 
