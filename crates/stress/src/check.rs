@@ -7,7 +7,7 @@ use tanjit_core::{
     ArrayType, Backend, Buffer, Closure, Graph, Interpreter, OrRaise, Output, Result, Type, Value,
     jit, trace, with_backend,
 };
-use tanjit_cpu::{Audit, Isa, Native};
+use tanjit_cpu::{Audit, Isa, Native, Optimization};
 use tanjit_ops::Array;
 use tanjit_ops::harness::check_grads;
 
@@ -39,13 +39,15 @@ pub fn check(program: &Program, targets: &Targets) -> Result<bool> {
 
         let mut is_decided = true;
         for &isa in &targets.isas {
-            let native = |threads, place| {
+            let native = |threads, place: Option<Fence>| {
                 enter(&format!("{isa} at {threads} threads"), true);
                 let native = Native::with_isa(isa)?.threads(threads)?;
                 let native = targets.plant.map_or(native.clone(), |plant| plant.in_backend(native));
+                let tell: fn(Optimization) = |applied| reach(&format!("{applied:?}"));
+                let witness = place.and(Some(tell));
                 // SAFETY: a fence's memory lasts, lies against a page, and is used with one thread.
                 Result::<_>::Ok(unsafe {
-                    native.audit(Audit { halvings: scope.setting.halvings, place, witness: None })
+                    native.audit(Audit { halvings: scope.setting.halvings, place, witness })
                 })
             };
             let mut fences: [Fence; 2] = [fence::before_guard, fence::after_guard];

@@ -1,5 +1,6 @@
 //! Runs a check in a process of its own, so that a crash or a hang is a result like any other.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -26,7 +27,7 @@ pub enum Verdict {
 pub struct Outcome {
     pub verdict: Verdict,
     /// The names that were given to [`reach`].
-    pub reached: Vec<String>,
+    pub reached: BTreeSet<String>,
     /// All else that was printed.
     pub text: String,
 }
@@ -82,11 +83,12 @@ pub fn isolate(check: impl FnOnce() -> Result<bool>) -> io::Result<Outcome> {
 }
 
 fn read(printed: &str, status: i32) -> Outcome {
-    let (mut stage, mut must_finish, mut reached, mut text) = ("", true, Vec::new(), String::new());
+    let (mut stage, mut must_finish, mut reached, mut text) =
+        ("", true, BTreeSet::new(), String::new());
     for line in printed.lines() {
         match line.split_at_checked(2) {
             Some((mark @ ("@!" | "@?"), name)) => (stage, must_finish) = (name, mark == "@!"),
-            Some(("@+", name)) => reached.push(name.to_owned()),
+            Some(("@+", name)) => _ = reached.insert(name.to_owned()),
             _ => text.extend([line, "\n"]),
         }
     }

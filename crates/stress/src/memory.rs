@@ -77,12 +77,12 @@ impl Memory {
     pub fn run(&self) -> io::Result<bool> {
         let loss = |x: &Array| (x * x).sum();
         let (step, x) = (jit(|x: Array| &x - grad(loss)(&x)), Array::from([1.0, 2.0, 3.0]));
-        // Each number below 2^16 has its own shape, and small and large ones take turns.
-        let shaped = |k: usize| {
-            let shape: [_; 8] =
-                std::array::from_fn(|axis| 1 + (k.wrapping_mul(40_503) >> (2 * axis)) % 4);
-            Array::from_fn(&shape, |_| 1f32)
+        // Each number below 4^rank has its own shape, and small and large ones take turns. None is
+        // so large that its memory is kept for the next array.
+        let shape = |k: usize, rank| {
+            Vec::from_iter((0..rank).map(|axis| 1 + (k.wrapping_mul(40_503) >> (2 * axis)) % 4))
         };
+        let shaped = |k| Array::from_fn(&shape(k, 7), |_| 1f32);
         let (calls, compilations) = (self.calls, usize::from(self.compilations));
         println!(
             "{:<34}{:>24}{:>24}{:>24}",
@@ -97,7 +97,9 @@ impl Memory {
             measure(compilations, "new functions", |k| drop(jit(|x: Array| x * k as f64).call(&x))),
             measure(compilations, "shapes under jit", |k| drop(step.call(shaped(k)))),
             // Their cache is four times as large as the others.
-            measure(4 * compilations, "shapes eagerly", |k| drop(-shaped(k))),
+            measure(4 * compilations, "shapes eagerly", |k| {
+                drop(-Array::from_fn(&shape(k, 8), |_| 1i8))
+            }),
             measure(compilations, "shapes of gradients", |k| drop(grad(loss)(&shaped(k)))),
         ];
         verdicts.into_iter().try_fold(true, |all, is_flat| Ok(all & is_flat?))

@@ -1,12 +1,12 @@
 //! Tries one program after the other, and reports those that fail.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tanjit_core::{Backend, Stage, catch};
-use tanjit_cpu::{Audit, Isa, Native};
+use tanjit_cpu::{Audit, Isa, Native, Optimization};
 use tanjit_ops::{Array, REGISTRY};
 
 use crate::check::{Targets, check, function};
@@ -55,7 +55,9 @@ impl Search {
         crate::steps::prepare();
         let primitives = REGISTRY.iter().map(|primitive| primitive.name().to_owned());
         let dtypes = named_dtypes().into_iter().map(|dtype| dtype.to_string());
-        let mut unreached: BTreeSet<_> = primitives.chain(dtypes).collect();
+        let optimizations = Vec::from_iter(Optimization::ALL.iter().map(|one| format!("{one:?}")));
+        let wanted = primitives.chain(dtypes).chain(optimizations.clone());
+        let mut tally = BTreeMap::from_iter(wanted.map(|name| (name, 0)));
 
         let (start, mut tried, mut undecided, mut faults) = (Instant::now(), 0, 0, 0);
         let is_late =
@@ -63,7 +65,9 @@ impl Search {
         while self.count != Some(tried) && faults < self.faults && !is_late() {
             let seed = self.seed.wrapping_add(tried);
             let outcome = isolate(|| check(&Program::new(seed), &targets))?;
-            outcome.reached.iter().for_each(|name| _ = unreached.remove(name));
+            for name in outcome.reached {
+                tally.entry(name).and_modify(|programs| *programs += 1);
+            }
             tried += 1;
             match &outcome.verdict {
                 Verdict::Passed => {}
@@ -80,8 +84,14 @@ impl Search {
         println!(
             "{tried} programs on {isas} in {seconds} s: {faults} failed, {undecided} undecided"
         );
-        match Vec::from_iter(unreached).join(", ") {
-            names if names.is_empty() => println!("they had every primitive and every dtype"),
+        let counts =
+            Vec::from_iter(optimizations.iter().map(|name| format!("{name} {}", tally[name])));
+        println!("optimized by {}", counts.join(", "));
+        tally.retain(|_, programs| *programs == 0);
+        match Vec::from_iter(tally.into_keys()).join(", ") {
+            names if names.is_empty() => {
+                println!("they had every primitive, dtype and optimization")
+            }
             names => println!("none of them had {names}"),
         }
         Ok(faults == 0)

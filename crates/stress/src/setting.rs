@@ -60,7 +60,7 @@ impl Setting {
                 32..63 => 2_500,
                 _ => 40_000,
             },
-            halvings: choices.pick(&[0, 4, 8, 11, 14]),
+            halvings: choices.pick(&[0, 2, 4, 5, 8, 11, 14]),
         }
     }
 

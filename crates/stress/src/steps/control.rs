@@ -5,7 +5,7 @@ use tanjit_math::DType;
 use tanjit_ops::{Array, control, lax, stack};
 
 use super::elementwise::{bounded, mix};
-use super::{Made, indexing};
+use super::{Made, idioms, indexing};
 use crate::scope::{Scope, Spelling};
 
 /// How often the innermost step of a nest of loops may run.
@@ -30,11 +30,12 @@ fn successors(end: &mut Scope<'_>, old: &[Array]) -> Made {
             false => end.like(own)?,
         };
         let is_alike = |other: &&Array| other.ty().matches(own.ty());
-        let next = match end.choices.below(9) {
+        let next = match end.choices.below(10) {
             0 | 1 => latest,
             2 | 3 => mix(end, own, &latest)?,
             4 => end.like(own)?,
             5 => end.choices.pick(&Vec::from_iter(old.iter().filter(is_alike))).clone(),
+            9 => idioms::guarded(end, own.clone())?.swap_remove(0),
             6 => indexing::scatter(end, own.clone())?.swap_remove(0),
             _ => indexing::update(end, own.clone())?.swap_remove(0),
         };

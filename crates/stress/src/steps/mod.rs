@@ -3,6 +3,7 @@
 mod control;
 mod elementwise;
 mod folds;
+mod idioms;
 mod indexing;
 mod layout;
 mod routines;
@@ -74,6 +75,10 @@ pub static KINDS: &[Kind] = kinds![
     transforms::batch 5 [1],
     transforms::derivative 5 [1],
     transforms::enclose 2 [1],
+    idioms::simulation 8 [1],
+    idioms::layer 3,
+    idioms::band 2,
+    idioms::guarded 3,
 ];
 
 /// `shape` with another extent along one axis.

@@ -9,18 +9,30 @@ use super::Made;
 use super::control::MOST_TRIPS;
 use crate::scope::{Scope, Spelling};
 
+type Function<'a> = Box<dyn Fn(&Vec<Array>) -> Vec<Array> + 'a>;
+
 /// The step's block as a function, which returns its last array and maybe another.
-fn function(scope: Scope<'_>) -> impl Fn(&Vec<Array>) -> Vec<Array> {
-    move |arguments| {
+fn function(scope: Scope<'_>) -> Function<'_> {
+    Box::new(move |arguments| {
         let mut end = scope.inside(0, arguments).or_raise();
         let mut results = Vec::from_iter(end.choices.one_in(3).then(|| end.recent()));
         results.extend(end.made.pop());
         results
-    }
+    })
 }
 
 pub fn batch(scope: &mut Scope<'_>, x: Array) -> Made {
     let (x, axis) = scope.with_axis(x)?;
+    map(scope, x, axis, function)
+}
+
+/// Maps over an axis of `x` the function that `function` makes of the scope of one lane.
+pub fn map<'a>(
+    scope: &mut Scope<'a>,
+    x: Array,
+    axis: usize,
+    function: fn(Scope<'a>) -> Function<'a>,
+) -> Made {
     let size = x.shape()[axis];
     // Integers that vary across the batch give each lane its own indices, trips and branches.
     let lanes = scope.positions(&[size], 5)?;
@@ -39,8 +51,7 @@ pub fn batch(scope: &mut Scope<'_>, x: Array) -> Made {
     let mut body = scope.clone();
     body.setting.room = (scope.setting.room / size.max(1)).max(1);
     body.made.retain(|shared| shared.size() <= body.setting.room);
-    let is_unrolled =
-        scope.spelling == Spelling::Unrolled && size > 0 && size * scope.trips <= MOST_TRIPS;
+    let is_unrolled = scope.spelling == Spelling::Unrolled && size > 0 && size * scope.trips <= 9;
     body.trips *= size.clamp(1, 3).min(MOST_TRIPS / scope.trips);
     let f = function(body);
     if !is_unrolled {

@@ -22,9 +22,9 @@ fn pass(seed: usize, count: usize, isa: Isa) -> String {
 }
 
 #[test]
-fn the_fastest_code_agrees_with_the_interpreter_on_every_primitive_and_dtype() {
+fn the_fastest_code_agrees_with_the_interpreter_on_every_primitive_dtype_and_optimization() {
     let text = pass(0, 3 * REGISTRY.len(), Isa::detect().unwrap());
-    assert!(text.contains("every primitive and every dtype"), "{text}");
+    assert!(text.contains("every primitive, dtype and optimization"), "{text}");
 }
 
 #[test]

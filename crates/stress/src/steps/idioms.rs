@@ -1,0 +1,84 @@
+//! Steps that are several operations in a shape that some optimization looks for.
+
+use tanjit_core::{OrRaise, Result};
+use tanjit_math::DType;
+use tanjit_ops::{Array, control, lax};
+
+use super::control::{repeat, scan};
+use super::elementwise::mix;
+use super::transforms::map;
+use super::{Made, indexing};
+use crate::scope::{Scope, Spelling};
+
+/// A loop for each lane of a batch.
+pub fn simulation(scope: &mut Scope<'_>, x: Array) -> Made {
+    let lanes = scope.choices.pick(&[5, 3, 7, 9, 17, 8, 33, 70]);
+    let mut shape = vec![lanes];
+    for _ in 0..scope.choices.pick(&[0, 1, 1, 2]) {
+        shape.push(scope.extent(shape.iter().product()));
+    }
+    let x = scope.fit(&x, &shape)?;
+    map(scope, x, 0, |body| {
+        Box::new(move |arguments| {
+            let mut body = body.clone();
+            body.made.extend_from_slice(arguments);
+            let looped = if body.choices.one_in(2) { repeat } else { scan };
+            looped(&mut body, arguments[arguments.len() - 1].clone()).or_raise()
+        })
+    })
+}
+
+/// A matrix product that is worth tiling, and what a network does with it.
+pub fn layer(scope: &mut Scope<'_>, x: Array) -> Made {
+    let [m, k, n] = [[13, 7, 2, 20, 33], [9, 5, 16, 31, 70], [17, 6, 33, 65, 130]]
+        .map(|sizes| scope.choices.pick(&sizes));
+    let (a, b) = match scope.choices.below(3) {
+        0 => (scope.fit(&x, &[m, k])?, scope.operand(x.dtype(), &[k, n])?),
+        1 => (scope.fit(&x, &[k, m])?.t(), scope.operand(x.dtype(), &[k, n])?),
+        _ => (scope.operand(x.dtype(), &[m, k])?, scope.fit(&x, &[n, k])?.t()),
+    };
+    let product = scope.whole(&a, 2).matmul(scope.whole(&b, 2));
+    let product = if scope.choices.one_in(3) { product.t() } else { product };
+    let (y, other) = (scope.settled(&product, k), scope.like(&product)?);
+    Ok(vec![if scope.choices.one_in(4) { y } else { mix(scope, &other, &y)? }])
+}
+
+/// A function of a few diagonals and of values that are the same along each row, as in a Jacobian.
+pub fn band(scope: &mut Scope<'_>, x: Array) -> Made {
+    let (dtype, rows) = (x.dtype(), scope.extent(16));
+    let shape = [rows, scope.choices.pick(&[9, 17, rows, 33])];
+    let index = scope.choices.pick(&[DType::I32, DType::I64]);
+    let (row, column) = (lax::iota(index, &shape, 0)?, lax::iota(index, &shape, 1)?);
+    let mut y = lax::broadcast_in_dim(&scope.fit(&x, &[rows])?, &shape, &[0])?;
+    for _ in 0..=scope.choices.below(4) {
+        let place = &row * scope.choices.pick(&[1, 1, 1, 2, -1, 0])
+            + scope.choices.pick(&[0, 1, -1, 3, 8, -20]);
+        let factor = lax::broadcast_in_dim(&scope.operand(dtype, &[rows])?, &shape, &[0])?;
+        let diagonal = mix(scope, &place.equal(&column).astype(dtype), &factor)?;
+        y = mix(scope, &y, &diagonal)?;
+    }
+    Ok(vec![y])
+}
+
+/// An update under branches within branches, of which the others leave the array as it is.
+pub fn guarded(scope: &mut Scope<'_>, x: Array) -> Made {
+    Ok(vec![guard(scope, &x, 2)?])
+}
+
+fn guard(scope: &mut Scope<'_>, x: &Array, depth: usize) -> Result<Array> {
+    let condition = scope.condition(&[])?;
+    let nests = depth > 0 && !scope.choices.one_in(3);
+    let updates = [!nests || scope.choices.one_in(4), scope.choices.one_in(4)];
+    let side = |updates: bool, nests: bool| {
+        let (mut inner, mut x) = (scope.clone(), x.clone());
+        if updates {
+            x = indexing::update(&mut inner, x).or_raise().swap_remove(0);
+        }
+        if nests { guard(&mut inner, &x, depth - 1).or_raise() } else { x }
+    };
+    let (then, otherwise) = (|| side(updates[0], nests), || side(updates[1], false));
+    match scope.spelling {
+        Spelling::Structured => Ok(control::cond(condition, then, otherwise)),
+        Spelling::Unrolled => lax::select(&condition, &then(), &otherwise()),
+    }
+}
