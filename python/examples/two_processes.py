@@ -29,7 +29,6 @@ def loss(layers: Any, images: tanjit.Array, labels: tanjit.Array) -> tanjit.Arra
     return -tnp.take_along_axis(scores, labels[:, None], 1).mean()
 
 
-@jax.jit
 def step(layers: Any, velocity: Any, images: jax.Array, labels: jax.Array) -> Any:
     value, slope = jax.value_and_grad(tanjit.to_jax(loss))(layers, images, labels)
     velocity = jax.tree.map(lambda v, g: MOMENTUM * v - RATE * g, velocity, slope)
@@ -60,11 +59,12 @@ def main() -> None:
         (random.uniform(-0.25, 0.25, (64, width)).astype(np.float32), np.zeros(width, np.float32))
         for width in (64, 10)
     ]
+    compiled = jax.jit(step)
     velocity, losses = jax.tree.map(np.zeros_like, layers), []
     for _ in range(STEPS):
         chosen = random.choice(len(labels), BATCH, replace=False)
         batch = shared(images[chosen]), shared(labels[chosen])
-        layers, velocity, value = step(layers, velocity, *batch)
+        layers, velocity, value = compiled(layers, velocity, *batch)
         losses.append(float(value))
     rows = sum(len(shard.data) for shard in batch[0].addressable_shards)
     print(json.dumps({"rows here": rows, "losses": losses}))

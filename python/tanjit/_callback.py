@@ -21,6 +21,7 @@ def pure_callback(
     for each array. The call may be repeated, or dropped if the result is not used. Under `vmap` it
     is made once for each element. It has no derivative: give it one with `custom_jvp`.
 
+    >>> import numpy as np
     >>> median = tanjit.jit(lambda x: tanjit.pure_callback(np.median, x[0], x))
     >>> float(median(np.array([9.0, 1.0, 4.0])))
     4.0

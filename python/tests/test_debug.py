@@ -65,7 +65,7 @@ def test_debug_nans_in_a_loop():
 
     compiled = tanjit.jit(f)
     with tanjit.debug_nans():
-        with pytest.raises(FloatingPointError, match=r"`log\(f64\[\]\)` made a NaN " + at(f, 2)):
+        with pytest.raises(FloatingPointError, match=r"`log\(~f64\[\]\)` made a NaN " + at(f, 2)):
             compiled(2.0)
         with tanjit.debug_nans(False):
             assert np.isnan(compiled(2.0))
@@ -108,7 +108,7 @@ def test_the_environment_variables():
     script = "import tanjit; tanjit.jit(lambda x: x / x)(0.0)"
     settings = {**os.environ, "TANJIT_DEBUG_NANS": "1", "TANJIT_LOG_COMPILES": "1"}
     run = subprocess.run(
-        [sys.executable, "-c", script], env=settings, capture_output=True, text=True
+        [sys.executable, "-c", script], env=settings, capture_output=True, text=True, check=False
     )
     assert "tanjit: compiling `<lambda>` (<string>:1) for the first time" in run.stderr
     assert "FloatingPointError: `div(" in run.stderr

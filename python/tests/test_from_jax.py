@@ -179,11 +179,18 @@ def test_the_exception_of_a_callback_reaches_the_caller():
     assert float(compiled(2.0)) == 256.0
 
 
+def test_a_ref_from_outside_is_refused():
+    total = jax.new_ref(jnp.zeros(3))
+    with pytest.raises(NotImplementedError, match="`Ref` from outside"):
+        from_jax(lambda x: jax.ref.set(total, ..., x))(X)
+
+
 def test_routines_that_only_jax_has():
     def f(a):
         diagonal = 4 + a[0]
         solved = jax.lax.linalg.tridiagonal_solve(a[1].at[0].set(0), diagonal, a[2].at[2].set(0), a)
-        return jnp.sort(abs(jnp.linalg.eigvals(a))), solved
+        u, s, vt = jax.lax.linalg.svd(a, algorithm=jax.lax.linalg.SvdAlgorithm.QR)
+        return jnp.sort(abs(jnp.linalg.eigvals(a))), solved, s, u * s @ vt
 
     assert_like_jit(f, np.random.default_rng(1).normal(size=(3, 3)).astype(np.float32))
 

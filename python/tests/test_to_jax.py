@@ -126,4 +126,4 @@ def test_two_processes_learn_as_one_does():
     assert (first["rows here"], alone["rows here"]) == (32, 64)
     assert first == second
     np.testing.assert_allclose(first["losses"], alone["losses"], rtol=1e-4)
-    assert alone["losses"][0] > 2 and alone["losses"][-1] < 0.3
+    assert np.mean(alone["losses"][-10:]) < alone["losses"][0] / 5

@@ -51,12 +51,13 @@ class _Program:
         own = [jax.typeof(x).manual_axis_type.varying for x in arrays]
         lacking = [tuple(frozenset().union(*own) - axes) for axes in own]
         alike = [
-            jax.lax.pcast(x, axes, to="varying") if axes else x for x, axes in zip(arrays, lacking)
+            jax.lax.pcast(x, axes, to="varying") if axes else x
+            for x, axes in zip(arrays, lacking, strict=True)
         ]
         return list(_call.bind(*alike, program=self))
 
     @functools.cached_property
-    def jitted(self) -> Callable[..., list[Any]]:
+    def jitted(self) -> Any:
         return jax.jit(self.bind)
 
     @remembered
@@ -76,8 +77,8 @@ class _Program:
         passed = [not (is_linear and marked) for marked in varied]
         count = sum(passed)
 
-        def pull(*arrays: Any) -> Sequence[Any]:
-            pairs = zip(spread(arrays, passed), self.arguments)
+        def pull(*arrays: Any) -> Any:
+            pairs = zip(spread(arrays, passed), self.arguments, strict=True)
             inputs = [tanjit.numpy.zeros(ty.shape, ty.dtype) if x is None else x for x, ty in pairs]
             function = of_marked(self.function, inputs, varied, given)
             return tanjit.vjp(function, *compress(inputs, varied))[1](list(arrays[count:]))
@@ -91,7 +92,10 @@ class _Program:
             return ShapedArray((size, *ty.shape), ty.dtype)
 
         function = tanjit.vmap(self.function, tuple(0 if marked else None for marked in batched))
-        arguments = [stacked(ty) if marked else ty for ty, marked in zip(self.arguments, batched)]
+        arguments = [
+            stacked(ty) if marked else ty
+            for ty, marked in zip(self.arguments, batched, strict=True)
+        ]
         return _Program(function, arguments, [stacked(ty) for ty in self.results])
 
 
@@ -101,7 +105,7 @@ class _Tangents(_Program):
     def __init__(self, base: _Program, varied: Mask) -> None:
         count = len(varied)
 
-        def push(*arrays: Any) -> Sequence[Any]:
+        def push(*arrays: Any) -> Any:
             function = of_marked(base.function, arrays[:count], varied, base.inexact)
             return tanjit.jvp(function, tuple(compress(arrays, varied)), arrays[count:])[1]
 
@@ -122,7 +126,9 @@ class _Tangents(_Program):
         varied = tuple(map(bool, spread(linear, self._varied)))
         pull = base.pullback(varied, tuple(map(bool, spread(given, base.inexact))), False)
         # A tangent that is known is a zero, and is ignored.
-        zeros = [ty for ty, marked in zip(self.arguments[count:], linear) if not marked]
+        zeros = [
+            ty for ty, marked in zip(self.arguments[count:], linear, strict=True) if not marked
+        ]
         arguments = [*pull.arguments[:count], *zeros, *pull.arguments[count:]]
         return _Program(
             lambda *xs: pull.function(*xs[:count], *xs[count + len(zeros) :]),
@@ -157,7 +163,9 @@ def _lower(context: Any, *operands: Any, program: _Program) -> Sequence[Any]:
 
 
 def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, program: _Program) -> Any:
-    varied = tuple(type(t) is not ad.Zero and is_inexact(x) for x, t in zip(primals, tangents))
+    varied = tuple(
+        type(t) is not ad.Zero and is_inexact(x) for x, t in zip(primals, tangents, strict=True)
+    )
     outputs = program.bind(*primals)
     found: list[Any] = [None] * len(outputs)
     if any(varied) and any(program.inexact):
@@ -165,7 +173,7 @@ def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, program: _Program) 
             program.tangents(varied).bind(*primals, *compress(tangents, varied)), program.inexact
         )
     zero = [ad.Zero(jax.typeof(y).to_tangent_aval()) for y in outputs]
-    return outputs, [z if t is None else t for t, z in zip(found, zero)]
+    return outputs, [z if t is None else t for t, z in zip(found, zero, strict=True)]
 
 
 def _transpose(cotangents: Sequence[Any], *inputs: Any, program: _Program) -> Sequence[Any]:
@@ -173,18 +181,21 @@ def _transpose(cotangents: Sequence[Any], *inputs: Any, program: _Program) -> Se
     given = tuple(type(cotangent) is not ad.Zero for cotangent in cotangents)
     if not any(given):
         return [None] * len(inputs)
-    known = [x for x, marked in zip(inputs, linear) if not marked]
+    known = [x for x, marked in zip(inputs, linear, strict=True) if not marked]
     results = program.transposed(linear, given).bind(*known, *compress(cotangents, given))
     # On a mesh with explicit axes, a cotangent must be sharded as its argument is.
     shardings = [x.aval.sharding for x in compress(inputs, linear)]
-    placed = [jax.reshard(x, to) if any(to.spec) else x for x, to in zip(results, shardings)]
+    placed = [
+        jax.reshard(x, to) if any(to.spec) else x for x, to in zip(results, shardings, strict=True)
+    ]
     return spread(placed, linear)
 
 
 def _batch(arrays: Sequence[Any], axes: Sequence[int | None], *, program: _Program) -> Any:
-    size = next(x.shape[axis] for x, axis in zip(arrays, axes) if axis is not None)
+    size = next(x.shape[axis] for x, axis in zip(arrays, axes, strict=True) if axis is not None)
     leading = [
-        x if axis is None else jax.numpy.moveaxis(x, axis, 0) for x, axis in zip(arrays, axes)
+        x if axis is None else jax.numpy.moveaxis(x, axis, 0)
+        for x, axis in zip(arrays, axes, strict=True)
     ]
     outputs = program.batched(size, tuple(axis is not None for axis in axes)).bind(*leading)
     return outputs, [0] * len(outputs)

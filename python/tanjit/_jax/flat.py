@@ -41,7 +41,7 @@ def of_marked(
     kept: Mask | None = None,
 ) -> Callable[..., list[Any]]:
     """`function` of the `varied` arguments alone, giving only the `kept` results if that is set."""
-    fixed = [None if marked else x for x, marked in zip(arguments, varied)]
+    fixed = [None if marked else x for x, marked in zip(arguments, varied, strict=True)]
 
     def restricted(*arrays: Any) -> list[Any]:
         results = function(*merged(fixed, arrays))

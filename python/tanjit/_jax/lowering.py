@@ -18,6 +18,7 @@ import numpy as np
 from jax._src import core, dtypes
 from jax._src.config import trace_context
 from jax._src.core import trace_state_clean
+from jax._src.effects import JaxprInputEffect
 from jax._src.lib.mlir import ir
 from jax.extend.random import threefry2x32_p
 from jax.interpreters import mlir
@@ -28,6 +29,16 @@ __all__ = ["accept_tanjit_arrays", "import_traced", "is_key", "trace_context", "
 
 # A constant with more elements than this stays out of the text.
 _LARGEST_INLINE = 1024
+# The primitives that call a routine which only JAX's runtime has.
+_ROUTINES = {
+    "eig",
+    "schur",
+    "hessenberg",
+    "tridiagonal",
+    "tridiagonal_solve",
+    "geqp3",
+    "bcsr_dot_general",
+}
 _PLACE = re.compile(r'"((?:[^"\\]|\\.)+)":(\d+):\d+')
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
@@ -60,7 +71,12 @@ def import_traced(traced: Any, with_sources: bool) -> Callable[..., tuple[_nativ
 
     Its operations get the lines of the JAX code if `with_sources`, and else that of this call.
     """
-    parameters = mlir.LoweringParameters(override_lowering_rules=_RULES)
+    if any(isinstance(effect, JaxprInputEffect) for effect in traced.jaxpr.effects):
+        raise NotImplementedError(
+            "from_jax: the function uses a `Ref` from outside, and tanjit's arrays cannot change. "
+            "Pass its value in, and return the new one"
+        )
+    parameters = mlir.LoweringParameters(override_lowering_rules=_rules())
     lowered = traced.lower(lowering_platforms=("cpu",), _private_parameters=parameters)
     module = lowered.compiler_ir("stablehlo").operation
     style = {"enable_debug_info": with_sources, "use_local_scope": with_sources}
@@ -192,14 +208,11 @@ def _left_to_jax(primitive: Any) -> Callable[..., Any]:
     return rule
 
 
-def _routines() -> Iterator[Any]:
-    """The primitives that call a routine which only JAX's runtime has."""
-    linalg = jax._src.lax.linalg
-    names = "eig_p", "schur_p", "hessenberg_p", "tridiagonal_p", "tridiagonal_solve_p", "geqp3_p"
+def _rules() -> tuple[tuple[Any, Any], ...]:
+    """The lowering rules that take the place of JAX's own."""
+    routines = []
     # Until callbacks went through the FFI, nothing but XLA could call them.
     if ffi := getattr(jax._src, "ffi", None):
-        yield ffi.ffi_call_p
-        yield from (getattr(linalg, name) for name in names if hasattr(linalg, name))
-
-
-_RULES = ((threefry2x32_p, _threefry), *((each, _left_to_jax(each)) for each in _routines()))
+        for_cpu = jax._src.interpreters.mlir._platform_specific_lowerings["cpu"]
+        routines = [ffi.ffi_call_p, *(each for each in for_cpu if each.name in _ROUTINES)]
+    return (threefry2x32_p, _threefry), *((each, _left_to_jax(each)) for each in routines)

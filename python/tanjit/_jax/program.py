@@ -88,9 +88,9 @@ class Program:
 
     @remembered
     def _transposed(self, linear: Mask, given: Mask) -> Program:
-        known = [ty for ty, is_linear in zip(self.arguments, linear) if not is_linear]
+        known = [ty for ty, is_linear in zip(self.arguments, linear, strict=True) if not is_linear]
 
-        def transposed(*arrays: Any) -> Sequence[Any]:
+        def transposed(*arrays: Any) -> Any:
             inputs = spread(arrays[: len(known)], [not each for each in linear])
             function = of_marked(self.function, inputs, linear, given)
             pull = jax.linear_transpose(function, *compress(self.arguments, linear))
@@ -112,7 +112,9 @@ class Program:
         def parted(*arrays: Any) -> tuple[list[Any], list[Any]]:
             outputs = self.function(*arrays)
             found[:] = [getattr(y, "batch_dim", None) is not None for y in outputs]
-            return list(compress(outputs, found)), [y for y, has in zip(outputs, found) if not has]
+            return list(compress(outputs, found)), [
+                y for y, has in zip(outputs, found, strict=True) if not has
+            ]
 
         def mapped(*arrays: Any) -> Sequence[Any]:
             axes = [0 if each else None for each in batched]
@@ -121,7 +123,7 @@ class Program:
 
         types = (
             ShapedArray((size, *ty.shape), ty.dtype, ty.weak_type) if has else ty
-            for ty, has in zip(self.arguments, batched)
+            for ty, has in zip(self.arguments, batched, strict=True)
         )
         program = Program(mapped, types)
         _ = program.traced

@@ -88,7 +88,7 @@ class Stage:
     def __call__(self, layout: Layout, *arrays: Array) -> _Results:
         function, structure = self.function, None
 
-        def flat(*leaves: Any) -> Sequence[Any]:
+        def flat(*leaves: Any) -> Any:
             nonlocal structure
             args, kwargs = layout.arguments(leaves)
             results, structure = jax.tree.flatten(function(*args, **kwargs))
@@ -96,7 +96,10 @@ class Stage:
 
         # Without `jax_enable_x64`, JAX takes a 64-bit argument as its 32-bit counterpart.
         narrowed = [x.astype(jax.dtypes.canonicalize_dtype(x.dtype)) for x in arrays]
-        arguments = [ShapedArray(x.shape, y.dtype, x.weak_type) for x, y in zip(arrays, narrowed)]
+        arguments = [
+            ShapedArray(x.shape, y.dtype, x.weak_type)
+            for x, y in zip(arrays, narrowed, strict=True)
+        ]
         for position, ty in layout.special:
             arguments[position] = ty
         program = Program(flat, arguments)

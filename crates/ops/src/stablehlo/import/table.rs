@@ -195,6 +195,7 @@ table!(custom_call_rule, CUSTOM_CALLS, |op| {
     "lapack_sormqr_ffi" | "lapack_dormqr_ffi" | "lapack_cunmqr_ffi" | "lapack_zunmqr_ffi" => linalg::ormqr(op),
     "lapack_ssyevd_ffi" | "lapack_dsyevd_ffi" | "lapack_cheevd_ffi" | "lapack_zheevd_ffi" => linalg::syevd(op),
     "lapack_sgesdd_ffi" | "lapack_dgesdd_ffi" | "lapack_cgesdd_ffi" | "lapack_zgesdd_ffi" => linalg::gesdd(op),
+    "lapack_sgesvd_ffi" | "lapack_dgesvd_ffi" | "lapack_cgesvd_ffi" | "lapack_zgesvd_ffi" => linalg::gesdd(op),
 
     "check.expect_eq" | "check.eq" => calls::check(op, Expectation::Equal),
     "check.expect_almost_eq" => calls::check_near(op, 1e-3),
