@@ -1,8 +1,8 @@
 //! `tanjit._native`: the extension module under the Python package.
 //!
 //! It converts between Python's objects and tanjit's, and holds no array logic. Every function
-//! that calls tanjit does so inside [`error::guard`]. None releases the GIL itself: that happens
-//! around running code, in [`threads`].
+//! that calls tanjit does so inside `error::guard`. None releases the GIL itself: that happens
+//! around running code, in `threads`.
 
 mod array;
 mod callable;
