@@ -44,8 +44,8 @@ def time_pytorch(model: Any, unread: Any, count: int) -> list[float]:
     """The time at which each token comes. This loop is faster than `generate`."""
     start, cache, times = time.perf_counter(), None, []
     for _ in range(count):
-        output = model(unread, past_key_values=cache, use_cache=True, logits_to_keep=1)
-        unread, cache = output.logits.argmax(-1), output.past_key_values
+        output = model(unread, cache, use_cache=True, logits_to_keep=1)
+        unread, cache = output[0].argmax(-1), output[1]
         times.append(time.perf_counter() - start)
     return times
 

@@ -48,12 +48,11 @@ impl<T> Slice<T> {
     /// # Safety
     /// The object that the plugin described with these items must live for `'a`.
     pub unsafe fn items<'a>(&self) -> &'a [T] {
-        // SAFETY: the caller's promise; only an empty list may have a null pointer.
         if self.len == 0 {
-            &[]
-        } else {
-            unsafe { std::slice::from_raw_parts(self.start, self.len) }
+            return &[];
         }
+        // SAFETY: the caller's promise; only an empty list may have a null pointer.
+        unsafe { std::slice::from_raw_parts(self.start, self.len) }
     }
 }
 
