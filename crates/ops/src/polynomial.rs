@@ -22,7 +22,7 @@ use crate::{Array, concatenate, keep, lax, linalg, where_};
 pub fn evaluate(p: &Array, x: impl Into<Array>) -> Array {
     /// Up to so many terms are one fused expression, and more are a loop.
     const UNROLLED: usize = 64;
-    function("polynomial::evaluate", DTypes::INEXACT, [p.clone(), x.into()], |[p, x]| {
+    function("polynomial::evaluate", DTypes::NUMBER, [p.clone(), x.into()], |[p, x]| {
         let (n, shape) = (terms(p)?, broadcast_shapes([&p.shape()[1..], x.shape()])?);
         if n == 0 {
             return Ok(Array::zeros(&shape, p.dtype()));

@@ -69,9 +69,9 @@ binary_functions! {
     /// The lesser operand, or NaN if either is. A tie shares the derivative evenly.
     method minimum |a, b| zip(BinaryOp::Min, a, b);
     /// The greater operand, where a NaN loses to a number.
-    method fmax |a, b| zip(BinaryOp::FMax, a, b);
+    method fmax |a, b| ignoring_nan(BinaryOp::FMax, BinaryOp::Max, a, b);
     /// The lesser operand, where a NaN loses to a number.
-    method fmin |a, b| zip(BinaryOp::FMin, a, b);
+    method fmin |a, b| ignoring_nan(BinaryOp::FMin, BinaryOp::Min, a, b);
     /// The angle of the point `(b, a)`.
     method atan2 |a, b| zip(BinaryOp::Atan2, a, b);
     /// `sqrt(a^2 + b^2)`, without needless overflow.
@@ -111,6 +111,16 @@ binary_functions! {
 #[track_caller]
 pub(super) fn zip(op: BinaryOp, a: Array, b: Array) -> Array {
     of_binary(op).or_raise().apply([a, b])
+}
+
+/// The primitive `of_floats` takes no other dtype.
+#[track_caller]
+fn ignoring_nan(of_floats: BinaryOp, plain: BinaryOp, a: Array, b: Array) -> Array {
+    match a.operand_type().promote(b.operand_type()).dtype {
+        DType::Float(_) => zip(of_floats, a, b),
+        DType::Complex(_) => zip(plain, where_(a.is_nan(), &b, &a), where_(b.is_nan(), &a, &b)),
+        _ => zip(plain, a, b),
+    }
 }
 
 #[track_caller]
@@ -153,15 +163,38 @@ fn divisor([a, b]: &[Array; 2]) -> Result<Array> {
     Ok(while_loop(|[_, b]: &[Array; 2]| b.any(), step, start)[0].abs())
 }
 
-/// Whether any of the 16 predicates holds for each pair of elements.
+/// Whether any of the 16 predicates holds for each pair of elements. Integers are compared exactly,
+/// whatever their dtypes.
 #[track_caller]
 pub fn compare(a: impl Into<Array>, b: impl Into<Array>, predicate: Predicate) -> Array {
     let operands = [a.into(), b.into()];
     wrapper(|| {
-        let unified = unify(&operands, common_operand_type(&operands, DTypes::ANY));
-        let unified = unified.map_err(describing("compare", &operands))?;
+        let compared = || {
+            let exact = comparable(&operands)?;
+            unify(&exact, common_operand_type(&exact, DTypes::ANY))
+        };
+        let unified = compared().map_err(describing("compare", &operands))?;
         lax::compare(predicate, &unified[0], &unified[1])
     })
+}
+
+/// Operands that are ordered as these are, and that promotion leaves so. It would wrap a weak
+/// integer into a narrow dtype, and round a u64 and a signed integer to floats.
+fn comparable(operands: &[Array; 2]) -> Result<[Array; 2]> {
+    let common = common_operand_type(operands, DTypes::ANY).dtype;
+    let is_kept = |x: &Array| match (x.value().literal(), common.int_type()) {
+        (Some(n), Some(int)) => (int.min()..=int.max()).contains(&n.to_i128()),
+        _ => x.dtype().promote(common) == common && common.is_int(),
+    };
+    if !operands.iter().all(|x| x.dtype().is_int()) || operands.iter().all(is_kept) {
+        return Ok(operands.clone());
+    }
+    let Some(k) = operands.iter().position(|x| x.dtype() == DType::U64) else {
+        return Ok(operands.each_ref().map(|x| x.astype(DType::I64)));
+    };
+    broadcast_shapes(operands.iter().map(Array::shape))?;
+    let is_negative = operands[1 - k].lt(0);
+    Ok([0, 1].map(|i| where_(&is_negative, i == k, operands[i].astype(DType::U64))))
 }
 
 /// `a` where `condition` is true or not zero, and elsewhere `b`. Both are computed everywhere.

@@ -198,6 +198,11 @@ from_tuples! {
 }
 
 impl Indices {
+    /// The only index, if that is a mask.
+    pub(super) fn as_mask(&self) -> Option<&Array> {
+        self.0.first().filter(|_| self.0.len() == 1)?.as_mask()
+    }
+
     /// Whether nothing stands between the indices that take single positions.
     pub(super) fn picks_are_adjacent(&self) -> bool {
         let rest = self.0.iter().skip_while(|index| !index.is_pick());

@@ -20,7 +20,9 @@ formulas! {
     gelu |x| x * ndtr(x);
     /// The usual approximation of [`gelu`](Self::gelu) by `tanh`.
     gelu_tanh |x| {
-        0.5 * x * (1 + (FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * (x + 0.044715 * x.powi(3))).tanh())
+        // Beyond 10 the `tanh` is level, and the cube could only overflow into its slope.
+        let near = x.clip(-10, 10);
+        0.5 * x * (1 + (FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * (&near + 0.044715 * near.powi(3))).tanh())
     };
     /// `log(sigmoid(x))`, accurate also where the sigmoid underflows.
     log_sigmoid |x| -(-x).softplus();
@@ -83,7 +85,10 @@ impl Array {
     #[track_caller]
     pub fn squareplus(&self, b: impl Into<Array>) -> Array {
         formula("squareplus", DTypes::FLOAT, [self.clone(), b.into()], |[x, b]| {
-            0.5 * (x + (x.square() + b).sqrt())
+            // Below 0 the sum would cancel; it is `b` over the sum for `-x`.
+            let is_negative = x.lt(0);
+            let half = 0.5 * where_(&is_negative, -x, x) + 0.5 * x.hypot(b.sqrt());
+            where_(&is_negative, 0.25 * b / where_(&is_negative, &half, 1), half)
         })
     }
 

@@ -63,13 +63,17 @@ impl Array {
         method("searchsorted", self, || {
             ensure!(self.ndim() == 1, Type, "expected a sorted vector");
             let operands = promote(&[self.clone(), values], DTypes::ANY)?;
-            let (n, keys) = (self.size(), sort_key(&operands[1])?);
-            let mut count = Array::zeros(keys.shape(), DType::I64);
+            let (n, keys) = (self.size(), keys_of(&operands[1])?);
+            let mut count = Array::zeros(keys[0].shape(), DType::I64);
             // How many elements come before a value is found one binary digit at a time.
             for digit in (0..usize::BITS - n.leading_zeros()).rev() {
                 let more = &count + (1usize << digit);
-                let last = sort_key(&operands[0].take(&more - 1, 0))?;
-                let is_before = if side == Side::Left { last.lt(&keys) } else { last.le(&keys) };
+                let last = keys_of(&operands[0].take(&more - 1, 0))?;
+                let (a, b) = (&last[last.len() - 1], &keys[last.len() - 1]);
+                let mut is_before = if side == Side::Left { a.lt(b) } else { a.le(b) };
+                if last.len() > 1 {
+                    is_before = where_(last[0].equal(&keys[0]), is_before, last[0].lt(&keys[0]));
+                }
                 count = where_(more.le(n) & is_before, more, count);
             }
             Ok(count)
@@ -91,16 +95,19 @@ fn order<'a>(
 ) -> Result<Array> {
     let mut keys = Vec::new();
     for x in arrays {
-        for part in std::iter::once(x.real()).chain(x.dtype().is_complex().then(|| x.imag())) {
-            // A complex number is NaN if either part is.
-            let part =
-                if x.dtype().is_complex() { where_(x.is_nan(), f64::NAN, part) } else { part };
-            keys.push(if descending { !sort_key(&part)? } else { sort_key(&part)? });
-        }
+        keys.extend(keys_of(x)?.into_iter().map(|key| if descending { !key } else { key }));
     }
     let fits = !keys.is_empty() && keys.iter().all(|key| key.shape() == keys[0].shape());
     ensure!(fits, Type, "expected one or more keys of one shape");
     order_by(&keys, resolve_axis(axis, keys[0].ndim())?)
+}
+
+/// The key of each part of `x`. A complex number is NaN if either part is.
+fn keys_of(x: &Array) -> Result<Vec<Array>> {
+    if !x.dtype().is_complex() {
+        return Ok(vec![sort_key(x)?]);
+    }
+    [x.real(), x.imag()].iter().map(|part| sort_key(&where_(x.is_nan(), f64::NAN, part))).collect()
 }
 
 /// The elements of `x` with the `k` greatest `keys` of each row, and their positions.

@@ -84,7 +84,7 @@ impl Array {
         /// Up to so many values are compared one by one, and more are sorted and searched.
         const FEW: usize = 64;
         function("is_in", DTypes::ANY, [self.clone(), values.into()], |[x, values]| {
-            if values.size() <= FEW || x.dtype().is_complex() {
+            if values.size() <= FEW {
                 return Ok(x.expand_dims(-1).equal(values.flatten()).any_over(-1));
             }
             let sorted = values.flatten().sort(0);

@@ -14,6 +14,7 @@ use crate::{Array, where_};
 /// Each method gives a new array; compiled code reuses the old one's memory if nothing else reads
 /// it. The values are broadcast to the shape that [`Array::at`] would give. An element that is
 /// chosen several times gets all of its values, and a computed index out of range is dropped.
+/// A mask may be traced if it is the only index and there is one value.
 #[derive(Clone, Debug)]
 #[must_use = "an array is immutable: call `set`, `add`, `mul`, `min` or `max` to get a new one"]
 pub struct Update {
@@ -104,8 +105,16 @@ impl Update {
     fn apply(self, name: &str, combine: Combine, values: &Array) -> Array {
         let Self { array, indices } = self;
         method(name, &array, || {
-            let Selection { targets, indices, blocks, shape } = Selection::new(&array, indices)?;
             let mut values = converted(values, &array)?;
+            // One value for all that a mask selects needs no positions, so the mask may be traced.
+            let mask = indices.as_mask().filter(|mask| array.shape().starts_with(mask.shape()));
+            if let Some(mask) = mask.filter(|_| values.ndim() == 0) {
+                let mask =
+                    lax::broadcast_in_dim(mask, array.shape(), &Vec::from_iter(0..mask.ndim()))?;
+                let Some(op) = combine.op() else { return lax::select(&mask, &values, &array) };
+                return lax::select(&mask, &lax::binary(op, &array, &values)?, &array);
+            }
+            let Selection { targets, indices, blocks, shape } = Selection::new(&array, indices)?;
             while values.ndim() > shape.len() && values.shape()[0] == 1 {
                 values = values.squeeze(0);
             }

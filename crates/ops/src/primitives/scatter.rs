@@ -31,7 +31,7 @@ pub enum Combine {
 }
 
 impl Combine {
-    fn op(self) -> Option<BinaryOp> {
+    pub(crate) fn op(self) -> Option<BinaryOp> {
         match self {
             Self::Set => None,
             Self::Add => Some(BinaryOp::Add),

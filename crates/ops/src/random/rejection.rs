@@ -23,20 +23,20 @@ pub fn log_gamma(key: &Array, a: impl Into<Array>, shape: &[usize], dtype: DType
     method("gamma", key, || {
         let native = float(dtype)?.to_native();
         let a = broadcast_to(&a.astype(native), shape)?.flatten();
-        let value =
-            |both: &(Array, Array)| vmap(|(key, a): &(Array, Array)| one_log_gamma(key, a))(both);
-        let rule = move |both: &(Array, Array), (_, t): &(Array, Array)| {
-            let log = value(&stop_gradient(both));
-            let x = log.astype(DType::F64).exp().maximum(f64::MIN_POSITIVE);
-            let a = both.1.astype(DType::F64);
-            // Where the number underflows, the slope of its logarithm is still linear in that.
-            let below = (x.log() - &log) / &a;
-            let slope = gamma_quantile_slope(&a, &x) / x + below;
-            (log, t * slope.astype(native))
-        };
-        let logs = custom_jvp(value, rule)(&(split(key, a.size()), a));
-        Ok(logs.reshape(shape).astype(dtype))
+        Ok(log_gammas(&(split(key, a.size()), a)).reshape(shape).astype(dtype))
     })
+}
+
+/// A number for each row of keys and each shape.
+fn log_gammas(keys_and_shapes: &(Array, Array)) -> Array {
+    let rule = |both: &(Array, Array), (_, t): &(Array, Array)| {
+        let (log, a) = (log_gammas(both), both.1.astype(DType::F64));
+        let x = log.astype(DType::F64).exp().maximum(f64::MIN_POSITIVE);
+        // Where the number underflows, the slope of its logarithm is still linear in that.
+        let slope = gamma_quantile_slope(&a, &x) / &x + (x.log() - &log) / a;
+        (log, t * slope.astype(t.dtype()))
+    };
+    custom_jvp(vmap(|(key, a): &(Array, Array)| one_log_gamma(key, a)), rule)(keys_and_shapes)
 }
 
 /// Marsaglia and Tsang's method. A shape below 1 is raised by 1, and the number scaled back down.

@@ -3,7 +3,7 @@
 use tanjit_core::{custom_jvp, jvp, stop_gradient};
 use tanjit_math::DType;
 
-use super::{functions, xlogy};
+use super::{functions, ndtr, xlogy};
 use crate::control::fori_loop;
 use crate::{Array, where_};
 
@@ -14,6 +14,10 @@ functions! {
     gammaincc |a, x| probability(a, x, true);
 }
 
+/// Beyond this shape the cube root of the variable is normal to 8 digits, as Wilson and Hilferty
+/// found. The sums would take long, and rounding would leave them no better.
+const LARGE: f64 = 1e6;
+
 fn probability(a: &Array, x: &Array, upper: bool) -> Array {
     let value = move |(a, x): &(Array, Array)| {
         let (sum, is_upper) = tail(a, x);
@@ -23,8 +27,10 @@ fn probability(a: &Array, x: &Array, upper: bool) -> Array {
             0,
             where_(a.equal(0), is_upper.equal(false), side),
         );
-        let is_valid = a.ge(0) & x.ge(0) & (a + x).gt(0);
-        where_(is_valid, where_(is_upper.equal(upper), &side, 1 - &side), f64::NAN)
+        let summed = where_(is_upper.equal(upper), &side, 1 - &side);
+        let score = 3 * a.sqrt() * ((x / a).cbrt() - 1 + 1 / (9 * a));
+        let value = where_(a.gt(LARGE), ndtr(if upper { -score } else { score }), summed);
+        where_(a.ge(0) & x.ge(0) & (a + x).gt(0), value, f64::NAN)
     };
     let rule = move |(a, x): &(Array, Array), (da, dx): &(Array, Array)| {
         let density = (xlogy(a - 1, x) - x - a.lgamma()).exp() * if upper { -1 } else { 1 };
@@ -39,7 +45,9 @@ fn probability(a: &Array, x: &Array, upper: bool) -> Array {
 pub(crate) fn gamma_quantile_slope(a: &Array, x: &Array) -> Array {
     let (sum, slope) = jvp(|a: &Array| tail(a, x).0, a, &a.ones_like());
     let change = x * (sum * (x.log() - a.digamma()) + slope);
-    where_(x.equal(0), 0, where_(x.gt(a + 2), &change, -&change))
+    let root = (x / a).cbrt();
+    let large = root.square() * (1.5 - 0.5 * root);
+    where_(x.equal(0), 0, where_(a.gt(LARGE), large, where_(x.gt(a + 2), &change, -&change)))
 }
 
 /// The lesser tail of the distribution without its factor `x^a e^-x / gamma(a)`, and whether that
@@ -49,7 +57,7 @@ fn tail(a: &Array, x: &Array) -> (Array, Array) {
     let (low, high) = (where_(&is_upper, 0, x), where_(&is_upper, x, a + 2));
     // Both converge slowest where they meet. They are summed from the far end, to a depth that
     // serves the derivative too: that goes on where a whole `a` would end the fraction.
-    let widest = where_(a.is_finite(), stop_gradient(a), 0).masked(true).max_or(.., 0).maximum(0);
+    let widest = stop_gradient(a).masked(a.ge(0) & a.le(LARGE)).max_or(.., 0);
     let depth = (80 + 9 * widest.sqrt()).astype(DType::I64);
     let step = |i: Array, (series, fraction): (Array, Array)| {
         let k = &depth - i;

@@ -45,7 +45,7 @@ fn plain_numbers_are_weak() {
     assert_eq!(of(DType::I64).sin().dtype(), DType::F64);
     let decay = jit(|(x, rate): (Array, Array)| x * (1 - rate));
     same(decay((Array::from([4f32, 8.0]), 0.25.into())), [3f32, 6.0]);
-    fails(&["300", "u8", "astype"], || of(DType::U8).lt(300));
+    fails(&["300", "u8", "astype"], || of(DType::U8) + 300);
 }
 
 #[test]

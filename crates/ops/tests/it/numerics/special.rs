@@ -2,7 +2,7 @@
 
 use tanjit_core::{grad, jit, vmap};
 use tanjit_math::DType;
-use tanjit_ops::harness::check_grads;
+use tanjit_ops::harness::{check_close, check_grads};
 use tanjit_ops::special::*;
 use tanjit_ops::{Array, stack};
 
@@ -43,6 +43,19 @@ fn values_are_right_in_the_tails_and_at_the_edges() {
     agrees(|x| beta(&x[0], &x[1]), &[[2.0, -0.5].into(), [3.0, 2.0].into()], [0.08333333333333333, -3.9999999999999996]);
     agrees(|x| gammainc(&x[0], &x[1]), &[[0.5, 3.0, 100.0, 2.0, 2.0, 0.0].into(), [1e-08, 5.5, 90.0, 0.0, INF, 1.0].into()], [0.00011283791633342464, 0.9116235676432145, 0.15822098918643007, 0.0, 1.0, 1.0]);
     agrees(|x| gammaincc(&x[0], &x[1]), &[[0.1, 3.0, 100.0, -1.0].into(), [2.2, 80.0, 120.0, 1.0].into()], [0.004348572259464751, 5.921717403520811e-32, 0.027863739890520652, NAN]);
+}
+
+#[test]
+fn a_huge_shape_takes_no_long_sum() {
+    let probabilities = gammainc([1e6 + 1.0, 1e30], [1001000.0, 1e30]);
+    check_close(&[probabilities], &[[0.8411027350541042, 0.5].into()], 1e-7).unwrap();
+}
+
+#[test]
+fn activations_keep_their_limits() {
+    let far = Array::from([-1e20f32, 1e20]);
+    same(vmap(grad(Array::gelu_tanh))(&far).abs(), [0f32, 1.0]);
+    near(Array::from([-1e200, 1e200]).squareplus(4) * [1e200, 1e-200], [1.0, 1.0]);
 }
 
 #[test]

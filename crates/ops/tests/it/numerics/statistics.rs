@@ -2,7 +2,7 @@
 
 use tanjit_core::{grad, jit};
 use tanjit_math::{Complex64, DType};
-use tanjit_ops::{Array, Between, Outside, argsort_by, keep, ravel_index};
+use tanjit_ops::{Array, Between, Outside, Side, argsort_by, keep, ravel_index};
 
 use super::assert_gives;
 use crate::common::{fails, near, same};
@@ -105,6 +105,8 @@ fn orders_are_stable_in_both_directions() {
     same(Array::from([1.0, NAN, 1.0, 2.0]).argsort_descending(0), [1i64, 3, 0, 2]);
     same(argsort_by(&[[1, 0, 1].into(), [0.5, 9.0, 0.2].into()], 0), [1i64, 2, 0]);
     same(Array::from([Complex64::new(0.0, NAN), Complex64::ONE]).argsort(0), [1i64, 0]);
+    let sorted = Array::from([-Complex64::I, Complex64::I, Complex64::ONE]);
+    same(sorted.searchsorted([0.0, 1.0], Side::Right), [1i64, 3]);
 }
 
 #[test]
@@ -117,4 +119,21 @@ fn positions_outside_an_axis_follow_the_mode() {
     let indices = Array::from([200u8, 7]).unravel_index(&[3, 100]);
     same(ravel_index(&indices, &[3, 100], Outside::Clip), [200i64, 7]);
     same(ravel_index(&indices, &[2, 100], Outside::Fill((-1).into())), [-1i64, 7]);
+}
+
+#[test]
+fn integers_of_any_two_dtypes_are_compared_exactly() {
+    let compare = |x: &[Array]| [x[0].lt(&x[1]), x[1].equal(&x[0]), x[2].lt(&x[3]), x[2].gt(-1)];
+    let (signed, unsigned) = (Array::from([-1, i64::MAX]), Array::from([u64::MAX, 1 << 63]));
+    let expected = [[true; 2], [false; 2], [true; 2], [true; 2]].map(Array::from);
+    assert_gives(&[&signed, &unsigned, &[0u8, 255].into(), &256.into()], compare, expected, 0.0);
+    same(signed.fmax(i64::MAX - 1), [i64::MAX - 1, i64::MAX]);
+}
+
+#[test]
+fn a_traced_mask_chooses_where_one_value_goes() {
+    let update =
+        |x: &[Array]| [x[0].update(x[0].gt(2)).set(0), x[0].update(x[0].at((.., 0)).lt(2)).mul(10)];
+    let expected = [[[1, 2], [0, 0]], [[10, 20], [3, 4]]].map(Array::from);
+    assert_gives(&[&[[1, 2], [3, 4]].into()], update, expected, 0.0);
 }
