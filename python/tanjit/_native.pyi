@@ -123,7 +123,7 @@ class Array:
     argsort = numpy.argsort
     choose = numpy.choose
     conj = numpy.conj
-    conjugate = numpy.conjugate
+    conjugate = numpy.conj
     cumprod = numpy.cumprod
     cumsum = numpy.cumsum
     diagonal = numpy.diagonal

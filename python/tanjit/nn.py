@@ -11,6 +11,13 @@ from tanjit._ops import (
 from tanjit.scipy import special
 from tanjit.typing import ArrayLike, DTypeLike
 
+__all__ = [
+    "celu", "elu", "gelu", "glu", "hard_sigmoid", "hard_silu", "hard_swish", "hard_tanh",
+    "identity", "leaky_relu", "log_sigmoid", "log_softmax", "logsumexp", "mish", "one_hot", "relu",
+    "relu6", "selu", "sigmoid", "silu", "soft_sign", "softmax", "softplus", "squareplus",
+    "standardize", "swish", "tanh",
+]  # fmt: skip
+
 
 def identity(x: ArrayLike) -> Array:
     """`x` itself."""

@@ -22,6 +22,13 @@ from tanjit._ops import (
 )
 from tanjit.typing import ArrayLike, DTypeLike
 
+__all__ = [
+    "PRNGKey", "bernoulli", "beta", "bits", "categorical", "cauchy", "chisquare", "choice",
+    "dirichlet", "exponential", "fold_in", "gamma", "gumbel", "key", "key_data", "laplace",
+    "loggamma", "logistic", "lognormal", "multivariate_normal", "normal", "permutation", "poisson",
+    "rademacher", "randint", "split", "t", "truncated_normal", "uniform", "wrap_key_data",
+]  # fmt: skip
+
 
 def _float(dtype: DTypeLike | None) -> DTypeLike:
     return float if dtype is None else dtype

@@ -28,6 +28,9 @@ ARRAYS = {
     "B": np.array([True, False, False, True]),
     "K": np.array([0, 42], np.uint32),
 }
+DIRECTIONS = {name: normal(ARRAYS[name].shape) for name in "VWMST"}
+# Special values, and results too coarse for differences.
+ROUGH = r"\b[NE]\b|float32"
 THEIRS = {"xp": np, "special": scipy.special, "linalg": scipy.linalg}
 OURS = {"xp": tnp, "special": tanjit.scipy.special, "linalg": tanjit.scipy.linalg}
 OURS |= {"lax": tanjit.lax, "nn": tanjit.nn, "random": tanjit.random}
@@ -57,6 +60,38 @@ def test_values(eager, expression, reference):
     assert_agrees(evaluate(tanjit.tree.map(tnp.asarray, ARRAYS)), expected)
     if not eager:
         assert_agrees(tanjit.jit(evaluate)(ARRAYS), expected)
+
+
+def is_smooth(line):
+    """Whether a line uses floats that can be varied, and no arrays of special values."""
+    eager, expression, _ = line
+    return not eager and re.search(r"\b[VWMST]\b", expression) and not re.search(ROUGH, expression)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("expression", "reference"),
+    [line[1:] for line in LINES if is_smooth(line)],
+    ids=lambda text: text[:50],
+)
+def test_gradients_under_vmap(expression, reference):
+    def total(text, names, arrays):
+        leaves = tanjit.tree.leaves(eval(text, names | arrays))
+        floats = [names["xp"].ravel(x) for x in leaves if names["xp"].asarray(x).dtype.kind in "fc"]
+        return sum(((1 + 0.5j) * x @ np.cos(np.arange(x.size))).real for x in floats) + 0.0
+
+    def moved(step):
+        return {name: ARRAYS[name] + step * direction for name, direction in DIRECTIONS.items()}
+
+    steps = [0.0, 1e-3]
+    constants = tanjit.tree.map(tnp.asarray, ARRAYS)
+    slope = tanjit.grad(lambda step: total(expression, OURS | constants, moved(step)))
+    found = tanjit.jit(tanjit.vmap(slope))(np.array(steps))
+    ends = [
+        [total(reference or expression, THEIRS | ARRAYS, moved(x + h)) for x in steps]
+        for h in (-1e-6, 1e-6)
+    ]
+    np.testing.assert_allclose(found, np.diff(ends, axis=0)[0] / 2e-6, rtol=1e-5, atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -126,3 +161,11 @@ def test_every_function_has_a_docstring():
         public = [value for name, value in vars(module).items() if not name.startswith("_")]
         ours = [f for f in public if getattr(f, "__module__", "").startswith("tanjit")]
         assert [f for f in ours if callable(f) and not f.__doc__] == []
+
+
+def test_the_functions_of_numpy_call_the_methods():
+    x, same = tnp.asarray(ARRAYS["M"]), ARRAYS["M"]
+    plain = np.sum, np.std, np.max, np.argmin, np.cumsum, np.argsort, np.round, np.transpose, np.all
+    others = lambda x: np.take(x, [1, -1]), lambda x: np.reshape(x, -1), lambda x: np.clip(x, 0, 1)
+    for function in plain + others:
+        assert_agrees(function(x), function(same))

@@ -45,7 +45,7 @@ def dot(
     preferred_element_type: DTypeLike | None = None,
 ) -> Array:
     """`dot_general`, by default of the last axis of `lhs` with the first of `rhs`."""
-    axes = dimension_numbers or (([asarray(lhs).ndim - 1], [0]), ([], []))
+    axes: Any = dimension_numbers or (([asarray(lhs).ndim - 1], [0]), ([], []))
     return ops.dot_general([lhs, rhs], axes, preferred_element_type)
 
 

@@ -12,6 +12,10 @@ from tanjit._ops import (
 from tanjit.numpy import linalg
 from tanjit.typing import ArrayLike
 
+__all__ = [
+    "cholesky", "eigh", "lu", "qr", "svd", "triangular_solve",
+]  # fmt: skip
+
 
 def cholesky(x: ArrayLike, *, symmetrize_input: bool = True) -> Array:
     """The lower `L` with `L @ L.conj().T == x`. It is NaN unless `x` is positive definite."""

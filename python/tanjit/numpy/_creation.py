@@ -82,9 +82,9 @@ def full_like(
     device: Any = None,
 ) -> Array:
     """`fill_value` in the dtype and the shape of `a`, unless others are given."""
+    a = a if hasattr(a, "shape") and hasattr(a, "dtype") else _native.asarray(a)
     if isinstance(a, Array) and dtype is None and shape is None:
         return placed(ops.full_like(a, fill_value), device)
-    a = a if hasattr(a, "shape") and hasattr(a, "dtype") else _native.asarray(a)
     return full(
         a.shape if shape is None else shape,
         fill_value,

@@ -67,6 +67,11 @@ _NAMED = {
 }  # fmt: skip
 
 
+def _of(x: Any) -> Any:
+    """The dtype of a NumPy array or scalar, or else `x` itself."""
+    return x.dtype if isinstance(x, (np.ndarray, np.generic)) else x
+
+
 def dtype(dtype: DTypeLike) -> Any:
     """The object that `Array.dtype` gives for this dtype: NumPy's, where it has one."""
     return _native.dtype(dtype)
@@ -76,7 +81,7 @@ class finfo:
     """The limits of a float dtype, or of the parts of a complex one."""
 
     def __init__(self, dtype: DTypeLike | Array, /) -> None:
-        self.dtype, counts, values = _native.ops.float_limits(dtype)
+        self.dtype, counts, values = _native.ops.float_limits(_of(dtype))
         self.bits, self.nmant, self.nexp, self.precision, self.minexp, self.maxexp = counts
         self.eps, self.min, self.max, self.smallest_normal, self.smallest_subnormal = values
         self.tiny, self.epsneg = self.smallest_normal, self.eps / 2
@@ -90,8 +95,8 @@ class iinfo:
     """The limits of an integer dtype."""
 
     def __init__(self, dtype: DTypeLike | Array, /) -> None:
-        self.dtype = _native.dtype(dtype)
-        self.bits, self.min, self.max = _native.ops.integer_limits(dtype)
+        self.dtype = _native.dtype(_of(dtype))
+        self.bits, self.min, self.max = _native.ops.integer_limits(self.dtype)
 
     def __repr__(self) -> str:
         return f"iinfo(min={self.min}, max={self.max}, dtype={self.dtype})"
@@ -103,7 +108,7 @@ def result_type(*args: Any) -> Any:
     def operand(x: Any) -> Any:
         if x is int or x is float or x is complex:
             return x()
-        return x if isinstance(x, (Array, int, float, complex)) else asarray(0, x)
+        return x if isinstance(x, (Array, int, float, complex)) else asarray(0, _of(x))
 
     return _native.ops.result_type([operand(x) for x in args])
 
@@ -115,7 +120,7 @@ def promote_types(a: DTypeLike, b: DTypeLike) -> Any:
 
 def can_cast(from_: DTypeLike | Array, to: DTypeLike, casting: Any = "safe") -> builtins.bool:
     """Whether NumPy's rule `casting` allows the conversion. By default no value may change."""
-    return np.can_cast(_native.dtype(from_), _native.dtype(to), casting)
+    return np.can_cast(_native.dtype(_of(from_)), _native.dtype(to), casting)
 
 
 def issubdtype(arg1: Any, arg2: Any) -> builtins.bool:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ from tanjit._ops import (
     Shape,
     along,
     flat_unless,
+    ints,
     many,
     ops,
     refuse,
+    resolve,
 )
 from tanjit.numpy._shapes import moveaxis
 from tanjit.typing import ArrayLike, DTypeLike
@@ -33,10 +36,14 @@ def take(
     """The slices along `axis` at `indices`.
 
     Out of range, the `mode` "fill" gives `fill_value`, by default NaN or an end of the integer
-    range; "clip" gives the nearest slice, and "wrap" goes round.
+    range; "clip" gives the nearest slice; "wrap" goes round; and "raise" cannot be traced.
     """
     refuse(out=out)
     a, axis = flat_unless(a, axis)
+    if mode == "raise":
+        mode, n = "fill", a.shape[resolve(axis, a.ndim)]
+        if (ops.lt(indices, -n) | ops.ge(indices, n)).any():
+            raise IndexError(f"expected indices in {-n}..{n}")
     return ops.take(a, indices, axis, mode or "fill", fill_value)
 
 
@@ -207,9 +214,16 @@ def insert(arr: ArrayLike, obj: Any, values: ArrayLike, axis: int | None = None)
     return ops.insert(x, positions if positions.size else positions.astype(int), values, axis)
 
 
+def _index_dtype(indices: Iterable[ArrayLike], shape: Shape) -> str:
+    """int32 if the indices have that dtype and it reaches all of `shape`, and otherwise int64."""
+    fits = math.prod(ints(shape)) < 2**31 and all(asarray(x).dtype == "int32" for x in indices)
+    return "int32" if fits else "int64"
+
+
 def unravel_index(indices: ArrayLike, shape: Shape) -> tuple[Array, ...]:
     """For each of these row-major positions in `shape`, its index along each axis."""
-    return many.unravel_index(indices, shape)
+    dtype = _index_dtype([indices], shape)
+    return tuple(index.astype(dtype) for index in many.unravel_index(indices, shape))
 
 
 def ravel_multi_index(
@@ -225,4 +239,4 @@ def ravel_multi_index(
         raise ValueError("the mode 'raise' needs the values of the indices; use 'clip' or 'wrap'")
     if mode == "raise" and (positions < 0).any():
         raise ValueError(f"an index is out of range for the extents {tuple(dims)}")
-    return positions
+    return positions.astype(_index_dtype(multi_index, dims))

@@ -20,6 +20,11 @@ from tanjit._ops import (
 )
 from tanjit.typing import ArrayLike, DTypeLike
 
+__all__ = [
+    "fft", "fft2", "fftfreq", "fftn", "fftshift", "hfft", "ifft", "ifft2", "ifftn", "ifftshift",
+    "ihfft", "irfft", "irfft2", "irfftn", "rfft", "rfft2", "rfftfreq", "rfftn",
+]  # fmt: skip
+
 
 def _along(transform: str, a: ArrayLike, s: Shape | None, axes: Axes, norm: str | None) -> Array:
     if axes is None:

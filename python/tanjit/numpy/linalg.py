@@ -21,6 +21,13 @@ from tanjit.numpy import _indexing, _products, _shapes
 from tanjit.numpy._shapes import moveaxis
 from tanjit.typing import ArrayLike, DTypeLike
 
+__all__ = [
+    "cholesky", "cond", "cross", "det", "diagonal", "eig", "eigh", "eigvals", "eigvalsh", "inv",
+    "lstsq", "matmul", "matrix_norm", "matrix_power", "matrix_rank", "matrix_transpose",
+    "multi_dot", "norm", "outer", "pinv", "qr", "slogdet", "solve", "svd", "svdvals", "tensordot",
+    "trace", "vecdot", "vector_norm",
+]  # fmt: skip
+
 matmul, outer = _products.matmul, _products.outer
 tensordot, vecdot = _products.tensordot, _products.vecdot
 matrix_transpose = _shapes.matrix_transpose

@@ -18,6 +18,11 @@ from tanjit._ops import (
 from tanjit.numpy import atleast_1d, atleast_2d, linalg
 from tanjit.typing import ArrayLike
 
+__all__ = [
+    "block_diag", "cho_factor", "cho_solve", "cholesky", "det", "eigh", "expm", "inv", "lu",
+    "lu_factor", "lu_solve", "qr", "solve", "solve_triangular", "svd", "toeplitz",
+]  # fmt: skip
+
 
 def cholesky(
     a: ArrayLike, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True

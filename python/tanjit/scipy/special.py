@@ -12,6 +12,13 @@ from tanjit._ops import (
 )
 from tanjit.typing import ArrayLike
 
+__all__ = [
+    "beta", "betaln", "digamma", "entr", "erf", "erfc", "erfinv", "expit", "factorial", "gamma",
+    "gammainc", "gammaincc", "gammaln", "gammasgn", "i0", "i0e", "i1", "i1e", "kl_div", "log_ndtr",
+    "log_softmax", "logit", "logsumexp", "multigammaln", "ndtr", "ndtri", "polygamma", "rel_entr",
+    "softmax", "xlog1py", "xlogy", "zeta",
+]  # fmt: skip
+
 
 def erf(x: ArrayLike) -> Array:
     """The error function."""
