@@ -10,6 +10,11 @@ from math import nan as nan
 from math import pi as pi
 
 from numpy import euler_gamma as euler_gamma
+from numpy import get_printoptions as get_printoptions
+from numpy import index_exp as index_exp
+from numpy import printoptions as printoptions
+from numpy import s_ as s_
+from numpy import set_printoptions as set_printoptions
 
 from tanjit import _native
 from tanjit._native import from_dlpack as from_dlpack
