@@ -171,6 +171,14 @@ def test_lists_take_the_dtype_asked_for():
     same(tnp.array([2**70], float), np.float64([2**70]))
     with pytest.raises(OverflowError):
         tnp.array([300], "uint8")
+    with pytest.raises(TypeError, match="real number"):
+        tnp.array([1j], float)
+
+
+def test_any_buffer_is_an_array():
+    same(tnp.asarray(memoryview(np.float32([1, 2]))), np.float32([1, 2]))
+    with pytest.raises(TypeError, match="found a `NoneType`"):
+        tnp.array([1, None])
 
 
 def test_python_numbers_from_arrays():
@@ -215,3 +223,6 @@ def test_pickling_keeps_the_type(dtype):
 def test_view_reinterprets_the_last_axis(dtype):
     a = np.float32([[1, 2], [3, 4]])
     same(tnp.asarray(a).view(dtype), a.view(dtype))
+    flags = np.array([True, False] * 4)
+    same(tnp.asarray(flags).view(dtype), flags.view(dtype))
+    same(tnp.asarray(flags).view(dtype).view(bool), flags)

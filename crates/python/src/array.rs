@@ -10,8 +10,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
-use tanjit::Array;
 use tanjit::extend::{ArrayType, Buffer, Value};
+use tanjit::{Array, DType};
 
 pub use self::buffer::strides;
 pub(crate) use self::operators::{Meaning, binary_operators};
@@ -150,14 +150,20 @@ impl PyArray {
     fn view(&self, py: Python<'_>, dtype: DTypeLike) -> Result<Self> {
         guard(py, || {
             let x = self.array()?;
+            // A bool has one bit to `bitcast`, and a whole byte here.
+            let x = if x.dtype().is_bool() { x.astype(DType::U8) } else { x };
+            let cast = |x: &Array| match dtype.0 {
+                DType::Bool => x.bitcast(DType::U8).not_equal(0),
+                other => x.bitcast(other),
+            };
             let (from, to) = (x.dtype().size(), dtype.0.size());
             match x.shape().split_last() {
-                _ if from == to => Ok(x.bitcast(dtype.0).into()),
+                _ if from == to => Ok(cast(&x).into()),
                 Some((last, rest)) if (last * from).is_multiple_of(to) => {
                     let shape = [rest, &[last * from / to]].concat();
                     let grouped = || x.reshape(&[&shape[..], &[to / from]].concat());
                     let x = if to > from { grouped() } else { x.clone() };
-                    Ok(x.bitcast(dtype.0).reshape(&shape).into())
+                    Ok(cast(&x).reshape(&shape).into())
                 }
                 _ => Err(value_error(format!(
                     "view: expected a last axis that fills whole elements of {}, found {}",

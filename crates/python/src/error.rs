@@ -103,7 +103,8 @@ pub fn class_name(object: &Bound<'_, PyAny>) -> String {
 }
 
 /// The advice in tanjit's messages names Rust functions. These are their Python spellings.
-const SPELLINGS: [(&str, &str); 6] = [
+const SPELLINGS: [(&str, &str); 7] = [
+    ("`where_`", "`where`"),
     ("`grad_with_aux`", "`has_aux=True`"),
     ("`holomorphic_grad`", "`holomorphic=True`"),
     ("`holomorphic_jacobian`", "`holomorphic=True`"),

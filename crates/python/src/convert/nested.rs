@@ -1,14 +1,16 @@
 //! Nested lists of numbers and arrays as one array.
 
 use pyo3::exceptions::PyOverflowError;
+use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyInt, PyList, PyRange, PyTuple};
+use pyo3::types::{PyInt, PyList, PyMemoryView, PyRange, PyTuple};
 use tanjit::extend::math::OperandType;
 use tanjit::extend::{ArrayType, Buffer, Value};
 use tanjit::{Array, DType, Scalar, stack};
 
-use super::{number, to_value};
-use crate::error::{Result, value_error};
+use super::{known_value, number};
+use crate::error::{Result, class_name, type_error, value_error};
+use crate::ndarray::{Sharing, asarray, from_numpy};
 
 /// NumPy's limit. It also ends the walk through a list that contains itself.
 const MOST_AXES: usize = 64;
@@ -22,7 +24,7 @@ pub fn is_nested(object: &Bound<'_, PyAny>) -> bool {
 /// [`to_array`](super::to_array), with the elements converted to `dtype` if there is one.
 pub fn to_array_of(object: &Bound<'_, PyAny>, dtype: Option<DType>) -> Result<Array> {
     if dtype.is_none() && !is_nested(object) {
-        return Ok(to_value(object)?.try_into()?);
+        return single(object);
     }
     let mut walk = Walk { dtype, ..Walk::default() };
     walk.visit(object, 0)?;
@@ -39,6 +41,22 @@ pub fn to_array_of(object: &Bound<'_, PyAny>, dtype: Option<DType>) -> Result<Ar
             Ok(stack(rows.collect::<Result<Vec<_>>>()?, 0).reshape(&walk.shape))
         }
     }
+}
+
+/// An array that is no list. Unlike a leaf of a tree, it may be any object with a buffer.
+fn single(object: &Bound<'_, PyAny>) -> Result<Array> {
+    if let Some(value) = known_value(object, Sharing::Copy)? {
+        return Ok(value.try_into()?);
+    }
+    let py = object.py();
+    let elements = match object.hasattr(intern!(py, "__array__"))? {
+        true => object.clone(),
+        false => PyMemoryView::from(object).map(Bound::into_any).map_err(|_| {
+            let class = class_name(object);
+            type_error(format!("expected an array, a number or a list of those, found a `{class}`"))
+        })?,
+    };
+    from_numpy(&asarray(py)?.call1((elements,))?, Sharing::Copy)
 }
 
 enum Item {
@@ -87,7 +105,7 @@ impl Walk {
         let item = match number(object) {
             Ok(Some(number)) => Item::Number(number),
             Ok(None) if is_nested(object) => Item::Array(to_array_of(object, self.dtype)?),
-            Ok(None) => Item::Array(to_value(object)?.try_into()?),
+            Ok(None) => Item::Array(single(object)?),
             Err(_) if wants_float && object.is_instance_of::<PyInt>() => {
                 Item::Number(object.extract::<f64>()?.into())
             }
@@ -151,8 +169,11 @@ impl Walk {
     }
 }
 
-/// A Python integer must fit, as in NumPy.
+/// As in NumPy, a Python integer must fit, and a complex number must stay one.
 fn converted(number: Scalar, dtype: DType) -> Result<Scalar> {
+    if number.dtype().is_complex() && (dtype.is_int() || dtype.is_float()) {
+        return Err(type_error(format!("expected a real number for {dtype}, found {number}")));
+    }
     if let (true, Some(int)) = (number.dtype().is_int(), dtype.int_type())
         && !(int.min()..=int.max()).contains(&number.to_i128())
     {
