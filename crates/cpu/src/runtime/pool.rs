@@ -201,7 +201,7 @@ impl Drop for CloseOnDrop<'_> {
             match spins {
                 ..0x400 => std::hint::spin_loop(),
                 // A worker that takes long may be waiting for this very core.
-                ..0x10000 => thread::yield_now(),
+                0x400..0x10000 => thread::yield_now(),
                 _ => {
                     thread::sleep(Duration::from_millis(1));
                     (self.1)();

@@ -133,7 +133,8 @@ fn a_batched_loop_runs_tile_by_tile() {
 fn a_tile_stops_with_its_own_lanes_only_if_they_then_rest() {
     let (is_odd, x) = (|n: &Array| (n & 1).equal(1), Array::arange(5000, DType::I32) + 1);
     let collatz = |(n, k): (Array, Array)| (where_(is_odd(&n), &n * 3 + 1, &n >> 1), k + 1);
-    let steps = |n: &Array| while_loop(|(n, _): &(Array, Array)| n.gt(1), collatz, (n, n * 0)).1;
+    let steps =
+        |n: &Array| while_loop(|(n, _): &(Array, Array)| n.gt(1), collatz, (n, n.zeros_like())).1;
     let found = compiled(|x| vec![vmap(steps)(&x[0])], vec![x.clone()]);
     assert!(found.parallel_kernels == 1 && found.workspace_bytes < 2 * 5000 * 4, "{found}");
     let count = |n: i32| {

@@ -39,7 +39,7 @@ impl Tiling {
     /// Makes groups of as many pieces as divide evenly, up to `most`.
     fn group(&mut self, most: usize) {
         let pieces = &mut self.grid[self.axis];
-        self.group = (1..=most).rfind(|group| *pieces % group == 0).unwrap_or(1);
+        self.group = (1..=most).rfind(|group| pieces.is_multiple_of(*group)).unwrap_or(1);
         *pieces /= self.group;
     }
 

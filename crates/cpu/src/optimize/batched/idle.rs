@@ -123,7 +123,7 @@ impl Equals<'_> {
                 StageKind::Fold { combiner, running: false } => {
                     let total =
                         self.totals.entry(value.dtype()).or_insert_with(|| combiner.left[0].expr());
-                    let combined = combiner.apply(&[total.clone()], &[value]).ok()?;
+                    let combined = combiner.apply(std::slice::from_ref(total), &[value]).ok()?;
                     parts.extend(
                         [self.rename(&combined[0])?, self.rename(&combiner.identity[0])?]
                             .map(Expr::from),
