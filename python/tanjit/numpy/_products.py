@@ -6,7 +6,6 @@ With a `preferred_element_type`, they are computed in a dtype that holds it, and
 
 from __future__ import annotations
 
-import string
 from collections.abc import Iterable
 from typing import Any
 
@@ -145,6 +144,8 @@ def einsum(
     are always multiplied in pairs, in the cheapest order.
     """
     if not isinstance(subscripts, str):
+        import string  # Not at the top, where it would slow `import tanjit`.
+
         letters = string.ascii_uppercase + string.ascii_lowercase
         given = (subscripts, *operands)
         end = len(given) // 2 * 2

@@ -5,7 +5,6 @@ Nothing here fails at run time: where there is no answer, the result has NaN or 
 
 from __future__ import annotations
 
-import string
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -183,6 +182,8 @@ def matrix_power(a: ArrayLike, n: int) -> Array:
 
 def multi_dot(arrays: Sequence[ArrayLike], *, precision: Any = None) -> Array:
     """The product of matrices in the cheapest order. The first and the last may be vectors."""
+    import string  # Not at the top, where it would slow `import tanjit`.
+
     labels = [string.ascii_letters[k : k + 2] for k in range(len(arrays))]
     if len(arrays) < 2:
         raise ValueError(f"expected at least two arrays, found {len(arrays)}")
