@@ -72,6 +72,14 @@ def test_debug_nans_in_a_loop():
     assert np.isnan(compiled(2.0))
 
 
+def test_debug_nans_outside_jit():
+    def f(x):
+        return tnp.arccos(x)
+
+    with tanjit.debug_nans(), pytest.raises(FloatingPointError, match="`acos.*" + at(f, 1)):
+        f(2.0)
+
+
 def test_debug_nans_in_the_backward_pass():
     def f(x):
         y = tnp.sqrt(x)

@@ -120,10 +120,11 @@ fn exception(py: Python<'_>, error: &Error) -> PyErr {
     let spell = |message: String, (rust, python): &(&str, &str)| message.replace(rust, python);
     let mut message = SPELLINGS.iter().fold(error.message().to_owned(), spell);
     // The traceback shows the current line, but a transform finds fault with an earlier one.
-    match error.location() {
-        None | Some(Source::Rust(_)) => {}
-        here if here == user_line(py) => {}
-        Some(location) => message += &format!(" (at {location})"),
+    // A NaN is always given its line, which is what the user has asked for.
+    let here = user_line(py);
+    let there = error.location().filter(|source| !matches!(source, Source::Rust(_))).or(here);
+    if let Some(location) = there.filter(|_| there != here || error.kind() == ErrorKind::Nan) {
+        message += &format!(" (at {location})");
     }
     match error.kind() {
         ErrorKind::Type => named_error(py, "OperandError", message),
