@@ -112,6 +112,19 @@ def test_log_compiles(caplog):
     ]
 
 
+def test_the_settings_of_jax(caplog):
+    try:
+        tanjit.config.update("jax_debug_nans", True)
+        tanjit.config.update("jax_log_compiles", True)
+        with pytest.raises(FloatingPointError):
+            tanjit.jit(tnp.log)(-1.0)
+    finally:
+        tanjit.config.update("jax_debug_nans", False)
+        tanjit.config.update("jax_log_compiles", False)
+    assert np.isnan(tanjit.jit(tnp.log)(-1.0))
+    assert len(caplog.messages) == 1
+
+
 def test_the_environment_variables():
     script = "import tanjit; tanjit.jit(lambda x: x / x)(0.0)"
     settings = {**os.environ, "TANJIT_DEBUG_NANS": "1", "TANJIT_LOG_COMPILES": "1"}
