@@ -133,3 +133,21 @@ def test_the_environment_variables():
     )
     assert "tanjit: compiling `<lambda>` (<string>:1) for the first time" in run.stderr
     assert "FloatingPointError: `div(" in run.stderr
+
+
+@pytest.mark.parametrize("backend", ["native", "interpreter"])
+def test_a_kept_operand_does_not_change_with_the_numpy_argument(backend):
+    kept = []
+    keep = tanjit.extend.Primitive("keep")
+    keep.def_abstract(lambda x: x)
+    keep.def_impl(lambda x: kept.append(x) or x)
+
+    def f(x):
+        tanjit.debug.callback(kept.append, x)
+        return keep.bind(x)
+
+    compiled, argument = tanjit.jit(f, backend=backend), np.zeros(300)
+    for step in range(3):
+        argument[:] = step
+        compiled(argument)
+    assert [float(x[0]) for x in kept] == [0, 0, 1, 1, 2, 2]

@@ -7,7 +7,7 @@ mod slices;
 
 use std::any::Any;
 use std::cell::RefCell;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 
 pub use self::eager::staged;
 pub(crate) use self::eager::{run_graph, run_primitive};
@@ -93,10 +93,19 @@ thread_local! {
     static CHOSEN: RefCell<Option<Arc<dyn Backend>>> = const { RefCell::new(None) };
 }
 
-static DEFAULT: LazyLock<Result<Arc<dyn Backend>>> = LazyLock::new(|| match arrays() {
-    Ok(arrays) => arrays.default_backend(),
-    Err(_) => Ok(Arc::new(Interpreter)),
-});
+/// No lock is held while it is made: that may be [`blocking`](crate::blocking), and so wait for a
+/// thread that is asking for it too.
+#[inline]
+fn default_backend() -> &'static Result<Arc<dyn Backend>> {
+    static DEFAULT: OnceLock<Result<Arc<dyn Backend>>> = OnceLock::new();
+    DEFAULT.get().unwrap_or_else(|| {
+        let made = match arrays() {
+            Ok(arrays) => arrays.default_backend(),
+            Err(_) => Ok(Arc::new(Interpreter) as _),
+        };
+        DEFAULT.get_or_init(|| made)
+    })
+}
 
 /// Runs `f` with `backend` compiling all that it computes on this thread. Compiled code is cached
 /// for each `Arc`, so make a backend once and pass it each time.
@@ -138,7 +147,7 @@ fn select<'a, T>(
     }
     let mut holders = arguments.into_iter().filter_map(|x| Some(x.device_buffer()?.backend()));
     let Some(first) = holders.next() else {
-        return DEFAULT.as_ref().map(read).map_err(Clone::clone);
+        return default_backend().as_ref().map(read).map_err(Clone::clone);
     };
     match holders.find(|other| identity(other) != identity(first)) {
         None => Ok(read(first)),

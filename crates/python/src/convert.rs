@@ -6,7 +6,7 @@ use pyo3::exceptions::PyOverflowError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt};
-use tanjit::extend::{Type, Value};
+use tanjit::extend::{Buffer, Type, Value};
 use tanjit::{Array, Complex64, DType, Scalar};
 
 pub use self::nested::{is_nested, to_array_of};
@@ -122,6 +122,15 @@ pub fn from_value(py: Python<'_>, value: Value) -> Result<Bound<'_, PyAny>> {
         Some(_) => Ok(Bound::new(py, PyArray::from(Array::from_value(value)))?.into_any()),
         None => from_foreign(py, value),
     }
+}
+
+/// `value` for Python code that may keep it: a copy, if its memory may be a borrowed NumPy array's.
+pub fn lasting(value: &Value) -> Result<Value> {
+    let Some(buffer) = value.buffer().filter(|buffer| buffer.is_foreign()) else {
+        return Ok(value.clone());
+    };
+    let ty = value.to_representation()?.ty().array()?.clone();
+    Ok(Value::from_buffer(ty, Buffer::copy_of(buffer.bytes())?)?.retype(value.ty())?)
 }
 
 /// Gives each plain number among `values` the dtype that is expected at its position.

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use tanjit::extend::{self, Callback, Description, Type, Value, Values};
 
 use crate::callable::arguments;
-use crate::convert::{from_value, to_value};
+use crate::convert::{from_value, lasting, to_value};
 use crate::error::{OrRaise, Result, guard};
 use crate::spec::Spec;
 use crate::tree::PyTree;
@@ -19,7 +19,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 /// A callback to `function`, which takes values and returns a sequence of values.
 pub fn python_callback(function: Py<PyAny>) -> Callback {
     let call = move |py: Python<'_>, inputs: &[Value]| -> Result<Values> {
-        let results = function.bind(py).call1(arguments(py, inputs)?)?;
+        let inputs = inputs.iter().map(lasting).collect::<Result<Values>>()?;
+        let results = function.bind(py).call1(arguments(py, &inputs)?)?;
         results.try_iter()?.map(|result| to_value(&result?)).collect()
     };
     Callback::new(move |inputs| Ok(Python::attach(|py| call(py, inputs))?))

@@ -10,7 +10,7 @@ use tanjit::{Stage, stablehlo};
 
 use crate::array::PyArray;
 use crate::callable::call;
-use crate::convert::to_value_with;
+use crate::convert::{lasting, to_value_with};
 use crate::debug::describe_call;
 use crate::devices::Place;
 use crate::error::{OrRaise, Result, class_name, guard, guard_transform, type_error, value_error};
@@ -149,12 +149,7 @@ impl<'py> Call<'py> {
         let mut result = function(self.tree)?;
         // A program may return its argument, which must not change when NumPy's array does.
         for leaf in result.leaves.iter_mut().filter(|_| self.is_borrowing) {
-            if let Some(buffer) = leaf.buffer().filter(|buffer| buffer.is_foreign()) {
-                let ty = leaf.ty().clone();
-                let copy = Buffer::copy_of(buffer.bytes())?;
-                *leaf = Value::from_buffer(leaf.to_representation()?.ty().array()?.clone(), copy)?
-                    .retype(&ty)?;
-            }
+            *leaf = lasting(leaf)?;
         }
         result.into_python(py)
     }

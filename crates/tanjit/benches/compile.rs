@@ -5,6 +5,8 @@ mod common;
 use common::best;
 use tanjit::prelude::*;
 
+type Unrolled = fn(&Array, usize) -> Array;
+
 /// An unrolled loop of four operations a step.
 fn simulate(x: &Array, steps: usize) -> Array {
     (0..steps).fold(x.clone(), |y, _| (&y * x).tanh() * 0.1 + y).sum()
@@ -18,7 +20,7 @@ fn diffuse(x: &Array, steps: usize) -> Array {
 fn main() {
     println!("microseconds for each operation of the loop\n");
     println!("{:<36}{:>10}{:>10}{:>10}{:>10}", "", "1,000", "10,000", "100,000", "ratio");
-    let loops: [(&str, fn(&Array, usize) -> Array, &[usize]); 3] =
+    let loops: [(&str, Unrolled, &[usize]); 3] =
         [("scalars", simulate, &[]), ("fused", simulate, &[1000]), ("unfused", diffuse, &[100])];
     for (name, f, shape) in loops {
         let x = Array::zeros(shape, DType::F32);

@@ -13,7 +13,7 @@ use tanjit::stablehlo;
 
 use super::{from_type, to_type};
 use crate::callable::arguments;
-use crate::convert::{from_value, to_value};
+use crate::convert::{from_value, lasting, to_value};
 use crate::error::{Result, class_name, guard, type_error};
 use crate::tree::Static;
 
@@ -179,8 +179,9 @@ impl Primitive for PyPrimitive {
 impl EvalRule for PyPrimitive {
     fn eval(&self, inputs: &[Value], outputs: &[Type]) -> tanjit::Result<Values> {
         attached(|py| {
+            let inputs = inputs.iter().map(lasting).collect::<Result<Values>>()?;
             let mut results: Values =
-                items(&self.call(py, "impl", &[values(py, inputs)?])?, to_value)?;
+                items(&self.call(py, "impl", &[values(py, &inputs)?])?, to_value)?;
             crate::convert::settle(&mut results, outputs);
             Ok(results)
         })
