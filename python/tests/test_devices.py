@@ -101,3 +101,14 @@ if os.fork() == 0:
 os.wait()
 """
     assert b"after `fork`" in subprocess.check_output([sys.executable, "-c", script], timeout=120)
+
+
+def test_two_threads_may_open_the_default_plugin_at_once(devices):
+    program = """
+import concurrent.futures, tanjit
+with concurrent.futures.ThreadPoolExecutor() as pool:
+    assert [float(x) for x in pool.map(tanjit.jit(lambda x: x + 1), [1.0, 2.0])] == [2, 3]
+"""
+    paths = os.pathsep.join(sys.path)
+    environment = {**os.environ, "TANJIT_BACKEND": f"pjrt:{PLUGIN}", "PYTHONPATH": paths}
+    subprocess.run([sys.executable, "-c", program], env=environment, check=True, timeout=300)

@@ -5,7 +5,7 @@
 
 use std::mem::replace;
 
-use tanjit_expr::{Buffer, Flags, ForKind, Function, GlobalVar, PrimExpr, Result, Stmt, Var};
+use tanjit_expr::{Buffer, ForKind, Function, GlobalVar, PrimExpr, Result, Stmt, Var};
 use tanjit_math::DType;
 
 use super::arena::{ALIGNMENT, Extent};
@@ -218,10 +218,7 @@ impl Emitter<'_> {
             .into_iter()
             .chain([PrimExpr::index(chunks as i64).into()])
             .chain(captured.iter().map(|var| var.as_expr().clone()));
-        code.push(match body.flags().contains(Flags::JUMP) {
-            true => self.try_host(runtime::run_chunks, arguments),
-            false => Stmt::evaluate(self.call_host(runtime::run_chunks, arguments)),
-        });
+        code.push(self.try_host(runtime::run_chunks, arguments));
         let fetch = |(slot, var): (usize, &Var)| {
             let slots = Buffer::new("captured", var.dtype(), &[captured.len()], &slots, 0);
             Stmt::bind(var, slots.load([PrimExpr::index(slot as i64)]))
