@@ -74,7 +74,11 @@ fn ticks() -> Option<u64> {
 
 fn main() -> Result<()> {
     if std::env::args().any(|argument| argument == "rival") {
-        std::thread::spawn(|| std::iter::repeat(0).for_each(|n| _ = std::hint::black_box(n)));
+        std::thread::spawn(|| {
+            loop {
+                std::hint::black_box(0);
+            }
+        });
         std::io::stdin().lines().for_each(drop);
         return Ok(());
     }
