@@ -32,7 +32,7 @@ pub static FMA: Defined = Defined::new(|| {
             let tie = op.case(()).on([1.0 + y, 1.0 + y, tiny]).kinked();
             let beyond = op.case(()).on([f64::MAX, 2.0, -f64::MAX]).kinked();
             [
-                op.case(()).like_pytorch("fma"),
+                op.case(()),
                 residue.gives(-x * x * large),
                 tie.gives(1.0 + 2.0 * y + 2.0 * y * y),
                 beyond.gives(f64::MAX),

@@ -71,6 +71,7 @@ fn functions() -> Vec<Case> {
         twin("qr", |x| linalg::qr(&x[0]).0 + linalg::qr(&x[0]).1),
         twin("svdvals", |x| linalg::svdvals(&x[0])),
         twin("svd", |x| linalg::svd(&x[0]).0.matmul(linalg::svd(&x[0]).2)),
+        twin("fma", |x| tanjit_ops::fma(&x[0], &x[1], &x[2])),
         twin("cumprod", |x| x[0].cumprod(0)),
         twin("cummax", |x| x[0].cummax(0)),
         twin("max_pool", |x| x[0].max_pool(&[2, 2], &Windows::new())),

@@ -33,25 +33,26 @@ fn the_other_instruction_sets_agree_with_it() {
     others.for_each(|&isa| _ = pass(1000, 100, isa));
 }
 
-/// The equations of the program that a planted fault is shrunk to.
-fn shrunk(plant: &str, manner: &str) -> Vec<String> {
+/// Checks that a planted fault is found, and that the program gets smaller but keeps `culprit`.
+fn assert_shrinks(plant: &str, manner: &str, culprit: &str) {
     let isa = Isa::detect().unwrap();
-    let (has_passed, text) =
-        stress(&format!("programs --count 200 --faults 1 --isa {isa} --plant {plant}"));
-    assert!(!has_passed && text.contains(manner), "{text}");
-    text.lines().filter(|line| line.contains(" = ")).map(String::from).collect()
+    let [shrunk, whole] = ["", " --whole"].map(|option| {
+        let (has_passed, text) =
+            stress(&format!("programs --count 200 --faults 1 --isa {isa} --plant {plant}{option}"));
+        assert!(!has_passed && text.contains(manner) && text.contains(culprit), "{text}");
+        text.lines().filter(|line| line.contains(" = ")).count()
+    });
+    assert!((1..whole).contains(&shrunk), "{whole} equations became {shrunk}");
 }
 
 #[test]
 fn a_planted_miscompile_is_found_and_shrunk() {
-    let equations = shrunk("wrong-value", "a wrong value");
-    assert!((1..=12).contains(&equations.len()), "{equations:#?}");
+    assert_shrinks("wrong-value", "a wrong value", "sub(");
 }
 
 #[test]
 fn a_read_past_an_array_of_the_workspace_is_found_and_shrunk() {
-    let equations = shrunk("stray-read", "an access out of bounds");
-    assert!((1..=12).contains(&equations.len()), "{equations:#?}");
+    assert_shrinks("stray-read", "an access out of bounds", "i32[");
 }
 
 #[test]
