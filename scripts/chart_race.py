@@ -18,17 +18,16 @@ def main() -> None:
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "race"})
     figure = Figure(figsize=(8, 4.6), layout="constrained")
     panels = zip(
-        figure.subplots(1, 2, sharey=True), (runs, compiles), ("Runs", "Compiles"), strict=True
+        figure.subplots(1, 2, sharey=True), (runs, compiles), ("Run", "Compile"), strict=True
     )
     for axes, ratios, verb in panels:
         bars = axes.barh(names, [ratio - 1 for ratio in ratios], left=1, color="#3b6ea5")
         axes.bar_label(bars, [f"{ratio:g}" for ratio in ratios], padding=3, fontsize=8)
-        axes.set(
-            xscale="log", xlim=(1, 1.8 * max(ratios)), title=f"{verb} so many times faster than XLA"
-        )
+        axes.set(xscale="log", xlim=(1, 1.8 * max(ratios)), title=verb)
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_locator(NullLocator())
         axes.spines[["top", "right"]].set_visible(False)
+    figure.supxlabel("times faster than XLA", fontsize="medium")
     figure.savefig(DOCS / "race.svg", metadata={"Date": None, "Creator": None})
 
 

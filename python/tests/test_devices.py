@@ -109,6 +109,5 @@ import concurrent.futures, tanjit
 with concurrent.futures.ThreadPoolExecutor() as pool:
     assert [float(x) for x in pool.map(tanjit.jit(lambda x: x + 1), [1.0, 2.0])] == [2, 3]
 """
-    paths = os.pathsep.join(sys.path)
-    environment = {**os.environ, "TANJIT_BACKEND": f"pjrt:{PLUGIN}", "PYTHONPATH": paths}
+    environment = {**os.environ, "TANJIT_BACKEND": f"pjrt:{PLUGIN}"}
     subprocess.run([sys.executable, "-c", program], env=environment, check=True, timeout=300)

@@ -4,7 +4,7 @@ mod common;
 
 use std::process::{Command, Stdio};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use common::best;
 use tanjit::backend::{Backend, Isa, Native};
@@ -44,15 +44,16 @@ fn prepare((_, shapes, f): Program, scale: usize) -> Result<(Lowered, Vec<Value>
     Ok((jit(grad(f)).lower(&arguments)?, arguments.into_iter().map(Value::from).collect()))
 }
 
-/// The median time of a call, in seconds, in the best of several rounds.
+/// The median time of a call, in seconds.
 fn seconds((lowered, arguments): &(Lowered, Vec<Value>), native: Native) -> Result<f64> {
     let compiled = (**lowered).compile(&(Arc::new(native) as Arc<dyn Backend>))?;
     let call = || drop(compiled.call(arguments.iter().cloned()));
-    let median = |_| {
-        let mut times: Vec<_> = (0..15).map(|_| best(1, call)).collect();
-        *times.select_nth_unstable_by(7, f64::total_cmp).1
-    };
-    Ok((0..3).map(median).fold(f64::INFINITY, f64::min))
+    let (start, mut times) = (Instant::now(), Vec::new());
+    while start.elapsed() < Duration::from_millis(300) {
+        times.push(best(1, call));
+    }
+    times.sort_by(f64::total_cmp);
+    Ok(times[times.len() / 2])
 }
 
 /// The result of `measure` while another process keeps a core busy.

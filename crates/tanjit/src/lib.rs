@@ -66,6 +66,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../../docs/architecture.md")]
     struct Architecture;
+    #[doc = include_str!("../../../docs/performance.md")]
+    struct Performance;
     #[doc = include_str!("../../../docs/transforms.md")]
     struct Transforms;
     #[doc = include_str!("../../../docs/domains.md")]

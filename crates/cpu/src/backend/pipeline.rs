@@ -58,17 +58,6 @@ impl Native {
     }
 
     /// Calls `function` on `arguments` again and again for `duration`, and tells where the time goes.
-    ///
-    /// ```
-    /// # use std::time::Duration;
-    /// # use tanjit::{backend::Native, prelude::*};
-    /// let x = Array::zeros(&[1000], DType::F32);
-    /// let function = jit(|x: Array| x.exp().sum()).lower(&x)?;
-    /// let profile = Native::new()?.profile(&function, &[x.into()], Duration::from_millis(10))?;
-    /// assert_eq!(profile.entries.iter().map(|entry| entry.flops).sum::<u64>(), 2000);
-    /// println!("{profile}");
-    /// # Ok::<(), tanjit::Error>(())
-    /// ```
     pub fn profile(
         &self,
         function: &Closure,

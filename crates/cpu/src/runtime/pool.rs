@@ -17,6 +17,9 @@ const SPIN: Duration = Duration::from_micros(150);
 /// The address space of a worker: its stack, and the heap that glibc sets aside for it.
 const THREAD_BYTES: usize = 66 << 20;
 
+/// After this it lets others have its core: on a busy machine that may be the caller's too.
+const EAGER: Duration = Duration::from_micros(2);
+
 /// The bit of [`Pool::gate`] that lets workers in; the other bits count those inside.
 const OPEN: usize = 1 << (usize::BITS - 1);
 
@@ -175,7 +178,8 @@ impl Pool {
                 }
                 std::hint::spin_loop();
             }
-            if idle_since.elapsed() > SPIN {
+            let idle = idle_since.elapsed();
+            if idle > SPIN {
                 // The caller counts the job, then reads `asleep`; we do the reverse, so one of
                 // us sees the other.
                 asleep.store(true, SeqCst);
@@ -184,6 +188,8 @@ impl Pool {
                 }
                 asleep.store(false, Relaxed);
                 idle_since = Instant::now();
+            } else if idle > EAGER {
+                thread::yield_now();
             }
         }
     }
