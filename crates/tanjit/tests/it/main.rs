@@ -1,5 +1,6 @@
 //! Tests through the public API, on the interpreter and on each instruction set.
 
+mod allocations;
 mod branches;
 mod callbacks;
 mod calls;
