@@ -30,7 +30,8 @@ pub fn reshape(scope: &mut Scope<'_>, x: Array) -> Made {
         match scope.choices.below(4) {
             0 if axis + 1 < shape.len() => shape[axis] *= shape.remove(axis + 1),
             1 | 2 if (1..HIGHEST_RANK).contains(&shape.len()) && shape[axis] > 0 => {
-                let divisors = Vec::from_iter((1..=shape[axis]).filter(|n| shape[axis] % n == 0));
+                let divisors =
+                    Vec::from_iter((1..=shape[axis]).filter(|n| shape[axis].is_multiple_of(*n)));
                 let outer = scope.choices.pick(&divisors);
                 shape[axis] /= outer;
                 shape.insert(axis, outer);

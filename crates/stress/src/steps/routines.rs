@@ -102,7 +102,7 @@ pub fn listed(scope: &mut Scope<'_>, x: Array) -> Made {
     let mut sum = scope.convert(&x, format.into())?;
     for y in trial.function().call(&operands)?.into_iter().map(Array::from_value) {
         let real = (y.real().astype(DType::F64) + y.imag()).atan();
-        sum = sum + scope.fit(&real.astype(format), x.shape())?;
+        sum += scope.fit(&real.astype(format), x.shape())?;
     }
     Ok(vec![sum])
 }
