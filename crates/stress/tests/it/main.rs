@@ -34,7 +34,8 @@ fn the_other_instruction_sets_agree_with_it() {
 }
 
 /// Checks that a planted fault is found, and that the program gets smaller but keeps `culprit`.
-fn assert_shrinks(plant: &str, manner: &str, culprit: &str) {
+/// Returns how many equations are left.
+fn assert_shrinks(plant: &str, manner: &str, culprit: &str) -> usize {
     let isa = Isa::detect().unwrap();
     let [shrunk, whole] = ["", " --whole"].map(|option| {
         let (has_passed, text) =
@@ -43,16 +44,17 @@ fn assert_shrinks(plant: &str, manner: &str, culprit: &str) {
         text.lines().filter(|line| line.contains(" = ")).count()
     });
     assert!((1..whole).contains(&shrunk), "{whole} equations became {shrunk}");
+    shrunk
 }
 
 #[test]
 fn a_planted_miscompile_is_found_and_shrunk() {
-    assert_shrinks("wrong-value", "a wrong value", "sub(");
+    assert!(assert_shrinks("wrong-value", "a wrong value", "sub(") <= 20);
 }
 
 #[test]
 fn a_read_past_an_array_of_the_workspace_is_found_and_shrunk() {
-    assert_shrinks("stray-read", "an access out of bounds", "i32[");
+    assert!(assert_shrinks("stray-read", "an access out of bounds", "i32[") <= 12);
 }
 
 #[test]

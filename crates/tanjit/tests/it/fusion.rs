@@ -77,7 +77,8 @@ fn rearranging_costs_no_pass_over_memory() {
 fn a_stencil_of_stencils_does_not_blow_up() {
     let blur = |x: Array, _| (x.at(2..) + x.at(..-2) + x.at(1..).at(..-1)) / 3.0;
     let found = compiled(|x| vec![(0..30).fold(x[0].clone(), blur)], samples(&[&[1000]]));
-    assert!(found.kernels <= 30 && found.workspace_bytes < 3 * 8000, "{found}");
+    // Two rows, and a cache line for what passes between the program's functions.
+    assert!(found.kernels <= 30 && found.workspace_bytes <= 2 * 8000 + 64, "{found}");
 }
 
 #[test]
