@@ -6,8 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tanjit::Compiled;
 use tanjit::backend::{Backend, Native, backend_named, with_backend};
-use tanjit::extend::{Compiled, Value, Values};
+use tanjit::extend::{Value, Values};
 use tanjit::files::{Format, replace, save};
 use tanjit::{Array, debug_nans, npy, stablehlo, with_mode};
 

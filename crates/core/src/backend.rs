@@ -7,6 +7,7 @@ mod slices;
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 pub use self::eager::staged;
@@ -49,8 +50,8 @@ pub trait Backend: Any + Send + Sync {
     }
 }
 
-impl std::fmt::Debug for dyn Backend {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Debug for dyn Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
     }
 }
@@ -185,6 +186,12 @@ pub struct Compiled {
     closure: Closure,
     backend: Arc<dyn Backend>,
     executable: Arc<dyn Executable>,
+}
+
+impl fmt::Debug for Compiled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Compiled({:?} on {:?})", self.closure.graph, self.backend)
+    }
 }
 
 impl Closure {

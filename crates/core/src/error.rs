@@ -94,6 +94,7 @@ impl Error {
 
     /// Keeps the error of other code that led to this one, such as that of a callback, for
     /// [`source`](std::error::Error::source) to give back.
+    #[doc(hidden)]
     pub fn caused_by(mut self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
         self.0.cause = Some(Arc::new(cause));
         self
@@ -199,10 +200,10 @@ thread_local! {
 /// Other panics pass through.
 ///
 /// ```
-/// use tanjit_core::{catch, error};
+/// use tanjit::{Array, ErrorKind, catch};
 ///
-/// let result = catch(|| error!(Value, "axis 3 is out of range").raise());
-/// assert_eq!(result.unwrap_err().message(), "axis 3 is out of range");
+/// let result = catch(|| Array::from([1, 2]) + Array::from([1, 2, 3]));
+/// assert_eq!(result.unwrap_err().kind(), ErrorKind::Type);
 /// ```
 pub fn catch<T>(f: impl FnOnce() -> T) -> Result<T> {
     let outer = CATCHING.replace(true);

@@ -26,11 +26,12 @@ thread_local! {
 ///     true => Ok(()),
 ///     false => Err(Error::new(ErrorKind::Interrupted, "out of time")),
 /// };
-/// let outcome = with_interrupt(&in_time, || endless.try_call(Array::from(1.0)));
+/// let outcome = with_interrupt(in_time, || endless.try_call(Array::from(1.0)));
 /// assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Interrupted);
 /// ```
 #[inline]
-pub fn with_interrupt<T>(check: &dyn Fn() -> Result<()>, f: impl FnOnce() -> T) -> T {
+pub fn with_interrupt<T>(check: impl Fn() -> Result<()>, f: impl FnOnce() -> T) -> T {
+    let check: &Check<'_> = &check;
     // SAFETY: only the lifetime changes, and `_restore` takes the pointer back before it ends.
     let check = unsafe {
         std::mem::transmute::<NonNull<Check<'_>>, NonNull<Check<'static>>>(NonNull::from(check))

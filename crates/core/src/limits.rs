@@ -126,12 +126,14 @@ impl Extent {
 
 impl Graph {
     /// The number of equations, with those of nested graphs.
+    #[doc(hidden)]
     pub fn operations(&self) -> usize {
         self.extent().operations
     }
 
     /// Runs `walk`, which recurses into nested graphs, on a stack that has room for it.
     #[inline]
+    #[doc(hidden)]
     pub fn with_stack<T>(&self, walk: impl FnOnce() -> Result<T>) -> Result<T> {
         /// What one level takes at most in an unoptimized build.
         const LEVEL: usize = 48 << 10;

@@ -13,8 +13,9 @@ use crate::{Closure, Error, Graph, Key, Result, Type, Types, Value, Values, erro
 /// crate that uses it and offered in [`rules`](Self::rules).
 ///
 /// ```
-/// use tanjit_core::*;
-/// use tanjit_math::{BinaryOp, Scalar};
+/// use tanjit::Result;
+/// use tanjit::extend::math::{BinaryOp, Scalar};
+/// use tanjit::extend::*;
 ///
 /// #[derive(Debug, PartialEq, Eq, Hash)]
 /// struct Double;
@@ -48,7 +49,7 @@ use crate::{Closure, Error, Graph, Key, Result, Type, Types, Value, Values, erro
 ///
 /// let six = bind_one(Double, [&Value::scalar(Scalar::from(3.0))])?;
 /// assert_eq!(six.literal(), Some(Scalar::from(6.0)));
-/// # Ok::<(), Error>(())
+/// # Ok::<(), tanjit::Error>(())
 /// ```
 pub trait Primitive: Key {
     /// The name in the text form and in errors.

@@ -15,6 +15,7 @@ pub enum Source {
     /// A line of an imported text, counted from 1.
     Line(u32),
     /// A line of another language that calls tanjit, such as Python.
+    #[doc(hidden)]
     Script {
         /// The name of the file.
         file: &'static str,

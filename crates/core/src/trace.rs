@@ -258,7 +258,7 @@ impl Closure {
 /// let square = trace("an example", [&vector], |x| Ok(smallvec![&x[0] * &x[0]]))?;
 /// let text = "graph(%0: f32[3]) {\n  %1: f32[3] = mul(%0, %0)\n  return %1\n}";
 /// assert_eq!(square.graph.to_string(), text);
-/// # Ok::<(), Error>(())
+/// # Ok::<(), tanjit::Error>(())
 /// ```
 pub fn trace<'a>(
     transform: &'static str,

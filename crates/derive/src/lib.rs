@@ -17,7 +17,7 @@ fn expand(mut input: DeriveInput) -> Result<TokenStream> {
     let Data::Struct(data) = &input.data else {
         return Err(Error::new_spanned(&input.ident, "`Tree` can be derived only for a struct"));
     };
-    let tree = quote!(::tanjit::extend);
+    let extend = quote!(::tanjit::extend);
     let is_generic = input.generics.type_params().next().is_some();
     let (mut flatten, mut naming, mut unflatten) = (Vec::new(), Vec::new(), Vec::new());
     for (field, member) in data.fields.iter().zip(data.fields.members()) {
@@ -25,14 +25,14 @@ fn expand(mut input: DeriveInput) -> Result<TokenStream> {
         let bound = if is_static(field)? {
             flatten.push(quote!(flat.push_static(::std::clone::Clone::clone(&self.#member));));
             unflatten.push(quote!(#member: parts.static_data::<#ty>()));
-            parse_quote!(#ty: #tree::Key + ::std::clone::Clone)
+            parse_quote!(#ty: #extend::Key + ::std::clone::Clone)
         } else {
-            flatten.push(quote!(#tree::Flatten::flatten_into(&self.#member, flat);));
+            flatten.push(quote!(#extend::Flatten::flatten_into(&self.#member, flat);));
             let name = quote!(#member).to_string().replace("r#", "");
-            let path = quote!(&#tree::child_name(prefix, #name));
-            naming.push(quote!(#tree::Flatten::name_leaves(&self.#member, #path, names);));
-            unflatten.push(quote!(#member: <#ty as #tree::Tree>::unflatten(parts)));
-            parse_quote!(#ty: #tree::Tree)
+            let path = quote!(&#extend::child_name(prefix, #name));
+            naming.push(quote!(#extend::Flatten::name_leaves(&self.#member, #path, names);));
+            unflatten.push(quote!(#member: <#ty as ::tanjit::Tree>::unflatten(parts)));
+            parse_quote!(#ty: ::tanjit::Tree)
         };
         // A bound on the field of a recursive struct would be circular.
         if is_generic {
@@ -48,10 +48,10 @@ fn expand(mut input: DeriveInput) -> Result<TokenStream> {
     let (parameters, arguments, bounds) = input.generics.split_for_impl();
     Ok(quote! {
         #[automatically_derived]
-        impl #parameters #tree::Flatten for #name #arguments #bounds {
+        impl #parameters #extend::Flatten for #name #arguments #bounds {
             type Tree = Self;
 
-            fn flatten_into(&self, flat: &mut #tree::Flat) {
+            fn flatten_into(&self, flat: &mut #extend::Flat) {
                 #(#flatten)*
             }
 
@@ -61,18 +61,18 @@ fn expand(mut input: DeriveInput) -> Result<TokenStream> {
         }
 
         #[automatically_derived]
-        impl #parameters #tree::Tree for #name #arguments #bounds {
-            fn unflatten(parts: &mut #tree::Parts<'_>) -> Self {
+        impl #parameters ::tanjit::Tree for #name #arguments #bounds {
+            fn unflatten(parts: &mut #extend::Parts<'_>) -> Self {
                 Self { #(#unflatten),* }
             }
         }
 
         #[automatically_derived]
-        impl #parameters #tree::Nest for #name #arguments #bounds {
-            type Of<__Leaf: #tree::Tree> = ::std::vec::Vec<__Leaf>;
+        impl #parameters #extend::Nest for #name #arguments #bounds {
+            type Of<__Leaf: ::tanjit::Tree> = ::std::vec::Vec<__Leaf>;
 
-            fn nest<__Leaf: #tree::Tree>(&self, next: &mut dyn FnMut() -> __Leaf) -> Self::Of<__Leaf> {
-                #tree::Flatten::flat(self).leaves.iter().map(|_| next()).collect()
+            fn nest<__Leaf: ::tanjit::Tree>(&self, next: &mut dyn FnMut() -> __Leaf) -> Self::Of<__Leaf> {
+                #extend::Flatten::flat(self).leaves.iter().map(|_| next()).collect()
             }
         }
     })

@@ -18,8 +18,8 @@ use tanjit_cpu::{Builder, Library, LibraryCall, Lowering, Tensor, Tensors};
 /// [`custom_jvp`](tanjit_core::custom_jvp).
 ///
 /// ```
-/// use tanjit_core::{Value, jit, smallvec};
-/// use tanjit_ops::{Array, Callback};
+/// use tanjit::extend::{Callback, Value, smallvec};
+/// use tanjit::prelude::*;
 ///
 /// let digits = Callback::new(|x| {
 ///     let count = x[0].element(0).to_string().len();

@@ -14,8 +14,8 @@ use crate::{Array, Callback};
 /// ```
 /// use std::sync::mpsc;
 ///
-/// use tanjit_core::jit;
-/// use tanjit_ops::{Array, control::fori_loop, debug};
+/// use tanjit::debug;
+/// use tanjit::prelude::*;
 ///
 /// let (sender, receiver) = mpsc::channel();
 /// let doubled = jit(|x: Array| {

@@ -4,7 +4,7 @@
 //! [`transform`].
 //!
 //! ```
-//! use tanjit_ops::{Array, fft};
+//! use tanjit::{Array, fft};
 //!
 //! let signal = Array::from([1.0, 2.0, 4.0, 0.0]);
 //! let spectrum = fft::rfft(&signal);
@@ -36,8 +36,8 @@ pub enum Scaling {
 /// padded with zeros; `None` takes it as it is. A real transform is real along the last one listed.
 ///
 /// ```
-/// use tanjit_ops::Array;
-/// use tanjit_ops::fft::{Scaling, Transform, transform};
+/// use tanjit::Array;
+/// use tanjit::fft::{Scaling, Transform, transform};
 ///
 /// let pulse = Array::from([[2.0]]);
 /// let spectrum = transform(&pulse, Transform::Forward, &[(0, Some(4))], Scaling::Ortho);

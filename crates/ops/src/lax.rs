@@ -4,12 +4,12 @@
 //! rank 0. Axes are not negative, and mistakes come back as errors.
 //!
 //! ```
-//! use tanjit_ops::{Array, lax};
+//! use tanjit::{Array, lax};
 //!
 //! let x = Array::from([[1, 2, 3], [4, 5, 6]]);
 //! assert_eq!(lax::reduce(lax::Reduction::Max, &x, &[1])?, Array::from([3, 6]));
 //! assert!(lax::reshape(&x, &[4]).is_err());
-//! # Ok::<(), tanjit_core::Error>(())
+//! # Ok::<(), tanjit::Error>(())
 //! ```
 
 pub use crate::primitives::associative::associative_scan;

@@ -4,7 +4,7 @@
 //! no answer, the result has NaN or infinities.
 //!
 //! ```
-//! use tanjit_ops::{Array, linalg};
+//! use tanjit::{Array, linalg};
 //!
 //! let a = Array::from([[4.0, 2.0], [2.0, 5.0]]);
 //! assert_eq!(linalg::cholesky(&a), Array::from([[2.0, 0.0], [1.0, 2.0]]));

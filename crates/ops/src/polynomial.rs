@@ -3,7 +3,7 @@
 //! Their product is [`Array::convolve`].
 //!
 //! ```
-//! use tanjit_ops::{Array, polynomial};
+//! use tanjit::{Array, polynomial};
 //!
 //! let p = Array::from([3.0, 0.0, 1.0]);
 //! assert_eq!(polynomial::evaluate(&p, 2.0).item::<f64>(), 13.0);

@@ -5,8 +5,8 @@
 //! the same seed the keys, bits, uniforms, integers and permutations are those of JAX.
 //!
 //! ```
-//! use tanjit_math::DType;
-//! use tanjit_ops::random;
+//! use tanjit::DType;
+//! use tanjit::random;
 //!
 //! let keys = random::split(&random::key(0), 2);
 //! let weights = random::normal(&keys.at(0), &[3, 4], DType::F32);

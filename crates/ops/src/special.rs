@@ -3,7 +3,7 @@
 //! The error and gamma functions themselves are methods of [`Array`].
 //!
 //! ```
-//! use tanjit_ops::special;
+//! use tanjit::special;
 //!
 //! let quartile = special::ndtri(0.75);
 //! assert!((special::ndtr(quartile).item::<f64>() - 0.75).abs() < 1e-15);

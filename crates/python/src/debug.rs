@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use tanjit::extend::{self, Callback, Description, Type, Value, Values};
+use tanjit::extend::{Callback, Type, Value, Values};
+use tanjit_core::Description;
 
 use crate::callable::arguments;
 use crate::convert::{from_value, lasting, to_value};
@@ -47,18 +48,18 @@ fn call_back<'py>(
 /// Whether results are checked for NaN on this thread.
 #[pyfunction]
 fn is_debugging_nans() -> bool {
-    extend::is_debugging_nans()
+    tanjit_core::is_debugging_nans()
 }
 
 /// Sets whether results are checked for NaN on this thread, and returns the setting before.
 #[pyfunction]
 fn replace_debug_nans(enabled: bool) -> bool {
-    extend::replace_debug_nans(enabled)
+    tanjit_core::replace_debug_nans(enabled)
 }
 
 /// What receives a line for each compilation, if anything does.
 #[pyclass(module = "tanjit._native", frozen)]
-struct CompileLog(Option<extend::CompileLog>);
+struct CompileLog(Option<tanjit_core::CompileLog>);
 
 #[pymethods]
 impl CompileLog {
@@ -72,7 +73,7 @@ impl CompileLog {
 
     /// Makes this the log of this thread, and returns the one before.
     fn install(&self) -> Self {
-        Self(extend::replace_compile_log(self.0.clone()))
+        Self(tanjit_core::replace_compile_log(self.0.clone()))
     }
 }
 

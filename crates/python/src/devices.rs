@@ -6,7 +6,9 @@ use std::sync::{Arc, LazyLock};
 
 use pyo3::prelude::*;
 use tanjit::backend::{self, Backend, Devices, Interpreter, backend_named};
-use tanjit::extend::{Value, prefer_site_packages, replace_backend};
+use tanjit::extend::Value;
+use tanjit_core::replace_backend;
+use tanjit_ops::devices::prefer_site_packages;
 
 use crate::array::PyArray;
 use crate::error::{Result, class_name, guard, type_error, value_error};

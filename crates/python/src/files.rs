@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use tanjit::extend::blocking;
 use tanjit::files::{Archive, Bundle, Format};
+use tanjit_core::blocking;
 
 use crate::convert::{from_value, to_value};
 use crate::error::{Fault, Result, guard, value_error};

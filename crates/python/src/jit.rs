@@ -339,7 +339,7 @@ impl Lowered {
 /// A compiled function, for arguments of exactly the types that it was lowered for.
 #[pyclass(module = "tanjit._native", frozen)]
 pub struct Compiled {
-    compiled: extend::Compiled,
+    compiled: tanjit::Compiled,
     lowered: Py<Lowered>,
 }
 

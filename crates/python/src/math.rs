@@ -2,8 +2,9 @@
 
 use pyo3::prelude::*;
 use tanjit::extend::math::{BinaryOp, UnaryOp};
-use tanjit::extend::{DTypes, broadcast_shapes, promote, replace_mode};
+use tanjit::extend::{DTypes, broadcast_shapes, promote};
 use tanjit::{Array, DType, FloatFormat, Mode, Predicate, lax};
+use tanjit_core::replace_mode;
 
 use crate::convert::{Operand, PyArray};
 use crate::dtype::DTypeLike;

@@ -7,7 +7,8 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
-use tanjit::extend::{set_blocking_hook, with_interrupt};
+use tanjit::with_interrupt;
+use tanjit_core::set_blocking_hook;
 
 use crate::error::Fault;
 
@@ -43,6 +44,6 @@ impl SameThread<'_> {
             last_look.set(Some(now));
             Ok(())
         };
-        with_interrupt(&check, self.0);
+        with_interrupt(check, self.0);
     }
 }

@@ -3,8 +3,10 @@
 use std::cell::RefCell;
 
 use pyo3::prelude::*;
-use tanjit::extend::{Field, Sweep, Value, gradient_at, jacobian_at};
+use tanjit::extend::Value;
 use tanjit::{Array, DType, MappedAxes, PerLeaf};
+use tanjit_core::{Field, gradient_at};
+use tanjit_ops::transforms::{Sweep, jacobian_at};
 
 use crate::callable::{call_on, pair, trace_callable};
 use crate::convert::{from_value, settle, to_value};

@@ -5,8 +5,7 @@
 use std::sync::Arc;
 
 use tanjit::Stage;
-use tanjit::backend::{Backend, with_backend};
-use tanjit::extend::cpu::Native;
+use tanjit::backend::{Backend, Native, with_backend};
 use tanjit::extend::expr::UnchangedOr::Changed;
 use tanjit::extend::expr::{
     Binary, Custom, CustomNode, Error, Expr, ExprMutator, Flags, Kind, Mutated, MutatorState, Node,

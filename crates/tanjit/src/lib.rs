@@ -35,6 +35,9 @@
 //! | handle mistakes | [`catch`], [`Jit::try_call`] |
 //! | find faults | [`debug_nans`], [`debug::print`], [`log_compiles`] |
 //! | add primitives and domains | [`extend`] |
+//!
+//! What this documentation shows stays compatible from release to release. Items that are hidden
+//! from it, or that only the inner `tanjit-*` crates export, may change.
 
 pub mod backend;
 pub mod extend;

@@ -13,7 +13,7 @@ use nuts_rs::{
     Chain, CpuLogpFunc, CpuMath, CpuMathError, DiagNutsSettings, HasDims, LogpError, Settings,
 };
 use schools::DIMENSION;
-use tanjit::extend::Compiled;
+use tanjit::Compiled;
 use tanjit::prelude::*;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;

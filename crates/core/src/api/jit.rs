@@ -131,6 +131,7 @@ impl<A: Tree, R: Tree, Function: ?Sized> Jit<'_, A, R, Function> {
 
     /// Gives [`log_compiles`](crate::log_compiles) other words for the function and for an argument
     /// of it, as a binding to another language has. Only the first call counts.
+    #[doc(hidden)]
     pub fn describe_with(
         &self,
         describe: impl Fn(A) -> (String, Description) + Send + Sync + 'static,

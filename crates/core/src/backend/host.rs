@@ -45,6 +45,7 @@ impl Graph {
 
     /// The first equation of an [expanded](Closure::expand) graph that must run on the host. It
     /// may be nested in another.
+    #[doc(hidden)]
     pub fn host_equation(&self) -> Option<&Equation> {
         let outer = self.equations().iter().find(|equation| self.needs_host(equation, None))?;
         outer.primitive().graphs().iter().find_map(Graph::host_equation).or(Some(outer))

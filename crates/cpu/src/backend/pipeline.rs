@@ -53,6 +53,7 @@ impl Backend for Native {
 
 impl Native {
     /// What `graph` compiles to, in numbers.
+    #[doc(hidden)]
     pub fn statistics(&self, graph: &Graph) -> Result<Statistics> {
         Ok(self.kernels(graph, Detail::Nothing)?.statistics)
     }

@@ -30,9 +30,8 @@ use crate::uses::Uses;
 /// of the [`Builder`]'s forms.
 ///
 /// ```
-/// use tanjit_core::{ArrayType, Result, operands};
-/// use tanjit_cpu::{Builder, Lowering, Tensor, Tensors};
-///
+/// # use tanjit_core::{ArrayType, Result, operands};
+/// # use tanjit_cpu::{Builder, Lowering, Tensor, Tensors};
 /// struct Transpose;
 ///
 /// impl Lowering for Transpose {

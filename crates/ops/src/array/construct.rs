@@ -15,7 +15,7 @@ impl Array {
     /// A copy of `elements`, which are in row-major order.
     ///
     /// ```
-    /// # use tanjit_ops::Array;
+    /// # use tanjit::Array;
     /// assert_eq!(Array::from_slice(&[1, 2, 3, 4], &[2, 2]), Array::from([[1, 2], [3, 4]]));
     /// ```
     #[track_caller]
@@ -45,7 +45,7 @@ impl Array {
     /// The array whose element at each index is given by `element`, called in row-major order.
     ///
     /// ```
-    /// # use tanjit_ops::Array;
+    /// # use tanjit::Array;
     /// let table = Array::from_fn(&[2, 2], |index| (10 * index[0] + index[1]) as u8);
     /// assert_eq!(table.to_vec::<u8>(), [0, 1, 10, 11]);
     /// ```

@@ -16,7 +16,7 @@ pub use self::construct::Nested;
 /// [`catch`](tanjit_core::catch) to get it as a `Result`.
 ///
 /// ```
-/// use tanjit_ops::Array;
+/// use tanjit::Array;
 ///
 /// let x = Array::from([[1.0f32, 2.0], [3.0, 4.0]]);
 /// let y = 1.0 + &x * x.at(0);

@@ -16,9 +16,7 @@ use crate::{Array, lax};
 /// carry and a row of the results. Returns the last carry and the stacked results.
 ///
 /// ```
-/// use tanjit_ops::Array;
-/// use tanjit_ops::control::scan;
-///
+/// # use tanjit::prelude::*;
 /// let xs = Array::from([1.0, 2.0, 3.0]);
 /// let (total, before) = scan(|sum, x| (&sum + x, sum), Array::from(0.0), &xs);
 /// assert_eq!((total.item::<f64>(), before), (6.0, Array::from([0.0, 1.0, 3.0])));
@@ -86,7 +84,7 @@ fn try_scan<C: Tree, X: Tree, Y: Tree>(
 /// passes through it; reverse mode does not.
 ///
 /// ```
-/// # use tanjit_ops::{Array, control::while_loop};
+/// # use tanjit::prelude::*;
 /// let power = while_loop(|x| x.lt(100), |x| 3 * x, Array::from(1));
 /// assert_eq!(power.item::<i64>(), 243);
 /// ```
@@ -134,7 +132,7 @@ pub fn fori_loop<C: Flatten>(
 /// return the same types. Under `vmap` each lane may choose for itself, and then both run.
 ///
 /// ```
-/// # use tanjit_ops::{Array, control::cond};
+/// # use tanjit::prelude::*;
 /// let x = Array::from(-4.0);
 /// assert_eq!(cond(x.gt(0), || x.sqrt(), || -&x).item::<f64>(), 4.0);
 /// ```

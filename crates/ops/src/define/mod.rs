@@ -1,21 +1,4 @@
 //! Defines an array primitive as one chain of rules.
-//!
-//! A [`Definition`] lives in a `static`. Its rules are closures that get the primitive's parameters
-//! first, then its operands. Every built-in primitive is written this way.
-//!
-//! ```
-//! use tanjit_ops::define::{DTypes, Defined, Definition};
-//! use tanjit_ops::Array;
-//!
-//! static CUBE: Defined = Defined::new(|| {
-//!     Definition::unary("cube", "The third power.", DTypes::INEXACT)
-//!         .stablehlo_as("two products", |_, x| Ok(&x[0] * &x[0] * &x[0]))
-//!         .derivative(|t, x, _| t * (3.0 * x * x))
-//!         .cases(|op| [op.case(()), op.case(()).on([2.0]).gives(8.0)])
-//! });
-//!
-//! assert_eq!(CUBE.apply([Array::from([1, 2])]).to_string(), "[1. 8.]");
-//! ```
 
 mod bound;
 mod checks;
@@ -69,6 +52,23 @@ macro_rules! rule {
 }
 
 /// An array primitive with parameters `P`, and all of its rules.
+///
+/// It lives in a `static`, as a [`Defined`]. Its rules are closures that get the primitive's
+/// parameters first, then its operands. Every built-in primitive is written this way.
+///
+/// ```
+/// use tanjit::Array;
+/// use tanjit::extend::{DTypes, Defined, Definition};
+///
+/// static CUBE: Defined = Defined::new(|| {
+///     Definition::unary("cube", "The third power.", DTypes::INEXACT)
+///         .stablehlo_as("two products", |_, x| Ok(&x[0] * &x[0] * &x[0]))
+///         .derivative(|t, x, _| t * (3.0 * x * x))
+///         .cases(|op| [op.case(()), op.case(()).on([2.0]).gives(8.0)])
+/// });
+///
+/// assert_eq!(CUBE.apply([Array::from([1, 2])]).to_string(), "[1. 8.]");
+/// ```
 #[allow(clippy::type_complexity)]
 pub struct Definition<P: 'static = ()> {
     pub(crate) name: &'static str,

@@ -20,11 +20,11 @@ use crate::Array;
 /// arguments are [split](Self::split), XLA divides the work and adds the communication.
 ///
 /// ```no_run
-/// # use tanjit_ops::{Array, devices::Devices};
+/// # use tanjit::{Array, devices::Devices};
 /// let devices = Devices::open("cpu,cpu_device_count=4")?;
 /// let x = devices.split(Array::from([1.0, 2.0, 3.0, 4.0]), 0)?;
 /// assert_eq!(x.square().sum().item::<f64>(), 30.0);
-/// # Ok::<(), tanjit_core::Error>(())
+/// # Ok::<(), tanjit::Error>(())
 /// ```
 #[derive(Clone, Copy)]
 pub struct Devices(&'static Row);

@@ -126,22 +126,26 @@ impl Case {
     }
 
     /// Names the recorded results of PyTorch that the function must reproduce.
+    #[doc(hidden)]
     pub fn like_pytorch(mut self, label: &'static str) -> Self {
         self.twin = Some(label);
         self
     }
 
     /// The label given to [`like_pytorch`](Self::like_pytorch).
+    #[doc(hidden)]
     pub fn pytorch_label(&self) -> Option<&'static str> {
         self.twin
     }
 
     /// Whether it states any result or gradient.
+    #[doc(hidden)]
     pub fn states_values(&self) -> bool {
         !self.results.is_empty() || !self.gradients.is_empty()
     }
 
     /// Applies the function.
+    #[doc(hidden)]
     pub fn call(&self, operands: &[Array]) -> Result<Vec<Array>> {
         (self.function)(operands)
     }

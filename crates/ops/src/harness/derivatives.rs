@@ -19,9 +19,7 @@ type Function<'f> = &'f dyn Fn(&Vec<Array>) -> Vec<Array>;
 /// check is sharpest in f64.
 ///
 /// ```
-/// use tanjit_core::stop_gradient;
-/// use tanjit_ops::Array;
-/// use tanjit_ops::harness::check_grads;
+/// use tanjit::{Array, check_grads, stop_gradient};
 ///
 /// let x = Array::from([0.5, 2.0]);
 /// assert!(check_grads(|x| x * x.sin(), &x, 2).is_ok());

@@ -60,7 +60,7 @@ pub fn pinv(a: &Array, rtol: Option<Array>) -> Array {
 /// a vector or a matrix.
 ///
 /// ```
-/// # use tanjit_ops::{Array, linalg};
+/// # use tanjit::{Array, linalg};
 /// let level = linalg::lstsq(&Array::from([[1.0], [1.0]]), &Array::from([1.0, 3.0]), None);
 /// assert!((level.solution.item::<f64>() - 2.0).abs() < 1e-15);
 /// ```

@@ -34,7 +34,7 @@ pub enum MatrixNorm {
 /// magnitude, and order 0 counts the elements that are not zero.
 ///
 /// ```
-/// # use tanjit_ops::{Array, linalg};
+/// # use tanjit::{Array, linalg};
 /// assert_eq!(linalg::vector_norm(&Array::from([3.0, -4.0]), 1.0, ..).item::<f64>(), 7.0);
 /// ```
 #[track_caller]

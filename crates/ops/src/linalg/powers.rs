@@ -30,7 +30,7 @@ pub fn matrix_power(a: &Array, n: i64) -> Array {
 /// the result is NaN for a matrix whose 1-norm exceeds about `4 * 2^max_squarings`.
 ///
 /// ```
-/// # use tanjit_ops::{Array, linalg};
+/// # use tanjit::{Array, linalg};
 /// let shear = linalg::expm(&Array::from([[0.0, 3.0], [0.0, 0.0]]), 16);
 /// assert!(shear.is_close([[1.0, 3.0], [0.0, 1.0]], 1e-15, 0).all().item::<bool>());
 /// ```

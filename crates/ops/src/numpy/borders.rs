@@ -58,7 +58,7 @@ impl Array {
     /// As [`pad`](Self::pad), with elements of the array itself.
     ///
     /// ```
-    /// # use tanjit_ops::{Array, Border};
+    /// # use tanjit::{Array, Border};
     /// let ring = Array::from([1, 2, 3]).pad_with(&[(1, 1)], Border::Wrap);
     /// assert_eq!(ring, Array::from([3, 1, 2, 3, 1]));
     /// ```
@@ -81,7 +81,7 @@ impl Array {
     /// The convolution of two vectors, which is the product of the polynomials that they list.
     ///
     /// ```
-    /// # use tanjit_ops::{Array, Overlap};
+    /// # use tanjit::{Array, Overlap};
     /// let square = Array::from([1, 2]).convolve([1, 2], Overlap::Full);
     /// assert_eq!(square, Array::from([1, 4, 4]));
     /// ```

@@ -11,7 +11,7 @@ impl Array {
     /// `values`. Beyond the knots it is level.
     ///
     /// ```
-    /// # use tanjit_ops::Array;
+    /// # use tanjit::Array;
     /// let line = Array::from([0.5, 9.0]).interp([0.0, 2.0], [10.0, 30.0]);
     /// assert_eq!(line, Array::from([15.0, 30.0]));
     /// ```
@@ -61,7 +61,7 @@ impl Array {
     /// neighbours: a number, or an array with those along its last axis.
     ///
     /// ```
-    /// # use tanjit_ops::Array;
+    /// # use tanjit::Array;
     /// assert_eq!(Array::from([0.0, 2.0, 2.0]).trapezoid([1.0, 0.5], 0).item::<f64>(), 2.0);
     /// ```
     #[track_caller]

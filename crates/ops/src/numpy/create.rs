@@ -57,7 +57,7 @@ impl Array {
     /// they cannot be traced.
     ///
     /// ```
-    /// # use tanjit_ops::Array;
+    /// # use tanjit::Array;
     /// assert_eq!(Array::range(1, 0, -0.25), Array::from([1.0, 0.75, 0.5, 0.25]));
     /// ```
     #[track_caller]
@@ -99,7 +99,7 @@ impl Array {
     /// `count` evenly spaced values from `start` to exactly `stop`, along a new first axis.
     ///
     /// ```
-    /// # use tanjit_ops::Array;
+    /// # use tanjit::Array;
     /// assert_eq!(Array::linspace(0, 1, 3), Array::from([0.0, 0.5, 1.0]));
     /// ```
     #[track_caller]

@@ -24,7 +24,7 @@ running! {
     /// The running sum along `axis`, in the dtype that [`sum`](Self::sum) gives.
     ///
     /// ```
-    /// # use tanjit_ops::Array;
+    /// # use tanjit::Array;
     /// assert_eq!(Array::from([1.0, 2.0, 4.0]).cumsum(0), Array::from([1.0, 3.0, 7.0]));
     /// ```
     cumsum Sum widened,

@@ -23,7 +23,7 @@ const SEARCHED: usize = 8;
 /// that takes the fewest operations.
 ///
 /// ```
-/// use tanjit_ops::{Array, einsum};
+/// use tanjit::{Array, einsum};
 ///
 /// let (m, v) = (Array::from([[1, 2], [3, 4]]), Array::from([1, 10]));
 /// assert_eq!(einsum("i,ij,j", [&v, &m, &v]).item::<i32>(), 451);

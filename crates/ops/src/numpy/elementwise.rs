@@ -200,7 +200,7 @@ fn comparable(operands: &[Array; 2]) -> Result<[Array; 2]> {
 /// `a` where `condition` is true or not zero, and elsewhere `b`. Both are computed everywhere.
 ///
 /// ```
-/// use tanjit_ops::{Array, where_};
+/// use tanjit::{Array, where_};
 ///
 /// let x = Array::from([-1.0, 2.0]);
 /// assert_eq!(where_(x.gt(0), &x, 0), Array::from([0.0, 2.0]));

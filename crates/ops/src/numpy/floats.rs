@@ -52,7 +52,7 @@ impl Array {
     /// The nearest multiples of `10^-decimals`, with ties to even.
     ///
     /// ```
-    /// # use tanjit_ops::Array;
+    /// # use tanjit::Array;
     /// assert_eq!(Array::from([1250, -1351]).round_to(-2), Array::from([1200, -1400]));
     /// ```
     #[track_caller]

@@ -253,7 +253,7 @@ impl Array {
     /// The part of the array that NumPy's `x[indices]` takes.
     ///
     /// ```
-    /// use tanjit_ops::{Array, Ellipsis, NewAxis, Span};
+    /// use tanjit::{Array, Ellipsis, NewAxis, Span};
     ///
     /// let x = Array::from([[1, 2, 3], [4, 5, 6]]);
     /// assert_eq!(x.at(-1), Array::from([4, 5, 6]));

@@ -14,7 +14,7 @@ use crate::{Array, where_};
 /// derivative, even if they are NaN.
 ///
 /// ```
-/// use tanjit_ops::Array;
+/// use tanjit::Array;
 ///
 /// let x = Array::from([1.0, f64::NAN, 5.0, -3.0]);
 /// assert_eq!(x.skip_nan().mean_over(..).item::<f64>(), 1.0);

@@ -22,7 +22,7 @@ impl Array {
     /// order, and NaN comes last. Complex numbers go by their real parts first.
     ///
     /// ```
-    /// # use tanjit_ops::Array;
+    /// # use tanjit::Array;
     /// let x = Array::from([3.0, -1.0, 2.0]);
     /// assert_eq!(x.sort(0), Array::from([-1.0, 2.0, 3.0]));
     /// assert_eq!(x.top_k(2), (Array::from([3.0, 2.0]), Array::from([0i64, 2])));
@@ -54,7 +54,7 @@ impl Array {
     /// For each of `values`, the position at which it could be inserted into this sorted vector.
     ///
     /// ```
-    /// # use tanjit_ops::{Array, Side};
+    /// # use tanjit::{Array, Side};
     /// assert_eq!(Array::from([1, 3, 3]).searchsorted([0, 3], Side::Right), Array::from([0i64, 3]));
     /// ```
     #[track_caller]

@@ -13,7 +13,7 @@ use crate::{Array, Ellipsis, einsum, stack};
 /// a column in `b`.
 ///
 /// ```
-/// use tanjit_ops::{Array, matmul};
+/// use tanjit::{Array, matmul};
 ///
 /// assert_eq!(matmul([[1, 2], [3, 4]], [10, 1]), Array::from([12, 34]));
 /// ```
@@ -101,7 +101,7 @@ pub fn vecdot(a: impl Into<Array>, b: impl Into<Array>) -> Array {
 /// The cross products of the vectors of length 3 along the last axes. The other axes broadcast.
 ///
 /// ```
-/// # use tanjit_ops::{Array, cross};
+/// # use tanjit::{Array, cross};
 /// assert_eq!(cross([1, 0, 0], [0, 1, 0]), Array::from([0, 0, 1]));
 /// ```
 #[track_caller]

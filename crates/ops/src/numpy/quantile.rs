@@ -34,7 +34,7 @@ impl Array {
     /// come first. The result is NaN if an element is, or if `q` is not between 0 and 1.
     ///
     /// ```
-    /// # use tanjit_ops::{Array, Between};
+    /// # use tanjit::{Array, Between};
     /// let x = Array::from([4.0, 0.0, 2.0]);
     /// assert_eq!(x.quantile([0.25, 1.0], .., Between::Linear), Array::from([1.0, 4.0]));
     /// ```

@@ -25,7 +25,7 @@ pub struct Axes {
 /// These axes, left in the result of a reduction with extent 1, as by NumPy's `keepdims`.
 ///
 /// ```
-/// use tanjit_ops::{Array, keep};
+/// use tanjit::{Array, keep};
 ///
 /// let x = Array::from([[1.0, 3.0], [2.0, 8.0]]);
 /// assert_eq!(&x - x.mean_over(keep(-1)), Array::from([[-1.0, 1.0], [-3.0, 3.0]]));

@@ -27,7 +27,7 @@ impl Array {
     /// With a `size` the array may be traced: the vectors are cut to it, or filled up with zeros.
     ///
     /// ```
-    /// # use tanjit_ops::Array;
+    /// # use tanjit::Array;
     /// assert_eq!(Array::from([0, 7, 0, 2]).nonzero(None), [Array::from([1i64, 3])]);
     /// ```
     #[track_caller]
@@ -48,7 +48,7 @@ impl Array {
     /// rest with a count of 0.
     ///
     /// ```
-    /// # use tanjit_ops::Array;
+    /// # use tanjit::Array;
     /// let found = Array::from([7, 2, 7]).unique(None, true);
     /// assert_eq!((found.values, found.counts), (Array::from([2, 7]), Array::from([1i64, 2])));
     /// ```
@@ -96,7 +96,7 @@ impl Array {
     /// equal it. Other elements are dropped. A weight of 1 counts.
     ///
     /// ```
-    /// # use tanjit_ops::Array;
+    /// # use tanjit::Array;
     /// assert_eq!(Array::from([2, 0, 2, 9]).bincount(1, 3), Array::from([1i64, 0, 2]));
     /// ```
     #[track_caller]

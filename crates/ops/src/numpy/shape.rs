@@ -22,7 +22,7 @@ impl Array {
     /// inferred.
     ///
     /// ```
-    /// # use tanjit_ops::Array;
+    /// # use tanjit::Array;
     /// assert_eq!(Array::from([1, 2, 3, 4]).reshape(&[-1, 2]), Array::from([[1, 2], [3, 4]]));
     /// ```
     #[track_caller]
@@ -236,7 +236,7 @@ pub fn concatenate<A: Into<Array>>(arrays: impl IntoIterator<Item = A>, axis: is
 /// Arrays of one shape side by side along a new axis.
 ///
 /// ```
-/// # use tanjit_ops::{Array, stack};
+/// # use tanjit::{Array, stack};
 /// assert_eq!(stack([[1, 2], [3, 4]], 1), Array::from([[1, 3], [2, 4]]));
 /// ```
 #[track_caller]

@@ -32,7 +32,7 @@ impl Array {
     /// The sum of the squared distances from the mean, divided by their number less `ddof`.
     ///
     /// ```
-    /// # use tanjit_ops::Array;
+    /// # use tanjit::Array;
     /// assert_eq!(Array::from([1.0, 3.0]).var_with(.., 1.0).item::<f64>(), 2.0);
     /// ```
     #[track_caller]

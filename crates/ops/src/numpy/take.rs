@@ -53,7 +53,7 @@ impl Array {
     /// [`take`](Self::take), with a choice of what lies outside the axis.
     ///
     /// ```
-    /// # use tanjit_ops::{Array, Outside};
+    /// # use tanjit::{Array, Outside};
     /// assert_eq!(Array::from([5, 6]).take_with([1, 2], 0, Outside::Wrap), Array::from([6, 5]));
     /// ```
     #[track_caller]
@@ -127,7 +127,7 @@ impl Array {
     /// vector. The values are broadcast to that many slices.
     ///
     /// ```
-    /// # use tanjit_ops::Array;
+    /// # use tanjit::Array;
     /// assert_eq!(Array::from([1, 2]).insert([2, 0], [8, 9], 0), Array::from([9, 1, 2, 8]));
     /// ```
     #[track_caller]
@@ -166,7 +166,7 @@ impl Array {
     /// from the end, and one out of range is clamped.
     ///
     /// ```
-    /// # use tanjit_ops::Array;
+    /// # use tanjit::Array;
     /// let x = Array::from([[1, 2, 3], [4, 5, 6]]);
     /// assert_eq!(x.take([-1, 0], 1), Array::from([[3, 1], [6, 4]]));
     /// ```
@@ -184,7 +184,7 @@ impl Array {
     /// the two broadcast. Positions count as in [`take`](Self::take).
     ///
     /// ```
-    /// # use tanjit_ops::Array;
+    /// # use tanjit::Array;
     /// let x = Array::from([[1, 2, 3], [4, 5, 6]]);
     /// assert_eq!(x.take_along_axis([[2], [0]], 1), Array::from([[3], [4]]));
     /// ```
@@ -219,7 +219,7 @@ impl Array {
 /// clamped, and all arrays broadcast together.
 ///
 /// ```
-/// # use tanjit_ops::{Array, choose};
+/// # use tanjit::{Array, choose};
 /// assert_eq!(choose([1, 0], [[1, 2], [10, 20]]), Array::from([10, 2]));
 /// ```
 #[track_caller]

@@ -26,7 +26,7 @@ impl Array {
     /// Chooses the elements that [`at`](Self::at) reads, to change them.
     ///
     /// ```
-    /// use tanjit_ops::Array;
+    /// use tanjit::Array;
     ///
     /// let x = Array::from([10, 20, 30]);
     /// assert_eq!(x.update(1..).set(0), Array::from([10, 0, 0]));
@@ -83,7 +83,7 @@ impl Update {
     /// The chosen elements, with `fill` for each position that is out of range.
     ///
     /// ```
-    /// # use tanjit_ops::Array;
+    /// # use tanjit::Array;
     /// let x = Array::from([10, 20]);
     /// assert_eq!(x.update(Array::from([-1, 2, -3])).get_or(0), Array::from([20, 0, 0]));
     /// ```

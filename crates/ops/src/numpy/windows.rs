@@ -15,7 +15,7 @@ use crate::primitives::transpose::permuted;
 /// Each list has an entry for each spatial axis, or one for all of them.
 ///
 /// ```
-/// use tanjit_ops::{Array, Windows};
+/// use tanjit::{Array, Windows};
 ///
 /// let signal = Array::from([[[1.0, 2.0, 4.0, 8.0]]]);
 /// let slopes = signal.conv(Array::from([[[-1.0, 1.0]]]), &Windows::new().same());

@@ -12,12 +12,12 @@ type Join<'a> = dyn FnMut(&[Array], &[Array]) -> Result<Vec<Array>> + 'a;
 /// along `axis`, with those that are met first on the left.
 ///
 /// ```
-/// use tanjit_ops::{Array, lax};
+/// use tanjit::{Array, lax};
 ///
 /// let digits = Array::from([1, 2, 3]);
 /// let sums = lax::associative_scan(&[digits], 0, false, |a, b| Ok(vec![&a[0] + &b[0]]))?;
 /// assert_eq!(sums, [Array::from([1, 3, 6])]);
-/// # Ok::<(), tanjit_core::Error>(())
+/// # Ok::<(), tanjit::Error>(())
 /// ```
 #[track_caller]
 pub fn associative_scan(

@@ -75,12 +75,12 @@ pub static GATHER: Defined<Gather> = Defined::new(|| {
 /// extent along each axis of `x`. A window that sticks out is moved until it lies inside.
 ///
 /// ```
-/// use tanjit_ops::{Array, lax};
+/// use tanjit::{Array, lax};
 ///
 /// let axes = lax::IndexAxes { window: vec![1], indexed: vec![0], ..Default::default() };
 /// let pairs = lax::gather(&Array::from([5, 6, 7, 8]), &Array::from([[1], [9]]), &axes, &[2])?;
 /// assert_eq!(pairs, Array::from([[6, 7], [7, 8]]));
-/// # Ok::<(), tanjit_core::Error>(())
+/// # Ok::<(), tanjit::Error>(())
 /// ```
 #[track_caller]
 pub fn gather(x: &Array, indices: &Array, axes: &IndexAxes, sizes: &[usize]) -> Result<Array> {

@@ -184,11 +184,11 @@ impl<'a> Windows<'a> {
 /// to. Padding counts for nothing. The derivative of an extreme is that of its first occurrence.
 ///
 /// ```
-/// use tanjit_ops::{Array, lax};
+/// use tanjit::{Array, lax};
 ///
 /// let sums = lax::reduce_window(lax::Reduction::Sum, &Array::from([1, 2, 4]), &[2], &[Default::default()])?;
 /// assert_eq!(sums, Array::from([3, 6]));
-/// # Ok::<(), tanjit_core::Error>(())
+/// # Ok::<(), tanjit::Error>(())
 /// ```
 #[track_caller]
 pub fn reduce_window(

@@ -21,11 +21,11 @@ use crate::{Array, lax, where_};
 /// answers, each result is a permutation of its operand.
 ///
 /// ```
-/// use tanjit_ops::{Array, lax};
+/// use tanjit::{Array, lax};
 ///
 /// let sorted = lax::sort(&[Array::from([3, -1, -3, 2])], 0, |a, b| Ok(a[0].abs().gt(b[0].abs())))?;
 /// assert_eq!(sorted, [Array::from([3, -3, 2, -1])]);
-/// # Ok::<(), tanjit_core::Error>(())
+/// # Ok::<(), tanjit::Error>(())
 /// ```
 #[track_caller]
 pub fn sort(

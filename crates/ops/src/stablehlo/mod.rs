@@ -1,7 +1,7 @@
 //! StableHLO in both directions: programs from JAX as functions, and functions as text for XLA.
 //!
 //! ```
-//! use tanjit_ops::{Array, stablehlo};
+//! use tanjit::{Array, stablehlo};
 //!
 //! let square = stablehlo::import(
 //!     "func.func @main(%x: tensor<f64>) -> tensor<f64> {
@@ -11,7 +11,7 @@
 //! )?;
 //! assert_eq!(square.call(&[Array::from(3.0)])?[0].to_string(), "9.0");
 //! assert!(stablehlo::export(square.closure())?.contains("stablehlo.multiply"));
-//! # Ok::<(), tanjit_core::Error>(())
+//! # Ok::<(), tanjit::Error>(())
 //! ```
 
 mod check;

@@ -15,9 +15,7 @@ use crate::{Array, lax};
 /// has the axes of its output, then those of its input. The argument must be real.
 ///
 /// ```
-/// use tanjit_ops::Array;
-/// use tanjit_ops::transforms::jacfwd;
-///
+/// # use tanjit::prelude::*;
 /// let jacobian = jacfwd(|x: &Array| x * x.at(0))(&Array::from([2.0, 3.0]));
 /// assert_eq!(jacobian, Array::from([[4.0, 0.0], [3.0, 2.0]]));
 /// ```

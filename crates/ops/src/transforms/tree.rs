@@ -44,9 +44,7 @@ pub fn map<X: Flatten>(tree: X, f: impl FnMut(Array) -> Array) -> X::Tree {
 /// The tree with `f` applied to each pair of arrays at one place in two trees of one structure.
 ///
 /// ```
-/// use tanjit_ops::Array;
-/// use tanjit_ops::transforms::tree;
-///
+/// # use tanjit::prelude::*;
 /// let weights = vec![Array::from([1.0, 2.0]), Array::from(3.0)];
 /// let slopes = vec![Array::from([2.0, 2.0]), Array::from(4.0)];
 /// let stepped = tree::zip(&weights, &slopes, |weight, slope| weight - 0.5 * slope);

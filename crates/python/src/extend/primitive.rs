@@ -314,9 +314,8 @@ impl Primitive for Derivative {
 impl ExpandRule for Derivative {
     fn expand(&self, operands: &[Value]) -> tanjit::Result<Values> {
         let [inputs, outputs, tangents] = self.split(operands);
-        let (_, results) = self
-            .of
-            .apply_jvp(inputs, &tanjit::extend::unmasked(tangents.to_vec(), &self.moving))?;
+        let (_, results) =
+            self.of.apply_jvp(inputs, &tanjit_core::unmasked(tangents.to_vec(), &self.moving))?;
         let complete = |(result, y): (_, &Value)| Some(or_zero(result, &y.ty().tangent()?));
         results.iter().zip(outputs).filter_map(complete).collect()
     }
@@ -337,7 +336,7 @@ impl TransposeRule for Derivative {
         let cotangents: Tangents =
             outputs.iter().map(|y| y.ty().tangent().and_then(|_| given.next()?.clone())).collect();
         let results =
-            tanjit::extend::masked(self.of.vjp(&inputs, &outputs, &cotangents)?, &self.moving);
+            tanjit_core::masked(self.of.vjp(&inputs, &outputs, &cotangents)?, &self.moving);
         let results = results.zip(tangents).map(|(result, x)| result.filter(|_| x.is_linear()));
         Ok(inputs.iter().chain(&outputs).map(|_| None).chain(results).collect())
     }

@@ -3,8 +3,8 @@
 use std::error::Error as _;
 use std::sync::{Arc, Mutex};
 
-use tanjit::backend::{Native, with_backend};
-use tanjit::extend::{Backend, Callback, smallvec};
+use tanjit::backend::{Backend, Native, with_backend};
+use tanjit::extend::{Callback, smallvec};
 use tanjit::prelude::*;
 use tanjit::stablehlo::{self, Externals};
 use tanjit::{Error, ErrorKind, Stage, debug, linearize};

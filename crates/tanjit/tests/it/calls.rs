@@ -98,7 +98,7 @@ fn long_loops_can_be_stopped() {
                 0 | 1 => Ok(()),
                 _ => Err(Error::new(ErrorKind::Interrupted, "enough")),
             };
-            let outcome = with_interrupt(&check, || jit(f).try_call(Array::from(1.0)));
+            let outcome = with_interrupt(check, || jit(f).try_call(Array::from(1.0)));
             assert_eq!((outcome.unwrap_err().message(), polls.get()), ("enough", 3));
         }
     });
@@ -110,7 +110,7 @@ fn a_tile_on_another_thread_can_be_stopped() {
     let stop = || Err(Error::new(ErrorKind::Interrupted, "enough"));
     for lane in [0, 4095] {
         let x = Array::zeros(&[4096], DType::F64).update(lane).set(1.0);
-        let outcome = with_interrupt(&stop, || jit(vmap(endless)).try_call(&x));
+        let outcome = with_interrupt(stop, || jit(vmap(endless)).try_call(&x));
         assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Interrupted);
     }
 }

@@ -2,12 +2,12 @@
 
 use std::sync::Mutex;
 
-use tanjit::ErrorKind;
 use tanjit::extend::{
-    EvalRule, ExpandRule, OrRaise, Primitive, Result, Rules, Tangents, Type, Types, Value, Values,
-    VjpRule, bind, bind_one, smallvec,
+    EvalRule, ExpandRule, OrRaise, Primitive, Rules, Tangents, Type, Types, Value, Values, VjpRule,
+    bind, bind_one, smallvec,
 };
 use tanjit::prelude::*;
+use tanjit::{ErrorKind, Result};
 
 use crate::support::*;
 

@@ -206,6 +206,7 @@ fn the_traced_operand_is_asked_first_and_the_left_before_the_right() {
 
 #[test]
 fn each_operator_reaches_its_own_rule() {
+    use tanjit::Result;
     use tanjit::extend::*;
 
     type Rule = Box<dyn Fn(&Value, &Value) -> Result<Option<Value>> + Send + Sync>;

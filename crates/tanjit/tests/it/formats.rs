@@ -4,9 +4,9 @@
 #[path = "../../../math/tests/it/random.rs"]
 mod random;
 
+use tanjit::extend::math::{BinaryOp, UnaryOp};
 use tanjit::prelude::*;
 use tanjit::{FloatFormat, Scalar, lax};
-use tanjit_math::{BinaryOp, UnaryOp};
 
 use crate::support::on_every_backend;
 use random::Random;
@@ -50,7 +50,7 @@ fn check_format(format: FloatFormat) {
         check(op.name(), [&a, &b], |[a, b]| lax::binary(op, a, b), |[a, b]| op.eval(a, b));
     }
     check("sqrt", [&a], |[a]| Ok(a.sqrt()), |[a]| UnaryOp::Sqrt.eval(a));
-    let fused = |[a, b, c]: [Scalar; 3]| tanjit_math::fma(a, b, c);
+    let fused = |[a, b, c]: [Scalar; 3]| tanjit::extend::math::fma(a, b, c);
     check("fma", [&a, &b, &c], |[a, b, c]| Ok(fma(a, b, c)), fused);
     // Each step of a fused chain rounds, and a NaN from any of them survives the next.
     let chain = |[a, b, c]: [Scalar; 3]| Add.eval(Max.eval(Mul.eval(a, b), c), Div.eval(c, a));

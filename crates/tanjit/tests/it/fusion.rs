@@ -3,8 +3,8 @@
 use std::sync::{Arc, LazyLock};
 
 use tanjit::backend::{Backend, Interpreter, with_backend};
-use tanjit::extend::cpu::{Isa, Native, Statistics};
 use tanjit::prelude::*;
+use tanjit_cpu::{Isa, Native, Statistics};
 
 use crate::support::{assert_within, sample};
 

@@ -3,7 +3,7 @@
 #[path = "../../examples/custom_pass.rs"]
 mod example;
 
-use tanjit::extend::cpu::{Isa, Native};
+use tanjit::backend::{Isa, Native};
 use tanjit::extend::expr::Error;
 use tanjit::prelude::*;
 

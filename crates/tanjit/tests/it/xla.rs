@@ -5,11 +5,11 @@ use std::process::Command;
 use std::{fs, thread};
 
 use tanjit::backend::with_backend;
-use tanjit::extend::harness::{Listed, Trial, backends, check_close, trials};
 use tanjit::extend::{Closure, Value, Values, ensure, error, trace};
 use tanjit::stablehlo::export;
 use tanjit::{Array, DType, Result, Scalar, npy};
 use tanjit_ops::REGISTRY;
+use tanjit_ops::harness::{Listed, Trial, backends, check_close, trials};
 
 use crate::devices::devices;
 
