@@ -5,15 +5,15 @@ use std::sync::Arc;
 use tanjit_core::{
     ArrayType, BatchRule, Batched, Batches, Closure, EvalRule, Graph, JointJvpRule, Operand,
     Primitive, PruneRule, Pruned, Result, Rules, Split, SplitRule, Tangents, TransposeRule, Type,
-    Types, Value, Values, bind, check_types, ensure, error, masked, merge, presence, stop_gradient,
-    trace, unmasked, unpack,
+    Types, Value, Values, bind, check_types, ensure, error, masked, merge, pack, presence,
+    stop_gradient, trace, unmasked, unpack,
 };
 use tanjit_cpu::{Builder, Lowering, Tensor, Tensors};
 use tanjit_math::{DType, Predicate};
 
 use super::nested::{
     batchedness, can_speculate, choose, count, forwarded, known_values, lane_by_lane, leading,
-    marked_cotangents, not, offer_all, second_half, settle, to_leading, trace_lane, with_tangents,
+    marked_cotangents, not, offer_all, second_half, to_leading, trace_lane, with_tangents,
 };
 use crate::{Array, lax};
 
@@ -50,13 +50,38 @@ pub fn bind_switch(index: &Value, branches: Vec<Closure>, operands: &[Value]) ->
 }
 
 impl Switch {
-    fn outputs(&self) -> usize {
-        self.branches[0].outputs().len()
+    /// Traces `transform` on each branch. It marks where it finds a property: having a tangent,
+    /// being batched, being unknown.
+    fn each(
+        &self,
+        mut transform: impl FnMut(&Graph, &mut Vec<bool>) -> Result<Values>,
+    ) -> Result<Transformed> {
+        let transformed = self.branches.iter().map(|branch| {
+            let mut marks = Vec::new();
+            Ok((trace("switch", [], |_| transform(branch, &mut marks))?, marks))
+        });
+        transformed.collect::<Result<_>>().map(Transformed)
     }
+}
 
-    /// Traces `f` on each branch, as a function of nothing but what it captures.
-    fn each(&self, mut f: impl FnMut(&Graph) -> Result<Values>) -> Result<Vec<Closure>> {
-        self.branches.iter().map(|branch| trace("switch", [], |_| f(branch))).collect()
+/// Each branch, as a function of nothing but what it captures, with its own marks.
+struct Transformed(Vec<(Closure, Vec<bool>)>);
+
+impl Transformed {
+    /// Makes the branches agree, and tells what any of them has marked. `adapt` gets the results of
+    /// a branch, its own marks and those of all. To transform the branches again instead would
+    /// double the work with each level of nesting.
+    fn align(
+        self,
+        mut adapt: impl FnMut(Values, &[bool], &[bool]) -> Result<Values>,
+    ) -> Result<(Vec<Closure>, Vec<bool>)> {
+        let is_marked = |at: usize| self.0.iter().any(|(_, own)| own[at]);
+        let all = Vec::from_iter((0..self.0[0].1.len()).map(is_marked));
+        let aligned = self
+            .0
+            .iter()
+            .map(|(branch, own)| trace("switch", [], |_| adapt(branch.call(&[])?, own, &all)));
+        Ok((aligned.collect::<Result<_>>()?, all))
     }
 }
 
@@ -118,12 +143,11 @@ impl Lowering for Switch {
 
 impl JointJvpRule for Switch {
     fn jvp(&self, inputs: &[Value], tangents: &[Option<Value>]) -> Result<(Values, Tangents)> {
-        let (branches, nonzero) = settle(vec![false; self.outputs()], |nonzero, found| {
-            self.each(|branch| {
-                let (outputs, tangents) = branch.jvp(&inputs[1..], &tangents[1..])?;
-                found.mark(presence(&tangents));
-                with_tangents(&outputs, &tangents, nonzero)
-            })
+        let branches =
+            self.each(|branch, own| Ok(pack(branch.jvp(&inputs[1..], &tangents[1..])?, own)))?;
+        let (branches, nonzero) = branches.align(|results, own, nonzero| {
+            let (outputs, tangents) = unpack(results, own);
+            with_tangents(&outputs, &tangents, nonzero)
         })?;
         Ok(unpack(bind_switch(&inputs[0], branches, &[])?, &nonzero))
     }
@@ -134,24 +158,31 @@ impl SplitRule for Switch {
         let Some(index) = inputs[0].known().cloned() else {
             let (whole, known) = (self.clone(), known_values(inputs));
             let rest = move |unknown: &[Value]| bind(whole, &merge(known, unknown.into()));
-            return Ok(Split { known: vec![None; self.outputs()].into(), rest: Box::new(rest) });
+            let outputs = self.branches[0].outputs().len();
+            return Ok(Split { known: vec![None; outputs].into(), rest: Box::new(rest) });
         };
 
         // Each first half returns its known outputs, and then the residuals of its second half.
-        let ((firsts, seconds), unknown) =
-            settle(vec![false; self.outputs()], |unknown, found| {
-                let mut seconds = Vec::new();
-                let firsts = self.each(|branch| {
-                    let split = branch.split(&inputs[1..])?;
-                    found.mark(not(&presence(&split.known)));
-                    let known: Values =
-                        masked(&split.known, &not(unknown)).flatten().cloned().collect();
-                    let second = second_half(split, &inputs[1..], unknown)?;
-                    seconds.push(second.graph);
-                    Ok(known.into_iter().chain(second.captured).collect())
-                })?;
-                Ok((firsts, seconds))
-            })?;
+        let first_half = |split: Split, unknown: &[bool], seconds: &mut Vec<Graph>| {
+            let known: Values = masked(&split.known, &not(unknown)).flatten().cloned().collect();
+            let second = second_half(split, &inputs[1..], unknown)?;
+            seconds.push(second.graph);
+            Ok(known.into_iter().chain(second.captured).collect())
+        };
+        let (mut unaligned, mut seconds) = (Vec::new(), Vec::new());
+        let firsts = self.each(|branch, own| {
+            let split = branch.split(&inputs[1..])?;
+            *own = not(&presence(&split.known));
+            first_half(split, own, &mut unaligned)
+        })?;
+        let (firsts, unknown) = firsts.align(|results, own, unknown| {
+            let mut results = results.into_iter();
+            let known = unmasked(results.by_ref(), &not(own));
+            let second =
+                Closure { graph: unaligned[seconds.len()].clone(), captured: results.collect() };
+            let rest = Box::new(move |inputs: &[Value]| second.call(inputs));
+            first_half(Split { known, rest }, unknown, &mut seconds)
+        })?;
 
         // A residual from outside the branch goes straight to the second half. Each of the others
         // has a result of its own, for which the other branches give zero.
@@ -193,13 +224,13 @@ impl TransposeRule for Switch {
     fn transpose(&self, inputs: &[Operand], cotangents: &[Option<Value>]) -> Result<Tangents> {
         let index = inputs[0].known();
         let index = index.ok_or_else(|| error!(Type, "`switch` is not linear in its index"))?;
-        let operands = &inputs[1..];
-        let (branches, nonzero) = settle(vec![false; operands.len()], |nonzero, found| {
-            self.each(|branch| {
-                let results = branch.transpose(operands, cotangents)?;
-                found.mark(presence(&results));
-                marked_cotangents(branch.input_types(), &results, nonzero)
-            })
+        let branches = self.each(|branch, own| {
+            let results = branch.transpose(&inputs[1..], cotangents)?;
+            *own = presence(&results);
+            Ok(results.into_iter().flatten().collect())
+        })?;
+        let (branches, nonzero) = branches.align(|results, own, nonzero| {
+            marked_cotangents(self.branches[0].input_types(), &unmasked(results, own), nonzero)
         })?;
         Ok(unmasked(bind_switch(index, branches, &[])?, &[&[false], &nonzero[..]].concat()))
     }
@@ -214,13 +245,13 @@ impl BatchRule for Switch {
             return trace_lane(inputs, |lane| self.select_among_all(lane, inputs))?
                 .batch(size, inputs);
         }
-        let (branches, batched) = settle(vec![false; self.outputs()], |batched, found| {
-            self.each(|branch| {
-                let outputs = branch.batch(size, &inputs[1..])?;
-                found.mark(batchedness(&outputs));
-                to_leading(&outputs, size, batched)
-            })
+        let branches = self.each(|branch, own| {
+            let outputs = branch.batch(size, &inputs[1..])?;
+            *own = batchedness(&outputs);
+            to_leading(&outputs, size, own)
         })?;
+        let (branches, batched) = branches
+            .align(|results, own, batched| to_leading(&leading(results, own), size, batched))?;
         Ok(leading(bind_switch(&inputs[0].value, branches, &[])?, &batched))
     }
 }

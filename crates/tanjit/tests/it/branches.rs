@@ -1,5 +1,7 @@
 //! `cond` and `switch` against branches in Rust.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use tanjit::ErrorKind;
 use tanjit::prelude::*;
 
@@ -27,6 +29,41 @@ fn switch_is_a_branch_under_every_transform() {
             Array::from([[2.5, 0.3, 0.4], [0.5, 0.5, 0.6], [1.5, 0.7, 0.8], [-3.0, 0.9, 0.1]]);
         assert_same_function(traced, plain, &points);
     });
+}
+
+#[test]
+fn branches_may_differ_in_which_results_vary() {
+    let sides = |p: &Array| [(p.at(1).sin(), number(2.0)), (number(3.0), p.at(1) * p.at(0))];
+    let join = |(a, b): (Array, Array)| a.square() * b;
+    on_every_backend(|| {
+        let side = |p: &Array, k: usize| sides(p)[k].clone();
+        let points = Array::from([[0.5, 0.3], [-0.5, 0.7]]);
+        let traced = |p: &Array| join(cond(p.at(0).lt(0), || side(p, 1), || side(p, 0)));
+        let plain = |p: &Array| join(side(p, p.at(0).lt(0).item::<u8>().into()));
+        assert_same_function(traced, plain, &points);
+        for taken in [false, true] {
+            let shared = |p: &Array| join(cond(taken, || side(p, 1), || side(p, 0)));
+            assert_same_function(shared, |p| join(side(p, taken.into())), &points);
+        }
+    });
+}
+
+#[test]
+fn a_chain_of_branches_is_differentiated_in_one_pass() {
+    static PASSES: AtomicUsize = AtomicUsize::new(0);
+    fn piecewise(x: &Array, pieces: i64) -> Array {
+        let rule = |x: &Array, t: &Array| {
+            PASSES.fetch_add(1, Ordering::Relaxed);
+            (x * x, 2 * x * t)
+        };
+        match pieces {
+            0 => custom_jvp(|x: &Array| x * x, rule)(x),
+            _ => cond(x.gt(pieces), || x * pieces, || piecewise(x, pieces - 1)),
+        }
+    }
+    let slope = jit(grad(|x: &Array| piecewise(x, 10)));
+    assert_eq!([0.25, 3.5].map(|x| slope(&number(x))), [number(0.5), number(3.0)]);
+    assert_eq!(PASSES.load(Ordering::Relaxed), 1);
 }
 
 #[test]
