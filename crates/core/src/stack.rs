@@ -4,29 +4,34 @@ use smallvec::smallvec;
 
 use crate::{
     AVal, ArrayType, Buffer, EvalRule, JvpRule, Operand, Primitive, Result, Rules, Tangents,
-    TransposeRule, Type, Types, Value, Values, bind, bind_one, check_types, error, operands,
-    or_zero,
+    TransposeRule, Type, Types, Value, Values, bind, bind_one, check_types, ensure, error,
+    operands, or_zero,
 };
 
 fn bytes(value: &Value) -> Result<&[u8]> {
     let buffer = value.buffer().map(Buffer::bytes);
-    buffer.ok_or_else(|| error!(Value, "expected an array in host memory, found {value:?}"))
+    buffer.ok_or_else(|| error!(Value, "expected an array, found {value:?}"))
 }
 
 pub(crate) fn stack_arrays(ty: &ArrayType, elements: &[Value]) -> Result<Value> {
-    let mut buffer = Buffer::zeroed(ty.bytes()?)?;
-    let mut rest = buffer.bytes_mut();
-    for element in elements {
-        let element = bytes(element)?;
-        let slot = rest.split_off_mut(..element.len());
-        slot.ok_or_else(|| error!(Type, "too many elements for {ty}"))?.copy_from_slice(element);
+    let ((size, row), found) = (ty.unbatched(0)?, elements.len());
+    ensure!(found == size, Type, "expected {size} elements for {ty}, found {found}");
+    let (row, mut buffer) = (row.array()?, Buffer::zeroed(ty.bytes()?)?);
+    let step = row.bytes()?;
+    for (index, element) in elements.iter().enumerate() {
+        let fits = element.ty().representation().is_some_and(|found| found.matches(row));
+        ensure!(fits, Type, "element {index}: expected {row}, found {}", element.ty());
+        buffer.bytes_mut()[index * step..][..step].copy_from_slice(bytes(&element.to_host()?)?);
     }
     Value::from_buffer(ty.clone(), buffer)
 }
 
 pub(crate) fn unstack_array(ty: &ArrayType, batch: &Value) -> Result<Values> {
     let (size, element) = ty.unbatched(0)?;
-    let (element, bytes) = (element.array()?, bytes(batch)?);
+    let fits = batch.ty().representation().is_some_and(|found| found.matches(ty));
+    ensure!(fits, Type, "expected {ty}, found {}", batch.ty());
+    let batch = batch.to_host()?;
+    let (element, bytes) = (element.array()?, bytes(&batch)?);
     let step = element.bytes()?;
     let copy = |index| Buffer::copy_of(&bytes[index * step..][..step]);
     (0..size).map(|index| Value::from_buffer(element.clone(), copy(index)?)).collect()

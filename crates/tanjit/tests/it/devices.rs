@@ -194,3 +194,15 @@ fn an_exported_fma_is_rounded_once() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+#[ignore = "needs a PJRT plugin"]
+fn a_loop_that_the_host_drives_stacks_its_rows() {
+    let step = |sum: Array, x: Array| {
+        tanjit::debug::inspect(&x, drop);
+        (&sum + x, 2 * sum)
+    };
+    let xs = last_device().put(Array::from([1.0, 2.0, 3.0])).unwrap();
+    let found = jit(|xs: Array| scan(step, Array::scalar(0.0), xs))(xs);
+    assert_eq!(found, (Array::scalar(6.0), Array::from([0.0, 2.0, 6.0])));
+}

@@ -152,6 +152,17 @@ fn text_mixes_with_arrays_under_grad_and_vmap() {
 }
 
 #[test]
+fn a_batch_takes_just_its_own_elements() {
+    let pair = METRE.of([1.0, 2.0]);
+    let (ty, rows) = (pair.ty(), pair.ty().unstack(&pair).unwrap());
+    assert_eq!(show(&ty.stack(&rows).unwrap()), "[1. 2.] m");
+    let refusal = |elements: &[Value]| ty.stack(elements).unwrap_err().message().to_owned();
+    assert_eq!(refusal(&rows[..1]), "expected 2 elements for f64[2], found 1");
+    assert_eq!(refusal(&[1.0.into(), 2.into()]), "element 1: expected f64[], found ~i64[]");
+    assert_eq!(ty.unstack(&rows[0]).unwrap_err().kind(), ErrorKind::Type);
+}
+
+#[test]
 fn a_missing_or_second_rule_is_an_error() {
     assert_fails(ErrorKind::MissingRule, &["text", "`*`", "register_mul"], || text("a") * 2.0);
     assert_fails(ErrorKind::MissingRule, &["text", "`*`", "register_mul"], || {
