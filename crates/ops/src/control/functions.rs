@@ -9,6 +9,7 @@ use tanjit_math::{DType, OperandType, Scalar};
 
 use super::nested::types_of;
 use super::{bind_checkpoint, bind_scan, bind_switch, bind_while};
+use crate::define::{DTypes, promote};
 use crate::primitives::convert::convert_to;
 use crate::{Array, lax};
 
@@ -119,10 +120,12 @@ pub fn fori_loop<C: Flatten>(
         check_index("fori_loop", "a bound", bound).or_raise();
     }
     let counter = start.operand_type().promote(end.operand_type());
-    let start = convert_to(&start, counter).or_raise();
+    let bounds = promote(&[start, end], DTypes::INT).map_err(|error| error.context("fori_loop"));
+    let bounds = bounds.or_raise();
+    let (start, end) = (convert_to(&bounds[0], counter).or_raise(), &bounds[1]);
     let mut step = |(i, carry): (Array, C::Tree)| (&i + 1, step(i, carry));
     let Some((first, last)) = start.to_host().ok().zip(end.to_host().ok()) else {
-        return while_loop(|(i, _)| i.lt(&end), step, (start, init)).1;
+        return while_loop(|(i, _)| i.lt(end), step, (start, init)).1;
     };
     let steps = last.element(&[]).to_i128() - first.element(&[]).to_i128();
     scan_steps(|state| (step(state), ()), (start, init), steps.max(0) as usize).0.1

@@ -259,6 +259,11 @@ fn mistakes_name_the_loop() {
         while_loop(|x| x.gt(0), |x| x - 1, &xs)
     });
     assert_fails(ErrorKind::Type, &["fori_loop", "integer"], || fori_loop(0, 2.5, |_, x| x, &x));
+    for (start, end) in [(Array::scalar(0i8), 300.into()), ((-1).into(), Array::scalar(3u8))] {
+        assert_fails(ErrorKind::Value, &["fori_loop", "fit"], || {
+            fori_loop(start, end, |_, x| x, &x)
+        });
+    }
     assert_fails(ErrorKind::Tracer, &["`scan`"], || {
         scan(|c, row| (c + row.sum().item::<f64>(), ()), &x, &xs)
     });
