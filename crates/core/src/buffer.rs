@@ -61,7 +61,7 @@ impl Buffer {
     ///
     /// # Safety
     /// The `len` bytes at `start` must be initialized, and stay valid and unchanged for as long as
-    /// `owner` lives.
+    /// `owner` lives. If they become an array, they must be aligned for its dtype.
     pub unsafe fn foreign(start: NonNull<u8>, len: usize, owner: impl Any + Send + Sync) -> Self {
         Self { start, len, owner: Owner::Foreign { _keep_alive: Box::new(owner) } }
     }

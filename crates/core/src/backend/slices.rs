@@ -5,7 +5,9 @@ use std::marker::PhantomData;
 use tanjit_math::{DType, Element};
 
 use super::Compiled;
-use crate::{Buffer, Closure, Result, Type, Value, Values, ensure, error, is_debugging_nans};
+use crate::{
+    Buffer, Closure, Result, Type, Value, Values, ensure, error, is_debugging_nans, untraced,
+};
 
 /// The elements of an argument in row-major order, made from a slice, an array or a `Vec`.
 #[derive(Clone, Copy, Debug)]
@@ -52,7 +54,7 @@ impl<'a> Output<'a> {
 #[inline]
 fn check_fit(ty: &Type, dtype: DType, bytes: usize) -> Result<()> {
     let array = ty.array()?;
-    let fits = array.dtype() == dtype && array.bytes()? == bytes;
+    let fits = array.dtype() == dtype && array.size().saturating_mul(dtype.size()) == bytes;
     ensure!(fits, Type, "expected the elements of {ty}, found {} of {dtype}", bytes / dtype.size());
     Ok(())
 }
@@ -157,7 +159,8 @@ pub(super) fn run_on_copies(
         Value::from_buffer(ty.array()?.clone(), Buffer::copy_of(bytes)?)
     };
     let copies = function.argument_types().zip(arguments).enumerate().map(copy);
-    let values = run(function.inputs(copies.collect::<Result<Vec<_>>>()?))?;
+    let inputs = function.inputs(copies.collect::<Result<Vec<_>>>()?);
+    let values = untraced(|| run(inputs))?;
     for (number, (value, result)) in values.iter().zip(results).enumerate() {
         let target = result.address(value.ty());
         let target = target.map_err(|error| error.context(format_args!("result {number}")))?;

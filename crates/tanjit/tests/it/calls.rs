@@ -71,6 +71,20 @@ fn slices_are_read_and_written_from_many_threads() {
 }
 
 #[test]
+fn a_call_on_slices_runs_at_once_inside_a_trace() {
+    on_every_backend(|| {
+        let doubled = jit(|x: Array| fori_loop(0, 3, |_, y| 2 * y, x));
+        let compiled = doubled.lower(sample(&[1])).unwrap().compile().unwrap();
+        let outer = jit(|(): ()| {
+            let mut y = [0.0];
+            compiled.call_into(&[(&[1.5]).into()], &mut [(&mut y).into()]).unwrap();
+            assert_eq!(y, [12.0]);
+        });
+        assert!(outer.lower(()).unwrap().graph.equations().is_empty());
+    });
+}
+
+#[test]
 fn a_slice_that_does_not_fit_is_named() {
     on_every_backend(|| {
         let compiled = jit(|x: Array| x.sum()).lower(sample(&[2])).unwrap().compile().unwrap();
