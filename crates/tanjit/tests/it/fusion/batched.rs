@@ -1,0 +1,55 @@
+//! Loops over a batch that run tile by tile.
+
+use tanjit::prelude::*;
+
+use super::{compiled, samples};
+use crate::support::{assert_within, sample};
+
+#[test]
+fn a_batched_loop_runs_tile_by_tile() {
+    let orbit = |(y, k): &(Array, Array)| {
+        let step = |(y, t): (Array, Array), _: Array| {
+            let y = stack([y.at(1).sin(), y.at(0) * k + &t, y.sum() * 0.3], 0);
+            ((y.clone(), t + 0.1), y)
+        };
+        scan(step, (y, Array::scalar(0.0)), Array::arange(20, DType::I32))
+    };
+    let f = |x: &[Array]| {
+        let ((last, _), path) = vmap(orbit)(&(x[0].clone(), x[1].clone()));
+        vec![last, path]
+    };
+    let found = compiled(f, samples(&[&[1001, 3], &[1001]]));
+    assert!(found.kernels <= 3 && found.scratch_bytes > 0, "{found}");
+    let (y, k) = (sample(&[1001, 3]), sample(&[1001]));
+    let paths = f(&[y.clone(), k.clone()]);
+    for lane in [0, 63, 64, 990, 1000] {
+        let ((last, _), path) = orbit(&(y.at(lane), k.at(lane)));
+        assert_within((paths[0].at(lane), paths[1].at(lane)), (last, path), 1e-12);
+    }
+}
+
+#[test]
+fn a_tile_stops_with_its_own_lanes_only_if_they_then_rest() {
+    let (is_odd, x) = (|n: &Array| (n & 1).equal(1), Array::arange(5000, DType::I32) + 1);
+    let collatz = |(n, k): (Array, Array)| (where_(is_odd(&n), &n * 3 + 1, &n >> 1), k + 1);
+    let steps =
+        |n: &Array| while_loop(|(n, _): &(Array, Array)| n.gt(1), collatz, (n, n.zeros_like())).1;
+    let found = compiled(|x| vec![vmap(steps)(&x[0])], vec![x.clone()]);
+    assert!(found.parallel_kernels == 1 && found.workspace_bytes < 2 * 5000 * 4, "{found}");
+    let count = |n: i32| {
+        std::iter::successors(Some(n), |&n| {
+            (n > 1).then_some(if n % 2 == 1 { 3 * n + 1 } else { n / 2 })
+        })
+    };
+    assert_eq!(
+        vmap(steps)(&x),
+        Array::from_fn(&[5000], |i| count(i[0] as i32 + 1).count() as i32 - 1)
+    );
+
+    // Here every lane goes on until the last has stopped.
+    let together = while_loop(|x: &Array| x.gt(0).any(), |x| x - 100, &x);
+    assert_eq!(together, &x - 5000);
+    let other_flag =
+        while_loop(|x: &Array| x.gt(0).any(), |x| where_(x.gt(-150), &x - 100, &x), &x);
+    assert_eq!(other_flag.at(0).item::<i32>(), -199);
+}
