@@ -52,7 +52,7 @@ pub fn assert_within<X: Flatten>(found: X, expected: impl Flatten<Tree = X::Tree
         );
         for (a, b) in found.scalars().zip(expected.scalars()) {
             let (a, b) = (a.to_complex(), b.to_complex());
-            let close = a == b || (a - b).norm() <= tolerance * b.norm().max(1.0);
+            let close = a == b || b.is_finite() && (a - b).norm() <= tolerance * b.norm().max(1.0);
             assert!(close, "found {found}, expected {expected}");
         }
     }
