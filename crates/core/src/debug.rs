@@ -5,8 +5,8 @@ mod nans;
 
 pub use self::compiles::{CompileLog, Description, log_compiles, replace_compile_log};
 pub(crate) use self::compiles::{Signature, compile_log, describe};
-pub use self::nans::{debug_nans, is_debugging_nans, replace_debug_nans};
-pub(crate) use self::nans::{holds_nan, run};
+pub use self::nans::{as_one_operation, debug_nans, is_debugging_nans, replace_debug_nans};
+pub(crate) use self::nans::{run, run_operation};
 
 /// Whether an environment variable is set to anything but a word for no.
 fn is_switched_on(variable: &str) -> bool {

@@ -47,8 +47,8 @@ pub use self::backend::{
 pub use self::blocking::{BlockingHook, blocking, set_blocking_hook};
 pub use self::buffer::{Buffer, DeviceBuffer};
 pub use self::debug::{
-    CompileLog, Description, debug_nans, is_debugging_nans, log_compiles, replace_compile_log,
-    replace_debug_nans,
+    CompileLog, Description, as_one_operation, debug_nans, is_debugging_nans, log_compiles,
+    replace_compile_log, replace_debug_nans,
 };
 pub use self::domain::{AVal, ArrayOperations, LinkedArrays};
 pub use self::error::{Error, ErrorKind, OrRaise, Result, catch};

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::fmt;
 use std::ptr::NonNull;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use smallvec::SmallVec;
 use tanjit_math::Scalar;
@@ -121,6 +121,11 @@ impl Value {
     /// What this value and its clones share, for as long as one of them lives.
     pub(crate) fn identity(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
+    }
+
+    /// What tells later whether this value or a clone of it still lives.
+    pub(crate) fn watch(&self) -> Weak<dyn Any> {
+        Arc::<Typed>::downgrade(&self.0)
     }
 
     /// The elements, if they are in host memory. [`to_host`](Self::to_host) brings them there.

@@ -71,7 +71,10 @@ functions! {
     /// `x * log(1 + y)`, which is 0 where `x` is, unless `y` is NaN.
     xlog1py |x, y| x * where_(x.equal(0) & (y.le(-1) | y.is_infinite()), 0, y).log1p() + 0.0;
     /// `-x * log(x)`, which is 0 at 0 and minus infinity below.
-    entr |x| where_(x.lt(0), f64::NEG_INFINITY, 0.0 - xlogy(x, x));
+    entr |x| {
+        let inside = where_(x.lt(0), 1, x);
+        where_(x.lt(0), f64::NEG_INFINITY, 0.0 - xlogy(&inside, &inside))
+    };
     /// `p * log(p / q)`, which is 0 where `p` is, and infinite outside the domain.
     rel_entr |p, q| {
         let is_inside = p.gt(0) & q.gt(0);

@@ -9,8 +9,8 @@ use super::{Backend, Executable, backend_for, compile, identity, identity_for};
 use crate::cache::Cache;
 use crate::trace::check_concrete;
 use crate::{
-    Graph, Primitive, Result, Source, Value, Values, bind_shared, current_mode, debug, debug_nans,
-    is_debugging_nans, is_tracing, trace, trace_at, with_source,
+    Graph, Primitive, Result, Source, Value, Values, bind_shared, current_mode, debug, is_tracing,
+    trace, trace_at, with_source,
 };
 
 struct Program {
@@ -62,11 +62,8 @@ pub(crate) fn run_primitive(
         }
     };
     let arguments: Values = inputs.iter().copied().cloned().collect();
-    // An operation on its own may pass a NaN on: `where` has to get one somehow.
-    let outputs = match is_debugging_nans() && debug::holds_nan(&arguments)? {
-        true => debug_nans(false, || program.executable.run(arguments)),
-        false => debug::run(&*program.executable, &program.graph, &program.backend, arguments),
-    };
+    let outputs =
+        debug::run_operation(&*program.executable, &program.graph, &program.backend, arguments);
     // The program remembers the line that first needed it, which may be another.
     outputs.map_err(|error| error.moved_to(source))
 }

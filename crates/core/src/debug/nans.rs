@@ -1,17 +1,29 @@
 //! `debug_nans`: checks the results of each program that runs.
 
-use std::cell::Cell;
-use std::sync::Arc;
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::sync::{Arc, Weak};
 
 use tanjit_math::DType;
 
 use super::is_switched_on;
 use crate::domain::arrays;
 use crate::scope::OnExit;
-use crate::{Backend, Executable, Graph, Result, Value, Values, ensure, with_backend};
+use crate::{
+    Backend, Error, ErrorKind, Executable, Graph, Result, Source, Value, Values, error,
+    with_backend,
+};
 
 thread_local! {
     static ENABLED: Cell<bool> = Cell::new(is_switched_on("TANJIT_DEBUG_NANS"));
+    static SUSPECTS: RefCell<Option<Suspects>> = const { RefCell::new(None) };
+}
+
+/// The NaNs among the steps of [`as_one_operation`] so far.
+#[derive(Default)]
+struct Suspects {
+    first: Option<Error>,
+    holders: Vec<Weak<dyn Any>>,
 }
 
 /// Runs `f`. If `enabled`, an operation or a compiled function whose result holds a NaN then fails
@@ -42,6 +54,23 @@ pub fn is_debugging_nans() -> bool {
     ENABLED.get()
 }
 
+/// Runs `f`, the steps of what is one operation to the user. [`debug_nans`] then minds a NaN only
+/// if a value that holds one outlives `f`, so a formula may select one away.
+#[inline]
+pub fn as_one_operation<T>(f: impl FnOnce() -> Result<T>) -> Result<T> {
+    if !is_debugging_nans() || SUSPECTS.with_borrow(Option::is_some) {
+        return f();
+    }
+    SUSPECTS.set(Some(Suspects::default()));
+    let _close = OnExit(|| SUSPECTS.set(None));
+    let result = f()?;
+    let Suspects { first, holders } = SUSPECTS.take().unwrap_or_default();
+    match first.filter(|_| holders.iter().any(|holder| holder.strong_count() > 0)) {
+        Some(error) => Err(error.moved_to(Source::current())),
+        None => Ok(result),
+    }
+}
+
 /// Runs what `backend` made of `graph`. An equal graph may have other sources, so `graph` is the one
 /// that the caller traced.
 #[inline]
@@ -58,6 +87,20 @@ pub(crate) fn run(
     }
 }
 
+/// [`run`] for a graph of one operation, which may pass a NaN on: `where` has to get one somehow.
+#[inline]
+pub(crate) fn run_operation(
+    executable: &dyn Executable,
+    graph: &Graph,
+    backend: &Arc<dyn Backend>,
+    arguments: Values,
+) -> Result<Values> {
+    if is_debugging_nans() && holds_nan(&arguments)? {
+        return judge(debug_nans(false, || executable.run(arguments))?, None);
+    }
+    run(executable, graph, backend, arguments)
+}
+
 #[cold]
 fn run_checked(executable: &dyn Executable, graph: &Graph, arguments: Values) -> Result<Values> {
     // Effects must not be repeated, so their program is tracked from the start.
@@ -66,19 +109,35 @@ fn run_checked(executable: &dyn Executable, graph: &Graph, arguments: Values) ->
     }
     // What runs on the host runs programs of its own, whose results are not the user's.
     let results = debug_nans(false, || executable.run(arguments.clone()))?;
-    if holds_nan(&results)? {
-        let tracked = arrays()?.run_tracking_nans(graph, &arguments)?;
-        ensure!(
-            holds_nan(&tracked)?,
+    if !holds_nan(&results)? {
+        return Ok(results);
+    }
+    let fault = match arrays()?.run_tracking_nans(graph, &arguments) {
+        Ok(tracked) if holds_nan(&tracked)? => None,
+        Ok(_) => Some(error!(
             Nan,
             "a result holds a NaN that is not there when each operation is checked. It depends on \
              the order of a sum, or on a fast-math mode"
-        );
+        )),
+        Err(error) if error.kind() == ErrorKind::Nan => Some(error),
+        Err(error) => return Err(error),
+    };
+    judge(results, fault)
+}
+
+/// Fails with the `fault` of `results`, or inside [`as_one_operation`] leaves that to its end.
+#[cold]
+fn judge(results: Values, fault: Option<Error>) -> Result<Values> {
+    let Some(mut suspects) = SUSPECTS.take() else { return fault.map_or(Ok(results), Err) };
+    suspects.first = suspects.first.or(fault);
+    for result in &results {
+        suspects.holders.extend(holds_nan([result])?.then(|| result.watch()));
     }
+    SUSPECTS.set(Some(suspects));
     Ok(results)
 }
 
-pub(crate) fn holds_nan<'a>(values: impl IntoIterator<Item = &'a Value>) -> Result<bool> {
+fn holds_nan<'a>(values: impl IntoIterator<Item = &'a Value>) -> Result<bool> {
     for value in values {
         let Some(ty) = value.ty().representation() else { continue };
         if !ty.dtype().is_inexact() {

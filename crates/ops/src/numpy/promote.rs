@@ -1,6 +1,8 @@
 //! Brings operands to one dtype and one shape.
 
-use tanjit_core::{Error, OrRaise, Result, Shape, Source, catch, ensure, error, with_source};
+use tanjit_core::{
+    Error, OrRaise, Result, Shape, Source, as_one_operation, catch, ensure, error, with_source,
+};
 use tanjit_math::{DType, OperandType};
 
 use crate::define::{DTypes, List};
@@ -13,7 +15,7 @@ use crate::{Array, lax};
 #[track_caller]
 pub fn wrapper<T>(body: impl FnOnce() -> Result<T>) -> T {
     let source = Source::current();
-    with_source(source, || catch(body)).flatten().or_raise()
+    with_source(source, || as_one_operation(|| catch(body).flatten())).or_raise()
 }
 
 /// Puts the name of an operation and the types of its operands before an error.

@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 
 use tanjit::extend::Source;
 use tanjit::prelude::*;
-use tanjit::{ErrorKind, catch, debug, debug_nans, log_compiles, with_mode};
+use tanjit::{ErrorKind, catch, debug, debug_nans, log_compiles, special, with_mode};
 
 use crate::support::{assert_close, number, on_every_backend};
 
@@ -43,6 +43,19 @@ fn a_nan_that_is_selected_away_is_no_fault() {
     on_every_backend(|| {
         let f = jit(|x: Array| where_(x.gt(0.0), x.sqrt(), 0.0));
         assert_eq!(debug_nans(true, || f(Array::from([-1.0, 4.0]))), Array::from([0.0, 2.0]));
+    });
+}
+
+#[test]
+fn a_function_of_the_library_is_judged_by_its_result() {
+    on_every_backend(|| {
+        let (x, none) = (Array::from([-1.0, 0.0]), Array::from([f64::NEG_INFINITY; 2]));
+        debug_nans(true, || {
+            assert_eq!(logaddexp(&none, &none), none);
+            assert_eq!(special::entr(&x), Array::from([f64::NEG_INFINITY, 0.0]));
+            assert_eq!(special::gammainc(0.5, f64::INFINITY).item::<f64>(), 1.0);
+        });
+        assert_blames("`log(f64[2])` made a NaN", "xlogy(2.0", || special::xlogy(2.0, &x));
     });
 }
 
