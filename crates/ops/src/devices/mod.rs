@@ -20,7 +20,7 @@ use crate::Array;
 /// arguments are [split](Self::split), XLA divides the work and adds the communication.
 ///
 /// ```no_run
-/// # use tanjit::{Array, devices::Devices};
+/// # use tanjit::{Array, backend::Devices};
 /// let devices = Devices::open("cpu,cpu_device_count=4")?;
 /// let x = devices.split(Array::from([1.0, 2.0, 3.0, 4.0]), 0)?;
 /// assert_eq!(x.square().sum().item::<f64>(), 30.0);
