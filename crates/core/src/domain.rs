@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use tanjit_math::DType;
 
-use crate::key::impl_key_traits;
 use crate::stack::{stack_arrays, unstack_array};
 use crate::{
     ArrayType, Backend, Batched, Error, Graph, Key, Kind, Result, Shape, Type, Value, Values,
@@ -81,7 +80,7 @@ pub trait AVal: Key + Display {
     }
 }
 
-impl_key_traits!(dyn AVal);
+tanjit_math::impl_key_traits!(dyn AVal);
 
 fn missing(aval: &(impl AVal + ?Sized), method: &str) -> Error {
     error!(MissingRule, "the type {aval} does not support this: implement `AVal::{method}` for it")

@@ -19,7 +19,6 @@ mod domain;
 mod error;
 mod graph;
 mod interrupt;
-mod key;
 mod limits;
 mod list;
 mod operator;
@@ -39,6 +38,8 @@ mod value;
 pub use inventory;
 pub use smallvec::smallvec;
 
+pub use tanjit_math::Key;
+
 pub use self::api::*;
 pub use self::backend::{
     Backend, Compiled, Executable, Input, Interpreter, Output, Stage, backend_for, current_backend,
@@ -54,7 +55,6 @@ pub use self::domain::{AVal, ArrayOperations, LinkedArrays};
 pub use self::error::{Error, ErrorKind, OrRaise, Result, catch};
 pub use self::graph::{Atom, Equation, Graph, Literal, Var};
 pub use self::interrupt::{check_interrupt, with_interrupt};
-pub use self::key::Key;
 pub use self::limits::{MAX_OPERATIONS, check_memory};
 pub use self::list::ListType;
 pub use self::operator::*;

@@ -4,7 +4,6 @@ use std::any::{Any, TypeId};
 use std::cell::Cell;
 use std::marker::PhantomData;
 
-use crate::key::impl_key_traits;
 use crate::{Closure, Error, Graph, Key, Result, Type, Types, Value, Values, error};
 
 /// An operation. The fields of the implementing type are its parameters, so derive `Debug`,
@@ -93,7 +92,7 @@ pub trait Primitive: Key {
     }
 }
 
-impl_key_traits!(dyn Primitive);
+tanjit_math::impl_key_traits!(dyn Primitive);
 
 impl dyn Primitive {
     /// The rule of type `R`, such as `dyn JvpRule`, if the primitive offers one.

@@ -1,10 +1,6 @@
 //! Node types that other crates define.
 
-use std::any::Any;
-use std::fmt::Debug;
-use std::hash::{Hash, Hasher};
-
-use tanjit_math::Scalar;
+use tanjit_math::{Key, Scalar};
 
 use crate::{Expr, Result, Type};
 
@@ -14,7 +10,7 @@ use crate::{Expr, Result, Type};
 /// beside it, so every pass reaches them without knowing the type. A node must be pure, and a pass
 /// must replace it before code is generated; see
 /// [`mutate_custom`](crate::ExprMutator::mutate_custom).
-pub trait CustomNode: Payload {
+pub trait CustomNode: Key {
     /// The type of the node with these operands, or why they do not fit.
     fn infer_type(&self, operands: &[Expr]) -> Result<Type>;
 
@@ -22,24 +18,5 @@ pub trait CustomNode: Payload {
     /// node has no such meaning.
     fn evaluate(&self, _operands: &[Scalar]) -> Option<Scalar> {
         None
-    }
-}
-
-/// Equality and hashing behind `dyn`, implemented for every type that has them.
-pub trait Payload: Any + Debug + Send + Sync {
-    /// Whether `other` has the same type and value.
-    fn equals(&self, other: &dyn Any) -> bool;
-
-    /// Hashes the type and the value.
-    fn hash_into(&self, state: &mut dyn Hasher);
-}
-
-impl<T: Any + Debug + Eq + Hash + Send + Sync> Payload for T {
-    fn equals(&self, other: &dyn Any) -> bool {
-        other.downcast_ref() == Some(self)
-    }
-
-    fn hash_into(&self, mut state: &mut dyn Hasher) {
-        (self.type_id(), self).hash(&mut state);
     }
 }

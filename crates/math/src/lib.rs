@@ -16,7 +16,9 @@ mod encoding;
 mod error;
 mod eval;
 mod format;
+#[doc(hidden)]
 pub mod formula;
+mod key;
 mod mode;
 mod op;
 mod predicate;
@@ -29,6 +31,7 @@ pub use error::Error;
 pub use eval::fma;
 pub use format::{Finfo, FloatFormat, Specials};
 pub use half::{bf16, f16};
+pub use key::Key;
 pub use mode::Mode;
 pub use num_complex::{Complex, Complex32, Complex64};
 pub use op::{BinaryOp, UnaryOp};

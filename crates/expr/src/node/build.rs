@@ -1,10 +1,8 @@
 //! The type-checking constructors.
 
-use std::fmt::Debug;
-use std::hash::Hash;
 use std::sync::Arc;
 
-use tanjit_math::{DType, Mode, Scalar};
+use tanjit_math::{DType, Key, Mode, Scalar};
 
 use super::Data;
 use super::parts::*;
@@ -143,7 +141,7 @@ impl Expr {
     }
 
     /// An [`OpaqueExpr`], which is compared, hashed and printed as `value` is.
-    pub fn opaque<T: Debug + Eq + Hash + Send + Sync + 'static>(value: T) -> Self {
+    pub fn opaque(value: impl Key) -> Self {
         Self::with_type(Data::OpaqueExpr(OpaqueExpr(Arc::new(value))), Type::Opaque)
     }
 

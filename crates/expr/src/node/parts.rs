@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use tanjit_math::{DType, Mode};
+use tanjit_math::{DType, Key, Mode};
 
-use crate::custom::Payload;
 use crate::{BinaryKind, Buffer, CustomNode, Expr, Intrinsic, Op, OpTag, PrimExpr, Var};
 
 /// One index for each axis of a buffer.
@@ -190,7 +189,7 @@ pub struct GenericConst {
 
 /// A Rust value that the language carries without looking inside.
 #[derive(Clone, Debug)]
-pub struct OpaqueExpr(pub(crate) Arc<dyn Payload>);
+pub struct OpaqueExpr(pub(crate) Arc<dyn Key>);
 
 impl OpaqueExpr {
     /// The value, if it is exactly a `T`.

@@ -25,6 +25,8 @@ impl<T: Any + Debug + Eq + Hash + Send + Sync> Key for T {
 }
 
 /// Implements `Eq` and `Hash` for the trait object of a subtrait of [`Key`].
+#[doc(hidden)]
+#[macro_export]
 macro_rules! impl_key_traits {
     ($object:ty) => {
         impl PartialEq for $object {
@@ -42,6 +44,5 @@ macro_rules! impl_key_traits {
         }
     };
 }
-pub(crate) use impl_key_traits;
 
 impl_key_traits!(dyn Key);
