@@ -28,6 +28,7 @@ impl Isa {
     ];
 
     /// The fastest instruction set that this machine runs.
+    #[doc(hidden)]
     pub fn detect() -> Result<Self> {
         let fastest = Self::ALL.iter().copied().rfind(|isa| isa.is_supported());
         fastest.map_or_else(|| Self::Portable.require(), Ok)
@@ -39,6 +40,7 @@ impl Isa {
     }
 
     /// Itself if this machine runs it, and else the reason why not.
+    #[doc(hidden)]
     pub fn require(self) -> Result<Self> {
         match self {
             #[cfg(portable)]
@@ -51,6 +53,7 @@ impl Isa {
     }
 
     /// The size of a vector register.
+    #[doc(hidden)]
     pub const fn vector_bytes(self) -> usize {
         match self {
             Self::Avx2 => 32,
@@ -60,6 +63,7 @@ impl Isa {
     }
 
     /// The number of vector registers.
+    #[doc(hidden)]
     pub const fn vector_registers(self) -> usize {
         match self {
             Self::Portable if cfg!(target_arch = "aarch64") => 32,

@@ -16,8 +16,7 @@ use crate::{Expr, Kind, PrimExpr, PrimType, Result};
 /// [alias](Self::aliases). `==` also asks for the same base, offset, dtype and shape.
 ///
 /// ```
-/// use tanjit_expr::{Buffer, DType, PrimExpr, Var};
-///
+/// # use tanjit_expr::{Buffer, DType, PrimExpr, Var};
 /// let workspace = Var::new("workspace", DType::U64);
 /// let a = Buffer::new("a", DType::F32, &[3, 64], &workspace, 256);
 /// let row = a.load([PrimExpr::index(2), PrimExpr::ramp(0, 1, 8)]);
@@ -180,7 +179,8 @@ impl Buffer {
         for ty in indices.iter().map(PrimExpr::ty) {
             ensure!(
                 ty == PrimType::INDEX || ty == PrimType::INDEX.with_lanes(lanes),
-                "an index of {name} must be an i64 of 1 or {lanes} lanes, found {ty}"
+                "an index of {name} must be an i64, scalar or with the lanes of the access, \
+                 found {ty}"
             );
         }
         if let Some(mask) = mask {

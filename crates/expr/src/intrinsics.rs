@@ -13,7 +13,8 @@ macro_rules! intrinsics {
     ($($variant:ident $name:ident $signature:literal $(.$option:ident($($value:expr)?))*;)*) => {
         /// Which intrinsic an [`Op`] is.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub enum Intrinsic {
+        #[non_exhaustive]
+pub enum Intrinsic {
             $(#[doc = concat!("[`", stringify!($name), "()`], of ", $signature, ".")] $variant,)*
         }
 
@@ -138,6 +139,7 @@ fn high_half(a: Scalar, b: Scalar) -> Scalar {
 }
 
 /// The scalar function of a [`patch`], carried in an `OpaqueExpr`.
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
 pub struct Routine(pub extern "C" fn(u64, u64) -> u64);
 

@@ -30,7 +30,7 @@ pub use tanjit_math::{DType, Mode, Scalar};
 pub use buffer::Buffer;
 pub use custom::CustomNode;
 pub use error::{Error, ErrorKind, Result};
-pub use eval::{Evaluator, Lanes, Memory, Value};
+pub use eval::{Evaluator, Lanes, Memory};
 pub use flags::Flags;
 pub use function::{Function, Module};
 pub use intrinsics::Intrinsic;
@@ -44,6 +44,7 @@ pub use node::{
     TensorRegion, Tuple, TupleGetItem, Unary,
 };
 pub use op::{Evaluate, InferType, Normalizer, Op, OpDef, OpTag};
+#[doc(hidden)]
 pub use stack::with_stack;
 pub use stmt::{Assign, Binding, Combiner, For, ForKind, If, Reduce, Stmt, StmtKind, Store};
 pub use types::{PrimType, TensorType, Type};

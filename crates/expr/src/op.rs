@@ -35,8 +35,7 @@ pub enum OpTag {
 /// The definition of an operation. It lives in a `static`, so nothing runs at start-up.
 ///
 /// ```
-/// use tanjit_expr::{DType, Mode, Op, OpDef, Var};
-///
+/// # use tanjit_expr::{DType, Mode, Op, OpDef, Var};
 /// // Taking the positive part twice is taking it once.
 /// static RELU: OpDef = OpDef::new("demo.relu", |_, args| Ok(args[0].ty().clone()))
 ///     .normalizer(|op, args, _| {
@@ -68,7 +67,7 @@ impl OpDef {
     }
 
     /// Says what the operation is. A math tag also gives it its meaning in the evaluator.
-    pub const fn tag(self, tag: OpTag) -> Self {
+    pub(crate) const fn tag(self, tag: OpTag) -> Self {
         Self { tag, ..self }
     }
 

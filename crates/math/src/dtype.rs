@@ -64,8 +64,7 @@ impl IntType {
 /// number is its real part followed by its imaginary part.
 ///
 /// ```
-/// use tanjit_math::DType;
-///
+/// # use tanjit_math::DType;
 /// let dtype: DType = "pxr24".parse()?;
 /// assert_eq!((dtype.bits(), dtype.size()), (24, 4));
 /// # Ok::<(), tanjit_math::Error>(())

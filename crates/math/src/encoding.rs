@@ -56,6 +56,7 @@ pub(crate) fn power_of_two(exponent: i32) -> f64 {
 
 impl FloatFormat {
     /// The sign bit of an encoding; 0 in a format without one.
+    #[doc(hidden)]
     pub const fn sign_mask(self) -> u64 {
         match self.specials() {
             Specials::PowersOfTwo => 0,
@@ -64,11 +65,13 @@ impl FloatFormat {
     }
 
     /// The exponent and significand bits of an encoding.
+    #[doc(hidden)]
     pub const fn magnitude_mask(self) -> u64 {
         (1 << (self.p() + self.e())) - 1
     }
 
     /// The encoding of the greatest finite value.
+    #[doc(hidden)]
     pub const fn max_encoding(self) -> u64 {
         self.magnitude_mask()
             - match self.specials() {

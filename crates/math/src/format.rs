@@ -7,6 +7,7 @@ use crate::Error;
 
 /// How a format spends its encodings on infinities, NaN and zeros.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[non_exhaustive]
 pub enum Specials {
     /// The greatest exponent holds the infinities and the NaNs, as in IEEE 754.
     Ieee,
@@ -24,8 +25,7 @@ pub enum Specials {
 /// A binary floating-point format. Every value of every format is also an `f64`.
 ///
 /// ```
-/// use tanjit_math::FloatFormat;
-///
+/// # use tanjit_math::FloatFormat;
 /// let format = FloatFormat::new(10, 5)?;
 /// assert_eq!(format, FloatFormat::F16);
 /// assert_eq!(format.finfo().max, 65504.0);

@@ -9,8 +9,7 @@ use crate::Error;
 /// The set of liberties that the compiler may take with one floating-point operation.
 ///
 /// ```
-/// use tanjit_math::Mode;
-///
+/// # use tanjit_math::Mode;
 /// assert_eq!("nnan|ninf".parse(), Ok(Mode::FINITE));
 /// assert_eq!(Mode::from_bits(3), Ok(Mode::FINITE));
 /// assert!(Mode::FAST.contains(Mode::NSZ | Mode::ARCP));

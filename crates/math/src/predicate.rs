@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::fmt;
 
-use crate::{DType, Scalar};
+use crate::Scalar;
 
 /// The outcomes of a comparison that count as true: a mask of equal 1, less 2, greater 4 and
 /// unordered 8.
@@ -95,11 +95,6 @@ impl Predicate {
             None => 8,
         };
         self.mask() & bit != 0
-    }
-
-    /// Bool: every type can be compared.
-    pub const fn result_dtype(self, _operand: DType) -> Option<DType> {
-        Some(DType::Bool)
     }
 
     /// Compares two values of one type.

@@ -6,8 +6,7 @@ use crate::{DType, FloatFormat, IntType};
 /// adopts the other operand's width.
 ///
 /// ```
-/// use tanjit_math::{DType, OperandType};
-///
+/// # use tanjit_math::{DType, OperandType};
 /// let (array, literal) = (OperandType::strong(DType::F32), OperandType::weak(DType::F64));
 /// assert_eq!(array.promote(literal), array);
 /// ```

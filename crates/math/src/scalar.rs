@@ -11,8 +11,7 @@ use crate::{DType, Element};
 /// differs from +0.
 ///
 /// ```
-/// use tanjit_math::{DType, Scalar};
-///
+/// # use tanjit_math::{DType, Scalar};
 /// let third = Scalar::from_f64(DType::BF16, 1.0 / 3.0);
 /// assert_eq!(third.to_f64(), 0.333984375);
 /// assert_eq!(third.to_string(), "0.334");

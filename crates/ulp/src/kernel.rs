@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use tanjit_codegen::{Code, Isa, compile};
 use tanjit_expr::{
-    Buffer, For, ForKind, Function, GlobalVar, Module, PrimExpr, Stmt, StmtKind, Var, math, passes,
+    Buffer, For, Function, GlobalVar, Module, PrimExpr, Stmt, StmtKind, Var, math, passes,
 };
 use tanjit_math::{DType, Element, Mode};
 
@@ -49,7 +49,7 @@ impl<T: Element + Default> Kernel<T> {
         let at = || [PrimExpr::ramp(&i, 1, lanes)];
         let body = Stmt::store(&out, at(), f(&a.load(at()), &b.load(at())));
         let (start, end, step) = (PrimExpr::index(0), length.expr(), lanes as i64);
-        let nest = For { var: i, start, end, step, kind: ForKind::Serial, body };
+        let nest = For::new(i, start, end, step, body);
 
         let body = Stmt::new(StmtKind::For(nest))
             .and_then(|body| passes::expand_math(&body))

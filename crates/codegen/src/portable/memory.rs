@@ -181,7 +181,10 @@ impl Translator<'_> {
         }
     }
 
-    pub(super) fn store(&mut self, Store { buffer, indices, value, mask }: &Store) -> Result<()> {
+    pub(super) fn store(
+        &mut self,
+        Store { buffer, indices, value, mask, .. }: &Store,
+    ) -> Result<()> {
         check_dtype(buffer.dtype())?;
         let access = self.access(buffer, indices, value.lanes())?;
         let mask = mask.as_ref().map(|mask| self.lanes(mask)).transpose()?;

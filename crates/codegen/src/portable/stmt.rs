@@ -38,13 +38,14 @@ impl Translator<'_> {
                 return Ok(false);
             }
             StmtKind::If(branch) => return self.branch(branch),
-            StmtKind::Reduce(_) => return Err(Error::NotLowered("a Reduce".into())),
+
             StmtKind::Evaluate(expr) => self.evaluate(expr)?,
             StmtKind::Return(value) => {
                 let value = self.scalar(value)?;
                 self.b.ins().return_(&[value]);
                 return Ok(false);
             }
+            _ => return Err(Error::NotLowered(format!("`{}`", stmt.to_string().trim_end()))),
         }
         Ok(true)
     }
@@ -117,7 +118,7 @@ impl Translator<'_> {
         Ok(self.resume(exit))
     }
 
-    fn branch(&mut self, If { condition, then, otherwise }: &If) -> Result<bool> {
+    fn branch(&mut self, If { condition, then, otherwise, .. }: &If) -> Result<bool> {
         let condition = self.scalar(condition)?;
         let sides = [self.b.create_block(), self.b.create_block()];
         self.b.ins().brif(condition, sides[0], &[], sides[1], &[]);

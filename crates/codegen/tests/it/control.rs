@@ -43,7 +43,7 @@ fn counted_loops_in_both_directions() {
         let body = [known, [0, 1].map(|k| bounds.load(run_of(k, 1)))].map(|[start, end]| {
             let (var, hash) = (Var::new("i", DType::I64), Var::mutable("hash", DType::I64));
             let body = Stmt::assign(&hash, &hash * 31 + &var);
-            let counted = For { var, start, end, step, kind: ForKind::Serial, body };
+            let counted = For::new(var, start, end, step, body);
             let counted = Stmt::new(StmtKind::For(counted)).unwrap();
             Stmt::block([
                 Stmt::bind(&hash, 7),

@@ -89,7 +89,7 @@ impl Evaluator<'_> {
                 Value::Tuple(mut fields) => return Ok(fields.swap_remove(n.index)),
                 _ => return Err(failure(format!("{} is not a Tuple node", n.tuple))),
             },
-            _ => return Ok(Value::Leaf(expr.clone())),
+            _ => return Ok(Value::Other),
         };
         Ok(Value::Lanes(lanes))
     }

@@ -17,15 +17,13 @@ use crate::{Error, ErrorKind, Expr, Function, GlobalVar, Module, PrimExpr, Resul
 pub type Lanes = SmallVec<[Scalar; 1]>;
 
 /// The value of an [`Expr`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Value {
+#[derive(Clone)]
+enum Value {
     /// Of a scalar or a vector. A region or a function gives its address as a u64.
     Lanes(Lanes),
-    /// Of a tuple.
     Tuple(Vec<Value>),
-    /// Of a leaf that stands for itself, such as a string.
-    Leaf(Expr),
+    /// Of a leaf that only stands for itself, such as a string.
+    Other,
 }
 
 type Host<'a> = Box<dyn FnMut(&[u64], &mut Memory) -> Result<u64> + 'a>;
@@ -34,8 +32,7 @@ type Host<'a> = Box<dyn FnMut(&[u64], &mut Memory) -> Result<u64> + 'a>;
 /// against. An unbound variable or an access outside an allocation is an error.
 ///
 /// ```
-/// use tanjit_expr::{Buffer, DType, Evaluator, PrimExpr, Scalar, Var};
-///
+/// # use tanjit_expr::{Buffer, DType, Evaluator, PrimExpr, Scalar, Var};
 /// let mut evaluator = Evaluator::default();
 /// let p = Var::new("p", DType::U64);
 /// let address = evaluator.memory.allocate_values([1.0f32, 2.0, 3.0]);
@@ -101,12 +98,6 @@ impl<'a> Evaluator<'a> {
     pub fn eval(&mut self, expr: &PrimExpr) -> Result<Lanes> {
         self.begin_statement();
         self.lanes(expr)
-    }
-
-    /// The value of any expression.
-    pub fn eval_expr(&mut self, expr: &Expr) -> Result<Value> {
-        self.begin_statement();
-        self.value(expr)
     }
 
     /// Runs a statement, and gives the value of the `Return` that ended it, if one did.

@@ -5,9 +5,8 @@
 //! or an intrinsic where the language has one. A scalar operand is broadcast beside a vector.
 //!
 //! ```
-//! use tanjit_expr::{DType, Mode, Var, math};
-//! use tanjit_math::BinaryOp::Add;
-//!
+//! # use tanjit_expr::{DType, Mode, Var, math};
+//! # use tanjit_math::BinaryOp::Add;
 //! let x = Var::new("x", DType::F32).expr();
 //! let zero = x.like(0.0);
 //! // The sum of -0 and +0 is +0, so only `nsz` lets the addition go.

@@ -109,9 +109,8 @@ macro_rules! stmt_hooks {
 /// depends on context uses [`isolated`](Self::isolated) or [`MutatorState::without_sharing`].
 ///
 /// ```
-/// use tanjit_expr::{Binary, DType, ExprMutator, Mutated, MutatorState, Node, PrimExpr, Var};
-/// use tanjit_expr::UnchangedOr::Changed;
-///
+/// # use tanjit_expr::{Binary, DType, ExprMutator, Mutated, MutatorState, Node, PrimExpr, Var};
+/// # use tanjit_expr::UnchangedOr::Changed;
 /// #[derive(Default)]
 /// struct DropTimesOne(MutatorState);
 ///

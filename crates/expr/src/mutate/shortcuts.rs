@@ -6,6 +6,7 @@ use crate::{Expr, Flags, Result, Stmt, Var};
 
 /// When [`structural_map`] calls its closure on a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Order {
     /// Before the children. A replacement is final: the walk does not enter it.
     Pre,
@@ -16,8 +17,7 @@ pub enum Order {
 /// Rewrites every expression in `value` with `f`, once for each distinct node.
 ///
 /// ```
-/// use tanjit_expr::{DType, Order, PrimExpr, Var, structural_map};
-///
+/// # use tanjit_expr::{DType, Order, PrimExpr, Var, structural_map};
 /// let i = Var::new("i", DType::I64);
 /// let doubled = structural_map(&(&i * 3 + 1), Order::Post, |expr| {
 ///     Ok(expr.as_i64().map(|n| PrimExpr::index(2 * n).into()).into())
@@ -61,8 +61,7 @@ impl ExprMutator for Map<'_> {
 /// Replaces the free uses of variables, all at once. A replacement may be of another type.
 ///
 /// ```
-/// use tanjit_expr::{DType, PrimExpr, Var, substitute};
-///
+/// # use tanjit_expr::{DType, PrimExpr, Var, substitute};
 /// let i = Var::new("i", DType::I64);
 /// let lanes = substitute(&(&i * 3), [(&i, PrimExpr::ramp(0, 1, 4))])?;
 /// assert_eq!(lanes.to_string(), "ramp(0, 1, 4) * broadcast(3, 4)");
@@ -93,6 +92,7 @@ impl ExprMutator for Substitute {
 
 /// Where a visitor goes next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Walk {
     /// Into the children.
     Descend,
@@ -132,8 +132,7 @@ pub fn visit(value: &impl Mutable, visitor: &mut dyn ExprVisitor) -> bool {
 /// [`visit`] with a closure for [`ExprVisitor::visit_expr`].
 ///
 /// ```
-/// use tanjit_expr::{DType, Var, Walk, for_each_expr};
-///
+/// # use tanjit_expr::{DType, Var, Walk, for_each_expr};
 /// let i = Var::new("i", DType::I64);
 /// let find_i = |expr: &_| if i.as_expr() == expr { Walk::Stop } else { Walk::Descend };
 /// assert!(for_each_expr(&(2 * &i + 1), find_i));

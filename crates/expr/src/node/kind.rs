@@ -67,7 +67,8 @@ macro_rules! define_kinds {
     ) => {
         /// A borrowed view of a node, to match on.
         #[derive(Clone, Copy, Debug)]
-        pub enum Kind<'a> {
+        #[non_exhaustive]
+pub enum Kind<'a> {
             $(#[doc = $doc] $kind(&'a $part),)*
             $(#[doc = $binary_doc] $binary(&'a Binary),)*
             /// a node of another crate's type
@@ -76,14 +77,16 @@ macro_rules! define_kinds {
 
         /// The name of one of the language's own 44 kinds.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub enum ExprKind {
+        #[non_exhaustive]
+pub enum ExprKind {
             $(#[doc = $doc] $kind,)*
             $(#[doc = $binary_doc] $binary,)*
         }
 
         /// The kinds that have two operands of one type.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub enum BinaryKind {
+        #[non_exhaustive]
+pub enum BinaryKind {
             $(#[doc = $binary_doc] $binary,)*
         }
 
@@ -125,7 +128,8 @@ macro_rules! define_kinds {
 }
 with_kinds!(define_kinds);
 
-/// The fields of some kind of node: what a hook's [`Node`](crate::Node) derefs to.
+/// The fields of some kind of node: what a hook's [`Node`](crate::Node) derefs to. Only this
+/// crate implements it.
 pub trait Part {
     /// [`PrimExpr`] if every such node is a scalar or a vector, else [`Expr`].
     type Category: crate::mutate::Category;

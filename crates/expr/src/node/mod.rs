@@ -36,8 +36,7 @@ pub struct Expr(Arc<Inner>);
 /// none simplifies.
 ///
 /// ```
-/// use tanjit_expr::{DType, Kind, PrimExpr, Var};
-///
+/// # use tanjit_expr::{DType, Kind, PrimExpr, Var};
 /// let x = Var::new("x", DType::F32).expr();
 /// let relu = PrimExpr::select(x.gt(0.0), &x * 2.0, 0.0);
 /// assert_eq!(relu.to_string(), "select(x > 0.0f32, x * 2.0f32, 0.0f32)");
@@ -128,12 +127,14 @@ impl Expr {
 
     /// The node's identity as a key for a map. It is unique for as long as the node lives.
     #[inline]
+    #[doc(hidden)]
     pub fn address(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }
 
     /// Whether another handle holds this node too. If none does, a walk meets it only once.
     #[inline]
+    #[doc(hidden)]
     pub fn is_shared(&self) -> bool {
         !self.0.is_unique()
     }

@@ -17,8 +17,7 @@ use crate::{
 /// complex comes back as `math.complex(re, im)`. A complex variable that nothing binds is an error.
 ///
 /// ```
-/// use tanjit_expr::{Buffer, DType, Flags, PrimExpr, Stmt, Var, passes};
-///
+/// # use tanjit_expr::{Buffer, DType, Flags, PrimExpr, Stmt, Var, passes};
 /// let z = Buffer::new("z", DType::C64, &[4], Var::new("p", DType::U64), 0);
 /// let all = [PrimExpr::ramp(0, 1, 4)];
 /// let square = Stmt::store(&z, all.clone(), z.load(all.clone()) * z.load(all));

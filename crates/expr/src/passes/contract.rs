@@ -14,9 +14,8 @@ use crate::{
 /// inlined and complex operations are split.
 ///
 /// ```
-/// use tanjit_expr::{DType, Mode, Var, intrinsics, math, passes};
-/// use tanjit_math::BinaryOp::{Mul, Sub};
-///
+/// # use tanjit_expr::{DType, Mode, Var, intrinsics, math, passes};
+/// # use tanjit_math::BinaryOp::{Mul, Sub};
 /// let [x, y] = ["x", "y"].map(|name| Var::new(name, DType::F32).expr());
 /// let square = math::binary(Mul, &x, &x, Mode::CONTRACT)?;
 /// let fused = passes::contract(&math::binary(Sub, &y, &square, Mode::CONTRACT)?)?;

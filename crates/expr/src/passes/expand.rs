@@ -13,8 +13,7 @@ use crate::{
 /// It works on any number of lanes. Complex and narrow types are left as they are: lower them first.
 ///
 /// ```
-/// use tanjit_expr::{DType, Flags, Var, passes};
-///
+/// # use tanjit_expr::{DType, Flags, Var, passes};
 /// let wrapped = &Var::new("angle", DType::F32) % 360.0;
 /// assert!(wrapped.flags().contains(Flags::MATH));
 /// assert!(!passes::expand_math(&wrapped)?.flags().contains(Flags::MATH));

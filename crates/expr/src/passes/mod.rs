@@ -17,6 +17,8 @@ pub use cse::cse;
 pub use expand::expand_math;
 pub use hoist::hoist;
 pub use narrow::lower_narrow;
-pub use simplify::{Linear, Ranges, simplify};
+pub use simplify::simplify;
+#[doc(hidden)]
+pub use simplify::{Linear, Ranges};
 pub use unroll::unroll;
 pub use vectorize::vectorize;

@@ -4,6 +4,7 @@ use crate::{Buffer, Expr, Indices, PrimExpr, Result, Stmt, Var, substitute};
 
 /// A statement with its fields.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum StmtKind {
     /// Statements in order. Blocks never nest: an inner one is spliced into the outer.
     Block(Vec<Stmt>),
@@ -49,6 +50,7 @@ pub struct Assign {
 
 /// The fields of a `Store`. Lanes are written in order, so the last of equal indices wins.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Store {
     /// Where to write.
     pub buffer: Buffer,
@@ -60,8 +62,21 @@ pub struct Store {
     pub mask: Option<PrimExpr>,
 }
 
+impl Store {
+    /// The fields, which [`Stmt::new`] checks.
+    pub fn new(
+        buffer: Buffer,
+        indices: impl IntoIterator<Item = PrimExpr>,
+        value: PrimExpr,
+        mask: Option<PrimExpr>,
+    ) -> Self {
+        Self { buffer, indices: indices.into_iter().collect(), value, mask }
+    }
+}
+
 /// The fields of a `For`. The bounds are evaluated once, before the first iteration.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct For {
     /// An immutable i64.
     pub var: Var,
@@ -78,6 +93,11 @@ pub struct For {
 }
 
 impl For {
+    /// The fields of a serial loop, which [`Stmt::new`] checks.
+    pub fn new(var: Var, start: PrimExpr, end: PrimExpr, step: i64, body: Stmt) -> Self {
+        Self { var, start, end, step, kind: ForKind::Serial, body }
+    }
+
     /// The number of iterations, if the bounds are literals.
     pub fn trip_count(&self) -> Option<u64> {
         let distance = i128::from(self.end.as_i64()?) - i128::from(self.start.as_i64()?);
@@ -107,6 +127,7 @@ pub enum ForKind {
 
 /// The fields of an `If`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct If {
     /// A scalar bool.
     pub condition: PrimExpr,
@@ -114,6 +135,13 @@ pub struct If {
     pub then: Stmt,
     /// What runs if it does not.
     pub otherwise: Option<Stmt>,
+}
+
+impl If {
+    /// The fields, which [`Stmt::new`] checks.
+    pub fn new(condition: PrimExpr, then: Stmt, otherwise: Option<Stmt>) -> Self {
+        Self { condition, then, otherwise }
+    }
 }
 
 /// The fields of a `Reduce`: `accumulators = combiner(accumulators, values)`.

@@ -19,8 +19,7 @@ use crate::{Buffer, Expr, Flags, Operand, PrimExpr, PrimType, Result, Var};
 /// [`new`](Self::new) returns type errors; the shorthands panic on them.
 ///
 /// ```
-/// use tanjit_expr::{Buffer, DType, ForKind, Stmt, Var};
-///
+/// # use tanjit_expr::{Buffer, DType, ForKind, Stmt, Var};
 /// let a = Buffer::new("a", DType::F32, &[8], Var::new("p", DType::U64), 0);
 /// let i = Var::new("i", DType::I64);
 /// let double = Stmt::store(&a, [i.expr()], a.load([i.expr()]) * 2.0);
@@ -97,9 +96,8 @@ impl Stmt {
         value: impl Operand,
         mask: Option<PrimExpr>,
     ) -> Self {
-        let (indices, value) =
-            (indices.into_iter().collect(), value.into_expr(Some(buffer.dtype())));
-        or_panic(Self::new(StmtKind::Store(Store { buffer: buffer.clone(), indices, value, mask })))
+        let value = value.into_expr(Some(buffer.dtype()));
+        or_panic(Self::new(StmtKind::Store(Store::new(buffer.clone(), indices, value, mask))))
     }
 
     /// A `For` with a step of 1.

@@ -53,6 +53,7 @@ fn every_pure_intrinsic() {
                 &[-1.0, 8.0, 7.0],
             ),
             Intrinsic::Call => continue,
+            _ => panic!("{intrinsic:?} needs a row"),
         };
         assert_eq!(call.as_call().unwrap().intrinsic(), Some(*intrinsic));
         assert_eq!(numbers(&Evaluator::default().eval(&call).unwrap()), expected, "{call}");
@@ -123,8 +124,7 @@ fn stores_write_lanes_in_order_and_reductions_fold() {
         Combiner { left: vec![x], right: vec![y], results, identity },
     );
     let body = Stmt::reduce(vec![sum.clone()], vec![a.load([i.expr()])], add);
-    let down =
-        For { var: i, start: index(9), end: index(3), step: -3, kind: ForKind::Serial, body };
+    let down = For::new(i, index(9), index(3), -3, body);
     assert_eq!(down.trip_count(), Some(2));
     let lanes = PrimExpr::ramp(0, 1, 4);
     let program = Stmt::block([

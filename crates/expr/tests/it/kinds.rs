@@ -12,8 +12,6 @@ struct Symbols {
 }
 
 /// A node of `kind` that depends on `n`, with its text and its lanes for `n` = 7.
-///
-/// There is no catch-all arm, so a new kind does not compile without a row.
 fn row(kind: ExprKind, n: i64, s: &Symbols) -> (Expr, &'static str, &'static [f64]) {
     let (k, pick) = (index(n), usize::from(n != 7));
     let (nan, truth) = (PrimExpr::float(DType::F32, f64::NAN), k.equals(7));
@@ -75,6 +73,7 @@ fn row(kind: ExprKind, n: i64, s: &Symbols) -> (Expr, &'static str, &'static [f6
             "shuffle(ramp(0, 1, 2), 7, [2, 0, 1])",
             &[7.0, 0.0, 1.0],
         ),
+        _ => panic!("{kind:?} needs a row"),
     }
 }
 

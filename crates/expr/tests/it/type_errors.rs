@@ -48,7 +48,7 @@ fn expressions() {
     refused(P::try_load(a.clone(), [i(), i()], None), "a has 1 axes, but 2 indices were given");
     refused(
         P::try_load(a.clone(), [x()], None),
-        "an index of a must be an i64 of 1 or 1 lanes, found f32",
+        "an index of a must be an i64, scalar or with the lanes of the access, found f32",
     );
     refused(P::try_load(a.clone(), [i()], Some(i())), "a mask must be bool, found i64");
     refused(
@@ -85,12 +85,7 @@ fn every_intrinsic_checks_its_arguments() {
 #[test]
 fn statements() {
     let (v, [a]) = (Var::new("v", DType::I64), buffers(["a"]));
-    let store = |buffer, value| Store {
-        buffer,
-        indices: [index(0)].into_iter().collect(),
-        value,
-        mask: None,
-    };
+    let store = |buffer, value| Store::new(buffer, [index(0)], value, None);
     refused(
         Stmt::new(StmtKind::Assign(Assign { vars: vec![v.clone()], values: vec![index(1)] })),
         "v is immutable; declare it with Var::mutable to write it",
@@ -105,7 +100,7 @@ fn statements() {
     );
     let (start, end, body) = (index(0), index(1), Stmt::block([]));
     refused(
-        Stmt::new(StmtKind::For(For { var: v, start, end, step: 0, kind: ForKind::Serial, body })),
+        Stmt::new(StmtKind::For(For::new(v, start, end, 0, body))),
         "the step of the loop over v must not be 0",
     );
     refused(Stmt::new(StmtKind::Return(index(0))), "a returned value must be u64, found i64");

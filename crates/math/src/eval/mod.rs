@@ -12,8 +12,7 @@ impl UnaryOp {
     /// computed in `f64`, where the real ones are correctly rounded, and then converted.
     ///
     /// ```
-    /// use tanjit_math::{Complex64, Scalar, UnaryOp};
-    ///
+    /// # use tanjit_math::{Complex64, Scalar, UnaryOp};
     /// let below_the_cut = Scalar::from(Complex64::new(-9.0, -0.0));
     /// assert_eq!(UnaryOp::Sqrt.eval(below_the_cut), Complex64::new(0.0, -3.0).into());
     /// ```
@@ -40,8 +39,7 @@ impl BinaryOp {
     /// The result on two values of one type. Float arithmetic is correctly rounded.
     ///
     /// ```
-    /// use tanjit_math::{BinaryOp, DType, Scalar};
-    ///
+    /// # use tanjit_math::{BinaryOp, DType, Scalar};
     /// let [a, b] = [256.0, 1.0].map(|x| Scalar::from_f64(DType::BF16, x));
     /// assert_eq!(BinaryOp::Add.eval(a, b), a);
     /// ```

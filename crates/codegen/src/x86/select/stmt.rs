@@ -62,13 +62,14 @@ impl Selector<'_> {
                 return Ok(false);
             }
             StmtKind::If(branch) => return self.branch(branch),
-            StmtKind::Reduce(_) => return Err(Error::NotLowered("a Reduce".into())),
+
             StmtKind::Evaluate(expr) => self.evaluate(expr)?,
             StmtKind::Return(value) => {
                 let value = self.scalar(value)?;
                 self.b.effect(Inst::special(Op::Return).rm(value));
                 return Ok(false);
             }
+            _ => return Err(Error::NotLowered(format!("`{}`", stmt.to_string().trim_end()))),
         }
         Ok(true)
     }

@@ -19,11 +19,11 @@ use crate::{
 /// own type, so the carrier always holds a value of that type exactly.
 ///
 /// What remains of them is 8-bit and 16-bit integers that are loaded, stored and cast, and f16
-/// on its way to or from f32, which processors convert. An expression whose own value is narrow comes back in its carrier. Lower complex values first.
+/// on its way to or from f32, which processors convert. An expression whose own value is narrow
+/// comes back in its carrier. Lower complex values first.
 ///
 /// ```
-/// use tanjit_expr::{DType, Evaluator, Flags, Var, passes};
-///
+/// # use tanjit_expr::{DType, Evaluator, Flags, Var, passes};
 /// let x = Var::new("x", DType::F32);
 /// let sum = passes::lower_narrow(&(x.expr().cast(DType::BF16) + 1.0))?;
 /// assert!(!sum.flags().contains(Flags::NARROW));

@@ -17,8 +17,7 @@ use crate::{
 /// that the bounds of the enclosing loops decide. No value changes.
 ///
 /// ```
-/// use tanjit_expr::{Buffer, DType, ForKind, Stmt, Var, passes};
-///
+/// # use tanjit_expr::{Buffer, DType, ForKind, Stmt, Var, passes};
 /// let a = Buffer::new("a", DType::I64, &[12], Var::new("p", DType::U64), 0);
 /// let i = Var::new("i", DType::I64).expr();
 /// let body = Stmt::store(&a, [i.floor_div(4) * 4 + i.floor_mod(4)], i.min(11));

@@ -19,8 +19,7 @@ use crate::{
 /// lanes; any other is masked. A body that cannot run in lanes stays a serial loop.
 ///
 /// ```
-/// use tanjit_expr::{Buffer, DType, ForKind, Stmt, Var, passes};
-///
+/// # use tanjit_expr::{Buffer, DType, ForKind, Stmt, Var, passes};
 /// let a = Buffer::new("a", DType::F32, &[4], Var::new("p", DType::U64), 0);
 /// let i = Var::new("i", DType::I64);
 /// let body = Stmt::store(&a, [i.expr()], 1.0);
