@@ -1,6 +1,6 @@
 //! The part of the kernel language that backends accept.
 
-use tanjit_expr::{DType, Expr, Flags, Kind, PrimExpr, Var};
+use tanjit_expr::{DType, Expr, Flags, Kind, PrimExpr, Stmt, Var};
 
 use crate::{Error, Result};
 
@@ -33,6 +33,11 @@ pub fn foreign(expr: &Expr) -> Error {
         Kind::Custom(_) => "a custom node".into(),
         _ => format!("a value of type {}", expr.ty()),
     })
+}
+
+/// The error for a statement that has no instructions.
+pub fn foreign_stmt(stmt: &Stmt) -> Error {
+    Error::NotLowered(format!("`{}`", stmt.to_string().trim_end()))
 }
 
 /// What `item` takes from a tuple that is written out, perhaps inside others.

@@ -29,6 +29,7 @@ mod language;
 #[cfg(portable)]
 mod portable;
 mod system;
+mod walk;
 mod x86;
 
 use tanjit_expr::Module;

@@ -115,7 +115,7 @@ pub mod expr {
     // Testing a pass.
     #[cfg(feature = "testing")]
     pub use tanjit_expr::testing;
-    pub use tanjit_expr::{Evaluator, Lanes, Memory, Value};
+    pub use tanjit_expr::{Evaluator, Lanes, Memory};
 
     /// The compiler's own rewrites.
     pub mod passes {

@@ -10,6 +10,7 @@ use super::Translator;
 use super::lanes::{Lanes, Values};
 use super::memory::{Access, FLAGS};
 use crate::language::prim;
+use crate::walk::Walk;
 use crate::{Error, Result};
 
 impl Translator<'_> {

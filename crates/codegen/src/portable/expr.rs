@@ -3,14 +3,13 @@
 use cranelift_codegen::ir::{InstBuilder, Value, types};
 use cranelift_frontend::Variable;
 use smallvec::SmallVec;
-use tanjit_expr::{
-    Binary, BinaryKind, DType, Expr, Kind, Let, PrimExpr, PrimType, Ramp, Var, with_stack,
-};
+use tanjit_expr::{Binary, BinaryKind, DType, Kind, PrimExpr, PrimType, Ramp, Stmt, Var};
 
 use super::Translator;
 use super::lanes::{Lanes, part_type};
-use crate::language::{check_dtype, field, foreign};
-use crate::{Error, Result};
+use crate::Result;
+use crate::language::{field, foreign};
+use crate::walk::{Scope, Walk};
 
 /// What an expression has become.
 #[derive(Clone)]
@@ -32,61 +31,40 @@ pub enum Local {
     Mutable(SmallVec<[Variable; 4]>),
 }
 
-impl Translator<'_> {
-    pub(super) fn declare(&mut self, var: &Var, value: Lowered) {
-        let local = if var.is_mutable() {
-            let x = self.materialize(value);
-            let x = self.usual(x);
-            let declare = |&part: &Value| {
-                let variable = self.b.declare_var(part_type(x.dtype, x.count));
-                self.b.def_var(variable, part);
-                variable
-            };
-            Local::Mutable(x.parts.iter().map(declare).collect())
-        } else {
-            Local::Fixed(value)
+impl Walk for Translator<'_> {
+    type Value = Lowered;
+    type Local = Local;
+
+    fn scope(&mut self) -> &mut Scope<Local, Lowered> {
+        &mut self.scope
+    }
+
+    fn new_local(&mut self, var: &Var, value: Lowered) -> Local {
+        if !var.is_mutable() {
+            return Local::Fixed(value);
+        }
+        let x = self.materialize(value);
+        let x = self.usual(x);
+        let declare = |&part: &Value| {
+            let variable = self.b.declare_var(part_type(x.dtype, x.count));
+            self.b.def_var(variable, part);
+            variable
         };
-        self.hidden.push((var.id(), self.locals.insert(var.id(), local)));
+        Local::Mutable(x.parts.iter().map(declare).collect())
     }
 
+    fn lower_node(&mut self, expr: &PrimExpr) -> Result<Lowered> {
+        self.node(expr)
+    }
+
+    fn lower_stmt(&mut self, stmt: &Stmt) -> Result<bool> {
+        self.statement(stmt)
+    }
+}
+
+impl Translator<'_> {
     pub(super) fn local(&self, var: &Var) -> Result<Local> {
-        let local = self.locals.get(&var.id()).cloned();
-        local.ok_or_else(|| Error::Malformed(format!("the variable {var} is not in scope")))
-    }
-
-    /// Runs `body`, and then forgets the variables that it declared and the nodes that it met.
-    pub(super) fn scoped<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
-        let (declared, met) = (self.hidden.len(), self.memo_order.len());
-        let result = body(self);
-        for (id, outer) in self.hidden.drain(declared..).rev() {
-            match outer {
-                Some(outer) => self.locals.insert(id, outer),
-                None => self.locals.remove(&id),
-            };
-        }
-        self.forget_memo(met);
-        result
-    }
-
-    /// Drops all of the memo but its first `count` entries.
-    pub(super) fn forget_memo(&mut self, count: usize) {
-        for address in self.memo_order.drain(count.min(self.memo_order.len())..) {
-            self.memo.remove(&address);
-        }
-    }
-
-    pub(super) fn lower(&mut self, expr: &PrimExpr) -> Result<Lowered> {
-        let is_memoized = expr.is_shared() && expr.height() > 0;
-        if is_memoized && let Some(value) = self.memo.get(&expr.address()) {
-            return Ok(value.clone());
-        }
-        check_dtype(expr.dtype())?;
-        let value = with_stack(expr.height(), || self.lower_node(expr))?;
-        if is_memoized {
-            self.memo.insert(expr.address(), value.clone());
-            self.memo_order.push(expr.address());
-        }
-        Ok(value)
+        Ok(self.scope[self.scope.find(var)?].clone())
     }
 
     pub(super) fn lanes(&mut self, expr: &PrimExpr) -> Result<Lanes> {
@@ -98,16 +76,7 @@ impl Translator<'_> {
         Ok(self.lanes(expr)?.parts[0])
     }
 
-    /// Lowers an expression of any type for its effects.
-    pub(super) fn evaluate(&mut self, expr: &Expr) -> Result<()> {
-        match expr.as_prim() {
-            Some(expr) => self.lower(expr).map(drop),
-            None if matches!(expr.kind(), Kind::Call(_) | Kind::Custom(_)) => Err(foreign(expr)),
-            None => expr.children().try_for_each(|child| self.evaluate(child)),
-        }
-    }
-
-    fn lower_node(&mut self, expr: &PrimExpr) -> Result<Lowered> {
+    fn node(&mut self, expr: &PrimExpr) -> Result<Lowered> {
         if let Some(binary) = expr.as_binary() {
             return self.lower_binary(binary);
         }
@@ -225,18 +194,5 @@ impl Translator<'_> {
             this.b.ins().iadd(base, offsets)
         });
         Ok(Lowered::Lanes(self.wrap(sum)))
-    }
-
-    fn let_in(&mut self, binding: &Let) -> Result<Lowered> {
-        let value = self.lower(&binding.value)?;
-        // What the memo holds may depend on the variable that this one hides.
-        let outer =
-            self.locals.contains_key(&binding.var.id()).then(|| std::mem::take(&mut self.memo));
-        let result = self.scoped(|this| {
-            this.declare(&binding.var, value);
-            this.lower(&binding.body)
-        });
-        self.memo.extend(outer.into_iter().flatten());
-        result
     }
 }

@@ -10,6 +10,7 @@ use super::expr::Lowered;
 use super::lanes::{Lanes, part_type};
 use crate::Result;
 use crate::language::check_dtype;
+use crate::walk::Walk;
 
 /// An access never faults, and may be unaligned.
 pub const FLAGS: MemFlagsData = MemFlagsData::new().with_notrap();

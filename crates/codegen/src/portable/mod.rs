@@ -22,13 +22,13 @@ use cranelift_codegen::ir::{
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use rustc_hash::FxHashMap;
 use tanjit_expr::{Function, Module};
 
 use self::expr::{Local, Lowered};
 use crate::code::Image;
 use crate::language::parameter_dtype;
 use crate::system::PROBE_BYTES;
+use crate::walk::{Scope, Walk};
 use crate::{Error, Result};
 
 /// This processor, with the extensions that it has.
@@ -82,10 +82,7 @@ fn translate(module: &Module, mut listing: Option<&mut String>) -> Result<Image>
             signature: b.import_signature(signature.clone()),
             b,
             module,
-            locals: FxHashMap::default(),
-            hidden: Vec::new(),
-            memo: FxHashMap::default(),
-            memo_order: Vec::new(),
+            scope: Scope::with_capacity(0),
             exits: Vec::new(),
             area: None,
         };
@@ -111,13 +108,7 @@ struct Translator<'a> {
     module: &'a Module,
     /// That of every function, ours or the host's.
     signature: SigRef,
-    /// The variables in scope, by id.
-    locals: FxHashMap<u64, Local>,
-    /// For each of those, in order, what its id stood for before.
-    hidden: Vec<(u64, Option<Local>)>,
-    /// The shared nodes that the current statement has met, by address.
-    memo: FxHashMap<usize, Lowered>,
-    memo_order: Vec<usize>,
+    scope: Scope<Local, Lowered>,
     /// Where `Break` leads from each open `Loop`, once there is one.
     exits: Vec<Option<Block>>,
     /// Holds the arguments of one call at a time, and takes the stores that are masked off.
@@ -133,7 +124,7 @@ impl Translator<'_> {
             let value = self.parameter(parameter_dtype(parameter)?, slots, offset);
             self.declare(parameter, Lowered::Lanes(value));
         }
-        if self.statement(&function.body)? {
+        if self.body(&function.body)? {
             let zero = self.index(0);
             self.b.ins().return_(&[zero]);
         }

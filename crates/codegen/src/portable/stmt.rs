@@ -2,28 +2,18 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Block, InstBuilder, types};
-use tanjit_expr::{Assign, DType, For, If, Stmt, StmtKind, with_stack};
+use tanjit_expr::{Assign, DType, For, If, Stmt, StmtKind};
 
 use super::Translator;
 use super::expr::{Local, Lowered};
 use super::lanes::Lanes;
+use crate::language::foreign_stmt;
+use crate::walk::Walk;
 use crate::{Error, Result};
 
 impl Translator<'_> {
     pub(super) fn statement(&mut self, stmt: &Stmt) -> Result<bool> {
-        self.forget_memo(0);
         match stmt.kind() {
-            StmtKind::Block(stmts) => {
-                for stmt in stmts {
-                    if !self.statement(stmt)? {
-                        return Ok(false);
-                    }
-                }
-            }
-            StmtKind::Let(binding) => {
-                let value = self.lower(&binding.value)?;
-                self.declare(&binding.var, value);
-            }
             StmtKind::Assign(assign) => self.assign(assign)?,
             StmtKind::Store(store) => self.store(store)?,
             StmtKind::For(counted) => self.counted_loop(counted)?,
@@ -39,20 +29,14 @@ impl Translator<'_> {
             }
             StmtKind::If(branch) => return self.branch(branch),
 
-            StmtKind::Evaluate(expr) => self.evaluate(expr)?,
             StmtKind::Return(value) => {
                 let value = self.scalar(value)?;
                 self.b.ins().return_(&[value]);
                 return Ok(false);
             }
-            _ => return Err(Error::NotLowered(format!("`{}`", stmt.to_string().trim_end()))),
+            _ => return Err(foreign_stmt(stmt)),
         }
         Ok(true)
-    }
-
-    /// A statement whose variables end with it.
-    fn body(&mut self, stmt: &Stmt) -> Result<bool> {
-        with_stack(stmt.height(), || self.scoped(|this| this.statement(stmt)))
     }
 
     /// Jumps to `target`, which is made if it does not exist yet.

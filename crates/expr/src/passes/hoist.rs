@@ -5,8 +5,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::cost::{is_free, is_lazy_in};
 use crate::UnchangedOr::{self, Changed, Unchanged};
 use crate::{
-    Assign, Binding, Call, Expr, ExprMutator, ExprVisitor, Flags, For, If, Kind, Let, Mutated,
-    MutatorState, Node, PrimExpr, Reduce, Result, Stmt, StmtKind, Type, Var, Walk, visit,
+    Assign, Binding, Call, Expr, ExprMutator, Flags, For, If, Kind, Let, Mutated, MutatorState,
+    Node, PrimExpr, Reduce, Result, Stmt, StmtKind, Type, Var,
 };
 
 /// Binds each loop-invariant value before the outermost loop that it does not vary in.
@@ -53,22 +53,20 @@ struct Loop {
     bound: FxHashMap<PrimExpr, PrimExpr>,
 }
 
-impl ExprVisitor for Loop {
-    fn visit_expr(&mut self, _: &Expr) -> Walk {
-        Walk::Skip
-    }
-
-    fn visit_stmt(&mut self, stmt: &Stmt) -> Walk {
-        match stmt.kind() {
-            StmtKind::Store(store) => self.written.extend([store.buffer.id()]),
-            StmtKind::Assign(Assign { vars, .. })
-            | StmtKind::Reduce(Reduce { accumulators: vars, .. }) => {
-                self.written.extend(vars.iter().map(Var::id));
+impl Loop {
+    fn around(body: &Stmt) -> Self {
+        let mut written = FxHashSet::default();
+        for stmt in body.walk() {
+            match stmt.kind() {
+                StmtKind::Store(store) => written.extend([store.buffer.id()]),
+                StmtKind::Assign(Assign { vars, .. })
+                | StmtKind::Reduce(Reduce { accumulators: vars, .. }) => {
+                    written.extend(vars.iter().map(Var::id));
+                }
+                _ => {}
             }
-            _ if stmt.height() > 0 => return Walk::Descend,
-            _ => {}
         }
-        Walk::Skip
+        Self { written, has_effect: body.flags().contains(Flags::HAS_EFFECT), ..Self::default() }
     }
 }
 
@@ -140,10 +138,7 @@ impl Hoist {
         body: &Stmt,
         loads: Level,
     ) -> Result<(UnchangedOr<Stmt>, Vec<Stmt>)> {
-        let mut inner =
-            Loop { has_effect: body.flags().contains(Flags::HAS_EFFECT), ..Loop::default() };
-        visit(body, &mut inner);
-        self.loops.push(inner);
+        self.loops.push(Loop::around(body));
         let outer = self.limits;
         self.limits.loads = outer.loads.max(loads);
         let body = self.scoped(|pass| {

@@ -5,6 +5,7 @@ mod kind;
 
 use std::hash::{Hash, Hasher};
 
+use smallvec::SmallVec;
 use triomphe::Arc;
 
 pub use kind::*;
@@ -170,6 +171,28 @@ impl Stmt {
             StmtKind::Block(stmts) => stmts,
             _ => std::slice::from_ref(self),
         }
+    }
+
+    /// This statement and those inside it, in the order of their text. A block gives its
+    /// statements, and is itself left out.
+    pub fn walk(&self) -> impl Iterator<Item = &Stmt> {
+        let mut pending = SmallVec::<[&[Stmt]; 8]>::from_slice(&[self.as_slice()]);
+        std::iter::from_fn(move || {
+            loop {
+                let Some((stmt, rest)) = pending.pop()?.split_first() else { continue };
+                pending.push(rest);
+                match stmt.kind() {
+                    StmtKind::For(For { body, .. }) | StmtKind::Loop(body) => {
+                        pending.push(body.as_slice())
+                    }
+                    StmtKind::If(If { then, otherwise, .. }) => {
+                        pending.extend(otherwise.iter().chain([then]).map(Self::as_slice));
+                    }
+                    _ => {}
+                }
+                return Some(stmt);
+            }
+        })
     }
 
     /// Whether both are the very same statement.

@@ -35,6 +35,11 @@ pub fn allocations<T>(body: impl FnOnce() -> T) -> (usize, T) {
     (ALLOCATIONS.get() - before, result)
 }
 
+/// `TANJIT_SEEDS` asks for a longer run.
+pub fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("TANJIT_SEEDS").map_or(100, |count| count.parse().expect("a number of seeds"))
+}
+
 pub fn hash_of(value: &impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }

@@ -12,5 +12,6 @@ mod lowering;
 mod mutator;
 mod normalizers;
 mod properties;
+mod simplify;
 mod type_errors;
 mod unroll;

@@ -263,3 +263,14 @@ fn a_visitor_descends_skips_and_stops() {
     assert!(visit(&Stmt::block(stmts), &mut log));
     assert_eq!(log.0, ["1", "1 + 1", "1 + 1 - 2 * 3", "end", "4"]);
 }
+
+#[test]
+fn a_walk_gives_statements_in_the_order_of_their_text() {
+    let [a, b, c, d] = [1, 2, 3, 4].map(|k| Stmt::evaluate(index(k)));
+    let branch =
+        Stmt::branch(PrimExpr::bool(true), Stmt::block([a.clone(), b.clone()]), Some(c.clone()));
+    let repeated = Stmt::repeat(branch.clone());
+    let all = Stmt::block([repeated.clone(), d.clone()]);
+    assert!(all.walk().eq(&[repeated, branch, a, b, c, d]));
+    assert_eq!(Stmt::block([]).walk().count(), 0);
+}

@@ -6,12 +6,7 @@ use tanjit_expr::UnchangedOr::{Changed, Unchanged};
 use tanjit_expr::testing::{Generator, Options, Program};
 use tanjit_expr::*;
 
-use crate::common::{assert_valid, hash_of};
-
-/// `TANJIT_SEEDS` asks for a longer run.
-fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("TANJIT_SEEDS").map_or(100, |count| count.parse().expect("a number of seeds"))
-}
+use crate::common::{assert_valid, hash_of, seeds};
 
 fn programs(options: Options) -> impl Iterator<Item = (u64, Program)> {
     seeds().map(move |seed| (seed, Generator::new(seed, options.clone()).program()))

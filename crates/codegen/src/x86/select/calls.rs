@@ -6,6 +6,7 @@ use tanjit_expr::{Call, DType, Expr, Intrinsic, Kind, OpTag, PrimType};
 
 use super::{Lowered, Parts, Selector, Unit};
 use crate::language::{not_lowered, prim, unsigned};
+use crate::walk::Walk;
 use crate::x86::emit::Output;
 use crate::x86::ir::{Address, Inst, Op, Routine, Value};
 use crate::x86::opcode::NO_MEMORY;
@@ -110,16 +111,14 @@ impl Selector<'_> {
         join: usize,
         code: impl FnOnce(&mut Self) -> Result<Lowered>,
     ) -> Result<Parts> {
-        let known = self.memo_order.len();
         self.b.open_scope(false);
-        let value = code(self)?;
+        let value = self.scoped(code)?;
         let mut parts = self.storable(value, dtype);
         if let Some(unit) = unit.filter(|_| dtype == DType::BOOL) {
             parts = self.mask_for(parts, unit);
         }
         self.b.edge(Op::Jump, join, parts.values.clone());
         self.b.close_scope();
-        self.forget_memo(known);
         Ok(parts)
     }
 

@@ -6,6 +6,7 @@ use super::integer::Shift;
 use super::{Lowered, Parts, Selector, Unit};
 use crate::Result;
 use crate::language::not_lowered;
+use crate::walk::Walk;
 use crate::x86::ir::{Field, Value};
 use crate::x86::opcode::Opcode;
 use crate::x86::opcodes::*;

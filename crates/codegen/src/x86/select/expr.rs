@@ -1,34 +1,14 @@
 //! Expressions, by kind.
 
-use tanjit_expr::{
-    Binary, BinaryKind, DType, Expr, Flags, Kind, Let, PrimExpr, PrimType, Ramp, Select, with_stack,
-};
+use tanjit_expr::{Binary, BinaryKind, DType, Flags, Kind, PrimExpr, PrimType, Ramp, Select};
 
 use super::{Affine, Lowered, Parts, Selector};
 use crate::Result;
-use crate::language::{check_dtype, field, foreign, not_lowered};
+use crate::language::{field, foreign, not_lowered};
+use crate::walk::Walk;
 use crate::x86::ir::Value;
 
 impl Selector<'_> {
-    pub(super) fn lower(&mut self, expr: &PrimExpr) -> Result<Lowered> {
-        if let Some(var) = expr.as_var() {
-            return Ok(self.locals[self.local(var)?].value.clone());
-        }
-        let is_memoized = expr.is_shared() && expr.height() > 0;
-        if is_memoized && let Some(value) = self.memo.get(&expr.address()) {
-            return Ok(value.clone());
-        }
-        if expr.flags().intersects(Flags::NARROW | Flags::COMPLEX) {
-            check_dtype(expr.dtype())?;
-        }
-        let value = with_stack(expr.height(), || self.lower_node(expr))?;
-        if is_memoized {
-            self.memo.insert(expr.address(), value.clone());
-            self.memo_order.push(expr.address());
-        }
-        Ok(value)
-    }
-
     pub(super) fn lower_parts(&mut self, expr: &PrimExpr) -> Result<Parts> {
         let value = self.lower(expr)?;
         Ok(self.parts(value))
@@ -39,16 +19,7 @@ impl Selector<'_> {
         Ok(self.lower_parts(expr)?.values[0])
     }
 
-    /// Lowers an expression of any type for its effects.
-    pub(super) fn evaluate(&mut self, expr: &Expr) -> Result<()> {
-        match expr.as_prim() {
-            Some(expr) => self.lower(expr).map(drop),
-            None if matches!(expr.kind(), Kind::Call(_) | Kind::Custom(_)) => Err(foreign(expr)),
-            None => expr.children().try_for_each(|child| self.evaluate(child)),
-        }
-    }
-
-    fn lower_node(&mut self, expr: &PrimExpr) -> Result<Lowered> {
+    pub(super) fn node(&mut self, expr: &PrimExpr) -> Result<Lowered> {
         let ty = expr.ty();
         if let Some(binary) = expr.as_binary() {
             return self.binary(binary);
@@ -187,23 +158,5 @@ impl Selector<'_> {
             self.add(unit, base.values[0], offsets)
         });
         Ok(Lowered::Parts(self.wrap(ramp, ty.dtype)))
-    }
-
-    fn let_in(&mut self, binding: &Let) -> Result<Lowered> {
-        let value = self.lower(&binding.value)?;
-        let id = binding.var.id();
-        // What the memo holds may depend on another binding of the same variable.
-        let is_shadowing = self.scope.contains_key(&id);
-        if self.let_bound.insert(id, self.statements) == Some(self.statements) || is_shadowing {
-            self.memo.clear();
-        }
-        let outer = self.locals.len();
-        self.declare(&binding.var, value);
-        let result = self.lower(&binding.body);
-        self.forget_locals(outer);
-        if is_shadowing {
-            self.memo.clear();
-        }
-        result
     }
 }

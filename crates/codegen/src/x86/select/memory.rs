@@ -5,6 +5,7 @@ use tanjit_expr::{Buffer, Kind, PrimExpr};
 use super::{Affine, Parts, Selector, Unit};
 use crate::Result;
 use crate::language::check_dtype;
+use crate::walk::Walk;
 use crate::x86::ir::{Address, Inst, Value};
 use crate::x86::opcode::Condition;
 use crate::x86::opcodes::{CMOV, TEST_IMM};

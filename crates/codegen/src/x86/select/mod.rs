@@ -19,15 +19,16 @@ mod stmt;
 mod store;
 mod unit;
 
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
-use tanjit_expr::{self as kernel, Expr, Module, Stmt, Var};
+use rustc_hash::{FxHashMap, FxHashSet};
+use tanjit_expr::{self as kernel, Expr, Module, PrimExpr, Stmt, Var};
 
 use self::affine::Affine;
 use self::stmt::Join;
 use self::unit::{Parts, Unit};
 use super::builder::Builder;
 use super::ir::{Address, Function, Inst, Op, Value};
-use crate::{Error, Isa, Result};
+use crate::walk::{Scope, Walk};
+use crate::{Isa, Result};
 
 /// What the functions of a module have in common.
 pub struct Shared {
@@ -54,17 +55,12 @@ pub fn select(
     shared: &mut Shared,
     isa: Isa,
 ) -> Result<(Function, Vec<u32>)> {
-    let statements = count_statements(&function.body);
+    let statements = function.body.walk().count();
     let mut selector = Selector {
         b: Builder::new(2 * statements + 128),
         isa,
         shared,
-        locals: Vec::with_capacity(statements),
-        scope: FxHashMap::with_capacity_and_hasher(statements, FxBuildHasher),
-        memo: FxHashMap::default(),
-        memo_order: Vec::new(),
-        let_bound: FxHashMap::default(),
-        statements: 0,
+        scope: Scope::with_capacity(statements),
         exits: Vec::new(),
         mask_width: 4,
         never_negative_zero: FxHashSet::default(),
@@ -75,17 +71,11 @@ pub fn select(
         let value = selector.parameter(dtype, Address { base, displacement, ..Address::default() });
         selector.declare(parameter, Lowered::Parts(value));
     }
-    if selector.statement(&function.body)? {
+    if selector.body(&function.body)? {
         let zero = selector.b.integer(0);
         selector.b.effect(Inst::special(Op::Return).rm(zero));
     }
     Ok(selector.b.finish())
-}
-
-fn count_statements(body: &Stmt) -> usize {
-    let mut count = 0;
-    stmt::for_each_nested([body], |_| count += 1);
-    count
 }
 
 /// What an expression has become.
@@ -98,27 +88,16 @@ enum Lowered {
 
 /// A variable in scope.
 struct Local {
-    id: u64,
     value: Lowered,
     /// For a mutable variable, the family of its first part; the others follow.
     family: u32,
-    /// The local that the variable named before.
-    shadowed: Option<usize>,
 }
 
 struct Selector<'a> {
     b: Builder,
     isa: Isa,
     shared: &'a mut Shared,
-    locals: Vec<Local>,
-    /// The local of each variable, by id.
-    scope: FxHashMap<u64, usize>,
-    /// The shared nodes that the current statement has met, by address.
-    memo: FxHashMap<usize, Lowered>,
-    memo_order: Vec<usize>,
-    /// The latest statement in which a `Let` expression bound each variable.
-    let_bound: FxHashMap<u64, u32>,
-    statements: u32,
+    scope: Scope<Local, Lowered>,
     /// Where `Break` leads from each open `Loop`.
     exits: Vec<Join>,
     /// The width of the latest floats: the best guess for a mask that has no width of its own.
@@ -131,37 +110,32 @@ impl Selector<'_> {
     fn is_avx512(&self) -> bool {
         self.isa == Isa::Avx512
     }
+}
 
-    fn declare(&mut self, var: &Var, mut value: Lowered) {
-        let mut family = 0;
-        if var.is_mutable() {
-            let parts = self.storable(value, var.dtype());
-            family = self.b.families(parts.values.len());
-            value = Lowered::Parts(parts);
-        }
-        let shadowed = self.scope.insert(var.id(), self.locals.len());
-        self.locals.push(Local { id: var.id(), value, family, shadowed });
+impl Walk for Selector<'_> {
+    type Value = Lowered;
+    type Local = Local;
+
+    fn scope(&mut self) -> &mut Scope<Local, Lowered> {
+        &mut self.scope
     }
 
-    /// Ends the scope of all locals but the first `count`.
-    fn forget_locals(&mut self, count: usize) {
-        for local in self.locals.drain(count..).rev() {
-            match local.shadowed {
-                Some(index) => self.scope.insert(local.id, index),
-                None => self.scope.remove(&local.id),
-            };
+    fn new_local(&mut self, var: &Var, value: Lowered) -> Local {
+        if !var.is_mutable() {
+            return Local { value, family: 0 };
+        }
+        let parts = self.storable(value, var.dtype());
+        Local { family: self.b.families(parts.values.len()), value: Lowered::Parts(parts) }
+    }
+
+    fn lower_node(&mut self, expr: &PrimExpr) -> Result<Lowered> {
+        match expr.as_var() {
+            Some(var) => Ok(self.scope[self.scope.find(var)?].value.clone()),
+            None => self.node(expr),
         }
     }
 
-    fn local(&self, var: &Var) -> Result<usize> {
-        let index = self.scope.get(&var.id()).copied();
-        index.ok_or_else(|| Error::Malformed(format!("the variable {var} is not in scope")))
-    }
-
-    /// Drops all of the memo but its first `count` entries.
-    fn forget_memo(&mut self, count: usize) {
-        for address in self.memo_order.drain(count..) {
-            self.memo.remove(&address);
-        }
+    fn lower_stmt(&mut self, stmt: &Stmt) -> Result<bool> {
+        self.statement(stmt)
     }
 }

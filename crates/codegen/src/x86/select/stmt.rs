@@ -1,8 +1,10 @@
 //! Statements. Mutable variables become the parameters of the labels where paths meet.
 
-use tanjit_expr::{DType, For, If, PrimExpr, Stmt, StmtKind, Var, with_stack};
+use tanjit_expr::{DType, For, If, PrimExpr, Stmt, StmtKind, Var};
 
 use super::{Lowered, Parts, Selector, Unit};
+use crate::language::foreign_stmt;
+use crate::walk::Walk;
 use crate::x86::ir::{Class, Count, Inst, Op, Value, Values};
 use crate::x86::opcode::Condition;
 use crate::{Error, Result};
@@ -14,43 +16,10 @@ pub struct Join {
     locals: Vec<usize>,
 }
 
-/// Visits `stmts` and the statements inside them, in no particular order.
-pub fn for_each_nested<'s>(
-    stmts: impl IntoIterator<Item = &'s Stmt>,
-    mut visit: impl FnMut(&Stmt),
-) {
-    let mut pending: Vec<&Stmt> = stmts.into_iter().collect();
-    while let Some(block) = pending.pop() {
-        for stmt in block.as_slice() {
-            visit(stmt);
-            match stmt.kind() {
-                StmtKind::For(For { body, .. }) | StmtKind::Loop(body) => pending.push(body),
-                StmtKind::If(branch) => {
-                    pending.extend(branch.otherwise.iter().chain([&branch.then]))
-                }
-                _ => {}
-            }
-        }
-    }
-}
-
 impl Selector<'_> {
     /// Selects `stmt`, and tells whether control can reach its end.
     pub(super) fn statement(&mut self, stmt: &Stmt) -> Result<bool> {
-        self.forget_memo(0);
-        self.statements += 1;
         match stmt.kind() {
-            StmtKind::Block(stmts) => {
-                for stmt in stmts {
-                    if !self.statement(stmt)? {
-                        return Ok(false);
-                    }
-                }
-            }
-            StmtKind::Let(binding) => {
-                let value = self.lower(&binding.value)?;
-                self.declare(&binding.var, value);
-            }
             StmtKind::Assign(assign) => self.assign(&assign.vars, &assign.values)?,
             StmtKind::Store(store) => self.store(store)?,
             StmtKind::For(counted) => self.counted_loop(counted)?,
@@ -63,23 +32,14 @@ impl Selector<'_> {
             }
             StmtKind::If(branch) => return self.branch(branch),
 
-            StmtKind::Evaluate(expr) => self.evaluate(expr)?,
             StmtKind::Return(value) => {
                 let value = self.scalar(value)?;
                 self.b.effect(Inst::special(Op::Return).rm(value));
                 return Ok(false);
             }
-            _ => return Err(Error::NotLowered(format!("`{}`", stmt.to_string().trim_end()))),
+            _ => return Err(foreign_stmt(stmt)),
         }
         Ok(true)
-    }
-
-    /// Selects a statement whose variables end with it.
-    fn scoped(&mut self, stmt: &Stmt) -> Result<bool> {
-        let outer = self.locals.len();
-        let reaches_end = with_stack(stmt.height(), || self.statement(stmt))?;
-        self.forget_locals(outer);
-        Ok(reaches_end)
     }
 
     /// `value` in the form that a parameter takes. A scalar bool is kept as an integer.
@@ -94,7 +54,7 @@ impl Selector<'_> {
         let values = values.iter().map(|value| self.lower_parts(value));
         let values = values.collect::<Result<smallvec::SmallVec<[Parts; 4]>>>()?;
         for (var, mut value) in vars.iter().zip(values) {
-            let local = self.local(var)?;
+            let local = self.scope.find(var)?;
             if var.dtype() == DType::BOOL {
                 value = self.mask_for(value, self.state(local).unit);
             }
@@ -104,14 +64,14 @@ impl Selector<'_> {
     }
 
     fn state(&self, local: usize) -> &Parts {
-        match &self.locals[local].value {
+        match &self.scope[local].value {
             Lowered::Parts(parts) => parts,
             Lowered::Affine(_) => unreachable!("a mutable variable is kept in registers"),
         }
     }
 
     fn state_mut(&mut self, local: usize) -> &mut Parts {
-        match &mut self.locals[local].value {
+        match &mut self.scope[local].value {
             Lowered::Parts(parts) => parts,
             Lowered::Affine(_) => unreachable!("a mutable variable is kept in registers"),
         }
@@ -120,11 +80,11 @@ impl Selector<'_> {
     /// A label for the locals that `stmts` write.
     fn join<'s>(&mut self, stmts: impl IntoIterator<Item = &'s Stmt>) -> Join {
         let mut locals = Vec::new();
-        for_each_nested(stmts, |stmt| {
+        for stmt in stmts.into_iter().flat_map(Stmt::walk) {
             if let StmtKind::Assign(assign) = stmt.kind() {
-                locals.extend(assign.vars.iter().filter_map(|var| self.scope.get(&var.id())));
+                locals.extend(assign.vars.iter().filter_map(|var| self.scope.position(var)));
             }
-        });
+        }
         locals.sort_unstable();
         locals.dedup();
         Join { label: self.b.label(), locals }
@@ -152,7 +112,7 @@ impl Selector<'_> {
     fn arrive(&mut self, join: &Join) {
         for &local in &join.locals {
             let parts = self.state(local).clone();
-            *self.state_mut(local) = self.parameters(join.label, parts, self.locals[local].family);
+            *self.state_mut(local) = self.parameters(join.label, parts, self.scope[local].family);
         }
     }
 
@@ -191,13 +151,14 @@ impl Selector<'_> {
         let family = self.b.families(1);
         let counter = self.b.parameter(head.label, Class::Integer, 8, family);
         self.arrive(&head);
-        let outer = self.locals.len();
-        self.declare(&counted.var, Lowered::Parts(Parts::scalar(Unit::INDEX, counter)));
         let parameters = self.carried(&head, None);
-        if !self.scoped(&counted.body)? {
+        let repeats = self.scoped(|this| {
+            this.declare(&counted.var, Lowered::Parts(Parts::scalar(Unit::INDEX, counter)));
+            this.body(&counted.body)
+        })?;
+        if !repeats {
             self.set_carried(&head, &parameters);
         }
-        self.forget_locals(outer);
         let next = self.offset_value(counter, counted.step);
         self.leave(Op::Repeat, &head, Some(next));
         self.b.close_scope();
@@ -213,7 +174,7 @@ impl Selector<'_> {
         self.leave(Op::Enter, &head, None);
         self.arrive(&head);
         let parameters = self.carried(&head, None);
-        if !self.scoped(body)? {
+        if !self.body(body)? {
             self.set_carried(&head, &parameters);
         }
         self.leave(Op::Repeat, &head, None);
@@ -242,7 +203,7 @@ impl Selector<'_> {
 
     fn arm(&mut self, stmt: Option<&Stmt>, join: &Join) -> Result<bool> {
         self.b.open_scope(false);
-        let reaches_end = stmt.map_or(Ok(true), |stmt| self.scoped(stmt))?;
+        let reaches_end = stmt.map_or(Ok(true), |stmt| self.body(stmt))?;
         if reaches_end {
             self.leave(Op::Jump, join, None);
         }

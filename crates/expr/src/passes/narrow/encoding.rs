@@ -59,6 +59,7 @@ pub(super) fn decode(format: FloatFormat, bits: &PrimExpr) -> PrimExpr {
             PrimExpr::select(bits.equals(format.sign_mask() as i64), f64::NAN, finite)
         }
         Specials::FiniteOnly => finite,
+        other => unreachable!("{other:?} has no decoding"),
     };
     let sign = (&bits & format.sign_mask() as i64) << sign_shift;
     bitcast(to_bits(&magnitude) | sign, dtype).cast(carrier(format))

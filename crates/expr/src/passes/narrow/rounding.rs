@@ -84,6 +84,7 @@ pub(super) fn round(format: FloatFormat, x: &PrimExpr, mode: Mode) -> PrimExpr {
         Specials::PowersOfTwo => {
             or_nan(rounded.gt(finfo.max) | x.lt(0.0), &raw_max(finfo.min, &rounded))
         }
+        other => unreachable!("{other:?} has no rounding"),
     }
 }
 

@@ -7,8 +7,8 @@ use widen::Widen;
 use super::simplify::{Linear, Ranges};
 use crate::UnchangedOr::Changed;
 use crate::{
-    Combiner, DType, Expr, ExprMutator, ExprVisitor, Flags, For, ForKind, Kind, Mutable, Mutated,
-    MutatorState, PrimExpr, Reduce, Result, Stmt, StmtKind, Var, Walk, visit,
+    Combiner, DType, ExprMutator, Flags, For, ForKind, Kind, Mutable, Mutated, MutatorState,
+    PrimExpr, Reduce, Result, Stmt, StmtKind, Var,
 };
 
 /// Turns each [`ForKind::Vectorized`] loop into a loop over vectors and a tail, and each `Reduce`
@@ -166,42 +166,19 @@ struct Partial {
 impl Partial {
     /// One for each `Reduce` in `body` whose accumulators are declared outside it.
     fn all_of(body: &Stmt, lanes: usize) -> Vec<Self> {
-        #[derive(Default)]
-        struct Find {
-            locals: Vec<Var>,
-            found: Vec<Reduce>,
-        }
-
-        impl ExprVisitor for Find {
-            fn visit_expr(&mut self, _: &Expr) -> Walk {
-                Walk::Skip
-            }
-
-            fn visit_stmt(&mut self, stmt: &Stmt) -> Walk {
-                match stmt.kind() {
-                    StmtKind::Let(n) if n.var.is_mutable() => self.locals.push(n.var.clone()),
-                    StmtKind::Reduce(n)
-                        if !n.accumulators.iter().any(|a| self.locals.contains(a)) =>
-                    {
-                        self.found.push(n.clone());
-                    }
-                    StmtKind::Let(_) | StmtKind::Store(_) => {}
-                    _ => return Walk::Descend,
-                }
-                Walk::Skip
-            }
-        }
-
-        let mut find = Find::default();
-        if body.flags().contains(Flags::REDUCE) {
-            visit(body, &mut find);
-        }
         let widen = |var: &Var| var.fresh(var.prim_type().with_lanes(lanes.next_power_of_two()));
-        let partial = |reduce: Reduce| Self {
-            vectors: reduce.accumulators.iter().map(widen).collect(),
-            reduce,
-        };
-        find.found.into_iter().map(partial).collect()
+        let (mut locals, mut partials) = (Vec::new(), Vec::new());
+        for stmt in body.walk() {
+            match stmt.kind() {
+                StmtKind::Let(n) if n.var.is_mutable() => locals.push(&n.var),
+                StmtKind::Reduce(n) if !n.accumulators.iter().any(|a| locals.contains(&a)) => {
+                    let vectors = n.accumulators.iter().map(widen).collect();
+                    partials.push(Self { reduce: n.clone(), vectors });
+                }
+                _ => {}
+            }
+        }
+        partials
     }
 
     fn declare(&self) -> impl Iterator<Item = Stmt> {

@@ -1,0 +1,83 @@
+//! What `simplify` makes of indices, and that it keeps their values out to the ends of an i64.
+
+use tanjit_expr::passes::{simplify, vectorize};
+use tanjit_expr::testing::{Generator, Options};
+use tanjit_expr::*;
+
+use crate::common::*;
+
+/// Two loops around a `Store` of `value` to its own element of a buffer at `p`.
+fn nest([i, j]: &[Var; 2], first: i64, value: PrimExpr, kind: ForKind, p: &Var) -> Stmt {
+    let out = Buffer::new("out", DType::I64, &[5, 6], p, 0);
+    let store = Stmt::store(&out, [i - first, j.expr()], value);
+    Stmt::for_loop(i, first, first + 5, ForKind::Serial, Stmt::for_loop(j, 0, 6, kind, store))
+}
+
+#[test]
+fn the_divisions_of_a_reshape_cancel() {
+    let (vars, p) = (index_vars(["i", "j"]), Var::new("p", DType::U64));
+    let (i, j) = (vars[0].expr(), vars[1].expr());
+    let flat = &i * 6 + &j;
+    for (value, expected) in [
+        (flat.floor_div(6), "i"),
+        (&flat % 6, "j"),
+        (&flat / 12, "floor_div(i, 2)"),
+        (flat.floor_div(4) * 4 + flat.floor_mod(4), "i * 6 + j"),
+        (flat.max(0).min(29), "i * 6 + j"),
+        // Below zero, rounding toward zero is not rounding down.
+        ((&j - 1) / 6, "(j + -1) / 6"),
+    ] {
+        let text = one_line(&simplify(&nest(&vars, 0, value, ForKind::Serial, &p)).unwrap());
+        assert!(text.contains(&format!("out[i, j] = {expected} |")), "{text}");
+    }
+}
+
+/// Random index arithmetic on two variables.
+fn random_index(random: &mut Generator, vars: &[Var; 2], depth: u32) -> PrimExpr {
+    const LARGE: [i64; 7] = [1 << 31, -(1 << 31), 1 << 32, 1 << 62, 3 << 61, i64::MAX, i64::MIN];
+    let mut below = |bound: usize| random.scalar(DType::U8).to_i64() as usize % bound;
+    let constant = if below(4) == 3 { LARGE[below(7)] } else { [1, 2, 3, 4, 6, 12, -1][below(7)] };
+    let choice = below(13);
+    if depth == 0 {
+        return vars[choice % 2].expr();
+    }
+    let [a, b] = [depth - 1, depth / 2].map(|depth| random_index(random, vars, depth));
+    match choice {
+        0 => a * constant + b,
+        1 => a.floor_div(constant),
+        2 => a.floor_mod(constant),
+        3 => a - b + constant,
+        4 => a / constant,
+        5 => a % constant,
+        6 => a.floor_div(constant) * constant + a.floor_mod(constant),
+        7 => a.min(constant),
+        8 => a.cast(DType::I32).cast(DType::I64),
+        9 => a.cast(DType::U32).cast(DType::I64),
+        10 => a.max(b),
+        _ => PrimExpr::select(a.lt(constant), a, b),
+    }
+}
+
+#[test]
+fn indices_keep_their_values_where_they_wrap() {
+    let (vars, p) = (index_vars(["i", "j"]), Var::new("p", DType::U64));
+    let run = |stmt: &Stmt| {
+        let mut evaluator = Evaluator::default();
+        let address = evaluator.memory.allocate([0; 8 * 30]);
+        evaluator.bind(&p, [address]).unwrap();
+        evaluator.run(stmt).unwrap();
+        evaluator.memory.values(address, DType::I64, 30).unwrap()
+    };
+    for seed in seeds() {
+        let mut random = Generator::new(seed, Options::lowered());
+        for first in [0, -3, (1 << 31) - 3, -(1 << 31) - 2, i64::MAX - 5, i64::MIN] {
+            let value = random_index(&mut random, &vars, 4);
+            let original = nest(&vars, first, value, ForKind::Vectorized(4), &p);
+            let simple = simplify(&original).unwrap();
+            let expected = run(&original);
+            for result in [vectorize(&simple).unwrap(), simple] {
+                assert_eq!(run(&result), expected, "{original}became\n{result}");
+            }
+        }
+    }
+}
