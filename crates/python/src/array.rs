@@ -14,6 +14,7 @@ use tanjit::extend::{ArrayType, Buffer, Value};
 use tanjit::{Array, DType};
 
 pub use self::buffer::strides;
+pub use self::index::default_fill;
 pub(crate) use self::operators::{Meaning, binary_operators};
 use crate::dtype::{self, DTypeLike};
 use crate::error::{Result, guard, type_error, value_error};
@@ -227,7 +228,7 @@ impl PyArray {
     const __hash__: Option<Py<PyAny>> = None;
 }
 
-/// The array that a pickle describes.
+/// The array that a pickle describes. Saved pickles name this function, so it must stay as it is.
 #[pyfunction]
 fn from_bytes(dtype: DTypeLike, shape: Vec<usize>, weak: bool, elements: &[u8]) -> Result<PyArray> {
     let array = Array::from_bytes(dtype.0, &shape, elements)?;

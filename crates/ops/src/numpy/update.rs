@@ -65,6 +65,15 @@ updates! {
 }
 
 impl Update {
+    /// Subtracts from the elements.
+    #[track_caller]
+    #[allow(clippy::should_implement_trait)]
+    pub fn sub(self, values: impl Into<Array>) -> Array {
+        // Only in the array's dtype is adding the negative the same as subtracting.
+        let negated = method("sub", &self.array, || Ok(-converted(&values.into(), &self.array)?));
+        self.apply("sub", Combine::Add, &negated)
+    }
+
     /// The same choice, with each position out of range moved to the nearest end of its axis.
     #[track_caller]
     pub fn clamped(self) -> Self {

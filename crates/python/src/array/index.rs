@@ -110,8 +110,8 @@ pub struct Indexed {
 /// What happens at an index that is out of range.
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
-    /// A read clamps it and an update drops it, but a plain integer is an error.
-    Default,
+    /// As without a mode: a read clamps it and an update drops it, but a plain integer is an error.
+    InBounds,
     Clip,
     /// A read gives the fill value, and an update is dropped.
     Fill,
@@ -122,10 +122,10 @@ impl FromPyObject<'_, '_> for Mode {
 
     fn extract(mode: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
         match mode.extract()? {
-            None | Some("promise_in_bounds") => Ok(Self::Default),
-            Some("clip") => Ok(Self::Clip),
-            Some("fill" | "drop") => Ok(Self::Fill),
-            Some(other) => Err(PyValueError::new_err(format!(
+            "promise_in_bounds" => Ok(Self::InBounds),
+            "clip" => Ok(Self::Clip),
+            "fill" | "drop" => Ok(Self::Fill),
+            other => Err(PyValueError::new_err(format!(
                 "expected the mode `clip`, `fill`, `drop` or `promise_in_bounds`, found `{other}`"
             ))),
         }
@@ -134,18 +134,18 @@ impl FromPyObject<'_, '_> for Mode {
 
 impl Indexed {
     /// The chosen elements of `array`, which has the shape of the one that was indexed.
-    fn of(&self, array: &Array, mode: Mode) -> Update {
+    fn of(&self, array: &Array, mode: Option<Mode>) -> Update {
         let indices = self.indices.iter().map(|index| match index {
-            Index::Position(position) if mode == Mode::Fill => Array::from(*position).into(),
+            Index::Position(position) if mode == Some(Mode::Fill) => Array::from(*position).into(),
             _ => index.clone(),
         });
         let chosen = array.update(Vec::from_iter(indices));
-        if mode == Mode::Clip { chosen.clamped() } else { chosen }
+        if mode == Some(Mode::Clip) { chosen.clamped() } else { chosen }
     }
 }
 
 /// The value that is least like an element: NaN, the lowest signed or the highest unsigned one.
-fn default_fill(dtype: DType) -> Array {
+pub fn default_fill(dtype: DType) -> Array {
     Array::scalar(match dtype {
         _ if dtype.is_inexact() => Scalar::from(f64::NAN).cast(dtype),
         _ if dtype.is_signed_int() => Scalar::lowest(dtype),
@@ -159,14 +159,14 @@ macro_rules! updates {
         impl Indexed {
             /// The elements. With `mode="fill"`, those out of range are `fill_value`.
             #[pyo3(signature = (
-                *, indices_are_sorted=false, unique_indices=false, mode=Mode::Default, fill_value=None
+                *, indices_are_sorted=false, unique_indices=false, mode=None, fill_value=None
             ))]
             fn get(
                 &self,
                 py: Python<'_>,
                 indices_are_sorted: bool,
                 unique_indices: bool,
-                mode: Mode,
+                mode: Option<Mode>,
                 fill_value: Option<Operand>,
             ) -> Result<PyArray> {
                 // They are promises that the compiler has no use for.
@@ -174,8 +174,8 @@ macro_rules! updates {
                 guard(py, || {
                     let chosen = self.of(&self.array, mode);
                     Ok(PyArray::from(match (mode, fill_value) {
-                        (Mode::Fill, Some(fill)) => chosen.get_or(fill.0),
-                        (Mode::Fill, None) => chosen.get_or(default_fill(self.array.dtype())),
+                        (Some(Mode::Fill), Some(fill)) => chosen.get_or(fill.0),
+                        (Some(Mode::Fill), None) => chosen.get_or(default_fill(self.array.dtype())),
                         _ => chosen.get(),
                     }))
                 })
@@ -184,7 +184,7 @@ macro_rules! updates {
             $(
                 $(#[$doc])*
                 #[pyo3(signature = (
-                    values, *, indices_are_sorted=false, unique_indices=false, mode=Mode::Default
+                    values, *, indices_are_sorted=false, unique_indices=false, mode=None
                 ))]
                 fn $name(
                     &self,
@@ -192,7 +192,7 @@ macro_rules! updates {
                     values: Operand,
                     indices_are_sorted: bool,
                     unique_indices: bool,
-                    mode: Mode,
+                    mode: Option<Mode>,
                 ) -> Result<PyArray> {
                     _ = (indices_are_sorted, unique_indices);
                     let ($x, $at, $values) = (&self.array, |x: &Array| self.of(x, mode), values.0);
@@ -209,7 +209,7 @@ updates! {
     /// A copy with `values` added to the elements.
     add |x, at, values| at(x).add(values);
     /// A copy with `values` subtracted from the elements.
-    subtract |x, at, values| at(x).add(-values);
+    subtract |x, at, values| at(x).sub(values);
     /// A copy with the elements multiplied by `values`.
     multiply |x, at, values| at(x).mul(values);
     /// Another name for `multiply`.

@@ -8,8 +8,9 @@ use tanjit::extend::{ensure, error};
 use tanjit::fft::{Scaling, Transform};
 use tanjit::lax::{Combine, Reduction};
 use tanjit::linalg::MatrixNorm;
-use tanjit::{Array, Axes, Between, Border, DType, Masked, Outside, Overlap, Scalar, Side, keep};
+use tanjit::{Array, Axes, Between, Border, DType, Masked, Outside, Overlap, Side, keep};
 
+use crate::array::default_fill;
 use crate::convert::{from_value, to_array};
 use crate::dtype::{from_dtype, to_dtype};
 use crate::error::Result;
@@ -130,11 +131,7 @@ choices! {
 
 /// JAX's `mode` and `fill_value` of a read from an array of `dtype`.
 pub fn outside(mode: &Py<PyAny>, fill: Option<Array>, dtype: DType) -> tanjit::Result<Outside> {
-    let fill = fill.unwrap_or_else(|| match dtype {
-        DType::Float(_) | DType::Complex(_) => f64::NAN.into(),
-        _ if dtype.is_signed_int() => Scalar::lowest(dtype).into(),
-        _ => Scalar::highest(dtype).into(),
-    });
+    let fill = fill.unwrap_or_else(|| default_fill(dtype));
     let choices = [("fill", Outside::Fill(fill)), ("clip", Outside::Clip), ("wrap", Outside::Wrap)];
     Python::attach(|py| chosen(mode.bind(py), &choices))
 }

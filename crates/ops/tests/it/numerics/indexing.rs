@@ -103,6 +103,12 @@ fn each_element_of_a_batch_has_its_own_dynamic_slice() {
 }
 
 #[test]
+fn subtracting_converts_before_it_negates() {
+    assert_eq!(Array::from([5, 5]).update(0).sub(Array::from([1_u8])), Array::from([4, 5]));
+    assert_eq!(Array::from([5_u8, 5]).update(0).sub(1), Array::from([4_u8, 5]));
+}
+
+#[test]
 fn mistakes_are_named() {
     let x = digits();
     fails(&["expected an integer index"], || x.at(Array::from([0.5])));
