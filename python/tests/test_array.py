@@ -123,6 +123,26 @@ def test_updates_apply_every_value(wrap, method, want):
     same(x, np.float64([4, 8, 16]))
 
 
+@pytest.mark.parametrize(
+    ("x", "values", "want"),
+    [
+        (np.int32([5]), np.uint8(1), "4"),
+        (np.uint8([5]), 1, "4"),
+        (np.float32([5]), np.int8(-128), "133.0"),
+        (np.float32([-0.0]), 0, "-0.0"),
+    ],
+)
+def test_subtracting_values_of_another_dtype(x, values, want):
+    assert repr(tnp.asarray(x).at[0].subtract(values).item()) == want
+
+
+def test_a_plain_float_is_not_cut_to_fit_into_integers():
+    x = tnp.array([1, 2], "int8")
+    assert tanjit.lax.pad(x, 3, [(1, 0, 0)]).tolist() == [3, 1, 2]
+    with pytest.raises(TypeError):
+        tanjit.lax.pad(x, 2.5, [(1, 0, 0)])
+
+
 @both_ways
 def test_modes_choose_what_happens_out_of_range(wrap):
     def results(x, i):
@@ -217,6 +237,11 @@ def test_pickling_keeps_the_type(dtype):
         assert (y.dtype, y.shape, y.tolist()) == (x.dtype, x.shape, x.tolist())
     assert pickle.loads(pickle.dumps(x.dtype)) == x.dtype
     assert pickle.loads(pickle.dumps(tnp.asarray(2.0))).weak_type
+
+
+def test_a_pickle_of_the_first_release_loads():
+    saved = b"ctanjit._native\nfrom_bytes\n(Vint16\n(I2\nlI00\nC\x04\x01\x00\xff\xfftR."
+    same(pickle.loads(saved), np.int16([1, -1]))
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int32", "float64"])

@@ -6,6 +6,7 @@ use pyo3::exceptions::PyOverflowError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt};
+use tanjit::extend::math::OperandType;
 use tanjit::extend::{Buffer, Type, Value};
 use tanjit::{Array, Complex64, DType, Scalar};
 
@@ -133,16 +134,20 @@ pub fn lasting(value: &Value) -> Result<Value> {
     Ok(Value::from_buffer(ty, Buffer::copy_of(buffer.bytes())?)?.retype(value.ty())?)
 }
 
-/// Gives each plain number among `values` the dtype that is expected at its position.
+/// `x` in `dtype` if it is a plain number, which would take that dtype in arithmetic too. Anything
+/// else stays as it is, for the check of types to refuse.
+pub fn settled(x: Array, dtype: DType) -> Array {
+    let common = OperandType::weak(x.dtype()).promote(OperandType::strong(dtype));
+    if x.ty().is_weak() && common.dtype == dtype { x.astype(dtype) } else { x }
+}
+
+/// Has each of `values` [`settled`] for the type that is expected at its position.
 pub fn settle<'a>(values: &mut [Value], expected: impl IntoIterator<Item = &'a Type>) {
     for (value, expected) in values.iter_mut().zip(expected) {
         if let (Some(own), Some(wanted)) = (value.ty().as_array(), expected.as_array())
-            && own.is_weak()
             && own.dtype() != wanted.dtype()
-            && own.dtype().is_inexact() <= wanted.dtype().is_inexact()
-            && own.dtype().is_complex() <= wanted.dtype().is_complex()
         {
-            *value = Array::from_value(value.clone()).astype(wanted.dtype()).into();
+            *value = settled(Array::from_value(value.clone()), wanted.dtype()).into();
         }
     }
 }

@@ -62,6 +62,17 @@ pub fn name(dtype: DType) -> String {
     }
 }
 
+/// NumPy's letter for the kind of number.
+pub fn kind(dtype: DType) -> char {
+    match dtype {
+        DType::Bool => 'b',
+        DType::Int(int) if int.is_signed() => 'i',
+        DType::Int(_) => 'u',
+        DType::Float(_) => 'f',
+        DType::Complex(_) => 'c',
+    }
+}
+
 /// The dtype that `object` stands for: what `numpy.dtype` accepts, one of ours, or one of our names.
 pub fn to_dtype(object: &Bound<'_, PyAny>) -> Result<DType> {
     let py = object.py();
@@ -168,15 +179,10 @@ impl PyDType {
     /// NumPy's letter for the kind of number: `i`, `u`, `f` or `c`.
     #[getter]
     fn kind(&self) -> char {
-        match self.0 {
-            DType::Bool => 'b',
-            DType::Int(int) if int.is_signed() => 'i',
-            DType::Int(_) => 'u',
-            DType::Float(_) => 'f',
-            DType::Complex(_) => 'c',
-        }
+        kind(self.0)
     }
 
+    #[pyo3(signature = (value, /))]
     fn __call__(&self, value: &Bound<'_, PyAny>) -> Result<PyArray> {
         guard(value.py(), || Ok(crate::convert::to_array_of(value, Some(self.0))?.into()))
     }

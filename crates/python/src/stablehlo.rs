@@ -2,11 +2,11 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use tanjit::extend::{ArrayType, Source};
+use tanjit::extend::Source;
 use tanjit::stablehlo::{Externals, Function, import_with};
 use tanjit::{Array, Error, ErrorKind};
 
-use crate::convert::{Operand, PyArray};
+use crate::convert::{Operand, PyArray, settled};
 use crate::debug::python_callback;
 use crate::error::{Result, guard_transform};
 use crate::source::interned;
@@ -54,19 +54,9 @@ impl StableHloFunction {
         guard_transform(py, || {
             let mut arguments: Vec<Array> = arguments.into_iter().map(|x| x.0).collect();
             for (argument, ty) in arguments.iter_mut().zip(self.0.argument_types()) {
-                if yields_to(argument, ty) {
-                    *argument = argument.astype(ty.dtype());
-                }
+                *argument = settled(argument.clone(), ty.dtype());
             }
             Ok(PyTuple::new(py, self.0.call(&arguments)?.into_iter().map(PyArray::from))?)
         })
     }
-}
-
-/// Whether `argument` is a plain number that takes the dtype of `ty`, as it would in arithmetic.
-fn yields_to(argument: &Array, ty: &ArrayType) -> bool {
-    let (from, to) = (argument.dtype(), ty.dtype());
-    let fits =
-        to.is_complex() || to.is_float() && !from.is_complex() || to.is_int() && from.is_int();
-    argument.ty().is_weak() && fits
 }

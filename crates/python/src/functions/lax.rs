@@ -7,6 +7,7 @@ use tanjit::prelude::*;
 
 use super::arguments::{Argument, Outcome};
 use super::{Table, table};
+use crate::convert::settled;
 use crate::error::Result;
 
 type List = Vec<usize>;
@@ -22,12 +23,12 @@ pub static TABLE: Table = table! {
     };
     dynamic_slice(x: Array, starts: Vec<Array>, sizes: List) => lax::dynamic_slice(&x, &starts, &sizes)?;
     dynamic_update_slice(x: Array, update: Array, starts: Vec<Array>) =>
-        lax::dynamic_update_slice(&x, &like(update, &x), &starts)?;
+        lax::dynamic_update_slice(&x, &settled(update, x.dtype()), &starts)?;
     lax_pad(x: Array, value: Array, low: Vec<isize>, high: Vec<isize>, interior: List) =>
-        lax::pad(&x, &like(value, &x), &low, &high, &interior)?;
+        lax::pad(&x, &settled(value, x.dtype()), &low, &high, &interior)?;
     gather(x: Array, indices: Array, axes: IndexAxes, sizes: List) => lax::gather(&x, &indices, &axes, &sizes)?;
     scatter(x: Array, indices: Array, updates: Array, axes: IndexAxes, combine: Combine) =>
-        lax::scatter(&x, &indices, &like(updates, &x), &axes, combine)?;
+        lax::scatter(&x, &indices, &settled(updates, x.dtype()), &axes, combine)?;
     dot_general(pair: Vec<Array>, axes: DotDimensions, dtype: Option<DType>) => {
         let pair = promote(&pair, DTypes::ANY)?;
         lax::dot_general(&pair[0], &pair[1], &axes, dtype.unwrap_or(pair[0].dtype()))?
@@ -48,11 +49,6 @@ pub static TABLE: Table = table! {
     associative_scan(xs: Vec<Array>, axis: usize, reverse: bool, f: Py<PyAny>) =>
         lax::associative_scan(&xs, axis, reverse, |a, b| Ok(combine(&f, a, b)?))?;
 };
-
-/// A plain number in the dtype of `x`. An array stays as it is, for the primitive to check.
-fn like(value: Array, x: &Array) -> Array {
-    if value.ty().is_weak() { value.astype(x.dtype()) } else { value }
-}
 
 /// Calls a Python function of two tuples of arrays that gives another.
 fn combine(function: &Py<PyAny>, a: &[Array], b: &[Array]) -> Result<Vec<Array>> {

@@ -15,12 +15,7 @@ pub static TABLE: Table = table! {
         let common = operands.iter().map(own).reduce(OperandType::promote);
         common.ok_or_else(|| error!(Value, "expected at least one array or dtype"))?.dtype
     };
-    kind(dtype: DType) => match dtype {
-        DType::Bool => 'b',
-        DType::Int(int) => if int.is_signed() { 'i' } else { 'u' },
-        DType::Float(_) => 'f',
-        DType::Complex(_) => 'c',
-    };
+    kind(dtype: DType) => crate::dtype::kind(dtype);
     float_limits(dtype: DType) => {
         let format = dtype.format().ok_or_else(|| error!(Value, "expected a float type, found {dtype}"))?;
         let i = format.finfo();
