@@ -136,6 +136,17 @@ def test_dlpack_copies_what_is_not_in_row_major_order():
         from_dlpack(TABLE.T, copy=False)
 
 
+@pytest.mark.parametrize("library", ["jax.numpy", "torch"])
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "bfloat16", "float8_e5m2", "complex64"])
+def test_dlpack_with_other_libraries(library, dtype):
+    x = tnp.array([[0, 1, 2], [4, 8, 0]]).astype(dtype)
+    theirs = pytest.importorskip(library).from_dlpack(x)
+    assert str(theirs.dtype).endswith(dtype) and theirs.tolist() == x.tolist()
+    for view in theirs, theirs.T, theirs[1, ::2]:
+        back = from_dlpack(view)
+        assert (back.dtype, back.tolist()) == (x.dtype, view.tolist())
+
+
 def test_dlpack_before_version_1():
     class Old:
         def __dlpack__(self):

@@ -22,6 +22,15 @@ def test_a_tree_or_a_list_that_contains_itself(tmp_path):
         tnp.asarray(endless)
 
 
+def test_the_deepest_tree():
+    tree = 1
+    for _ in range(1000):
+        tree = [tree]
+    assert tanjit.tree.leaves(tree) == [1]
+    with pytest.raises(RecursionError, match="more than 1000 levels"):
+        tanjit.tree.leaves([tree])
+
+
 @pytest.mark.parametrize("stack", [1 << 19, 1 << 25])
 def test_a_recursion_that_does_not_end(stack):
     @tanjit.jit
@@ -59,6 +68,8 @@ def test_shapes_that_no_array_has():
     for shape in (2**40, 2**40), (2**40, 2**40, 0), (2**45,):
         with pytest.raises(MemoryError):
             tnp.zeros(shape, "float32")
+    with pytest.raises(MemoryError):
+        tnp.array([range(2**40)] * 2**10)
 
 
 SHORT_OF_MEMORY = """

@@ -1,6 +1,8 @@
 """The package among threads, signals and other processes."""
 
 import ast
+import contextlib
+import gc
 import multiprocessing
 import os
 import subprocess
@@ -27,8 +29,9 @@ def python(*arguments):
     )
 
 
-@pytest.mark.parametrize("wrap", ["", "tanjit.jit"])
-def test_another_thread_runs_during_an_endless_loop_and_ctrl_c_ends_it(wrap):
+# A loop that carries a Python object runs on the host.
+@pytest.mark.parametrize(("wrap", "carried"), [("", "0"), ("tanjit.jit", "0"), ("", "Thing()")])
+def test_another_thread_runs_during_an_endless_loop_and_ctrl_c_ends_it(wrap, carried):
     # The signal comes from a Python thread, which can send it only if the loop has let go of the
     # GIL: nothing else does once the switch interval is an hour.
     done = python(
@@ -37,14 +40,17 @@ def test_another_thread_runs_during_an_endless_loop_and_ctrl_c_ends_it(wrap):
 import os, signal, sys, threading, time
 import tanjit
 signal.signal(signal.SIGINT, signal.default_int_handler)
-run = {wrap}(lambda x, n: tanjit.lax.while_loop(lambda x: x < n, lambda x: (x + 1) % 5, x))
+class Thing: ...
+tanjit.extend.register_trace_type(Thing, lambda _: tanjit.extend.AVal())
+step = lambda carry: ((carry[0] + 1) % 5, carry[1])
+run = {wrap}(lambda x, n: tanjit.lax.while_loop(lambda carry: carry[0] < n, step, (x, {carried})))
 run(0, 3)
 sys.setswitchinterval(3600)
 threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
 try:
     run(0, 9)
 except KeyboardInterrupt:
-    print("stopped", run(0, 3))
+    print("stopped", run(0, 3)[0])
 """,
     )
     assert (done.stdout, done.stderr) == ("stopped 3\n", "")
@@ -78,6 +84,42 @@ def test_a_forked_child_keeps_working():
     assert total_of(1) == 1 << 20
     with multiprocessing.get_context("fork").Pool(2) as pool:
         assert pool.map_async(total_of, [2, 3]).get(120) == [4 << 20, 9 << 20]
+
+
+def test_arrays_can_be_read_while_the_interpreter_shuts_down():
+    done = python(
+        "-c",
+        """
+import os, tanjit
+class Last:
+    def __del__(self, x=tanjit.numpy.arange(65, 68, dtype="uint8"), write=os.write):
+        write(1, x)
+last = Last()
+""",
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (0, "ABC", "")
+
+
+def test_calls_leave_no_object_behind():
+    def fail(_):
+        raise KeyError
+
+    x, a = tnp.ones(4), np.ones(4)
+    scale = tanjit.jit(lambda tree, label, k: {"y": tree["x"] * k}, static_argnums=1)
+    failing = tanjit.jit(lambda x: tanjit.pure_callback(fail, x, x))
+
+    def blocks_after(rounds):
+        for _ in range(rounds):
+            scale({"x": a.copy()}, "label", k=2.0)
+            tanjit.dlpack.from_dlpack(np.asarray(x + a))
+            np.from_dlpack(x)
+            with contextlib.suppress(KeyError):
+                failing(x)
+        gc.collect()
+        return sys.getallocatedblocks()
+
+    before = blocks_after(100)
+    assert blocks_after(1000) - before < 500
 
 
 def test_importing_loads_nothing_optional_and_reaches_every_name():

@@ -16,6 +16,7 @@ use tanjit::{Error, ErrorKind, catch};
 
 use crate::ndarray::forget_copies;
 use crate::source::user_line;
+use crate::threads::interruptible;
 
 pub type Result<T = (), E = Fault> = std::result::Result<T, E>;
 
@@ -103,10 +104,11 @@ pub fn class_name(object: &Bound<'_, PyAny>) -> String {
 }
 
 /// The advice in tanjit's messages names Rust functions. These are their Python spellings.
-const SPELLINGS: [(&str, &str); 7] = [
+const SPELLINGS: [(&str, &str); 8] = [
     ("`where_`", "`where`"),
     ("`grad_with_aux`", "`has_aux=True`"),
     ("`holomorphic_grad`", "`holomorphic=True`"),
+    ("holomorphic_grad:", "grad:"),
     ("`holomorphic_jacobian`", "`holomorphic=True`"),
     ("`scan_steps`", "`length`"),
     ("capture it in the closure", "leave it out of `argnums`"),
@@ -172,7 +174,7 @@ pub fn silence_panics() {
 }
 
 /// Runs the body of a function that Python calls. What it records is attributed to the user's
-/// line, and whatever unwinds in it becomes an error.
+/// line, Ctrl-C stops its loops, and whatever unwinds in it becomes an error.
 #[inline]
 pub fn guard<T>(py: Python<'_>, body: impl FnOnce() -> Result<T>) -> Result<T> {
     guarded(py, false, body)
@@ -190,7 +192,7 @@ fn guarded<T>(py: Python<'_>, may_trace: bool, body: impl FnOnce() -> Result<T>)
         Some(line) => with_source(line, body),
         None => body(),
     };
-    let outcome = panic::catch_unwind(AssertUnwindSafe(|| catch(located)));
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| interruptible(py, || catch(located))));
     if !is_inside {
         forget_copies();
     }

@@ -31,7 +31,8 @@ mod tree;
 
 use pyo3::prelude::*;
 
-#[pymodule]
+// NumPy's arrays are read without a lock, and `fork` counts on the GIL too.
+#[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     error::silence_panics();
     threads::release_while_running();

@@ -31,19 +31,33 @@ unsafe impl Send for SameThread<'_> {}
 
 impl SameThread<'_> {
     fn run(self) {
-        let last_look = Cell::new(None);
-        let check = || {
-            let now = Instant::now();
-            match last_look.get() {
-                Some(last) if now - last < SIGNAL_INTERVAL => return Ok(()),
-                Some(_) => Python::try_attach(|py| py.check_signals())
-                    .unwrap_or(Ok(()))
-                    .map_err(Fault::from)?,
-                None => {}
-            }
-            last_look.set(Some(now));
-            Ok(())
-        };
-        with_interrupt(check, self.0);
+        polling(|| Python::try_attach(|py| py.check_signals()).unwrap_or(Ok(())), self.0);
     }
+}
+
+/// Runs `work`, which holds the GIL. A loop that it runs on the host gives that up now and then.
+#[inline]
+pub fn interruptible<T>(py: Python<'_>, work: impl FnOnce() -> T) -> T {
+    let look = || {
+        py.detach(|| ());
+        py.check_signals()
+    };
+    polling(look, work)
+}
+
+/// Runs `work`, whose long loops call `look` at intervals and stop at its exception.
+#[inline]
+fn polling<T>(look: impl Fn() -> PyResult<()>, work: impl FnOnce() -> T) -> T {
+    let last_look = Cell::new(None);
+    let check = || {
+        let now = Instant::now();
+        match last_look.get() {
+            Some(last) if now - last < SIGNAL_INTERVAL => return Ok(()),
+            Some(_) => look().map_err(Fault::from)?,
+            None => {}
+        }
+        last_look.set(Some(now));
+        Ok(())
+    };
+    with_interrupt(check, work)
 }

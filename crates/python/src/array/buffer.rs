@@ -122,23 +122,26 @@ unsafe extern "C" fn get_buffer(
     out: *mut View,
     request: c_int,
 ) -> c_int {
-    // SAFETY: Python calls the slot with an instance of the class, and with a view to fill.
-    Python::attach(|py| unsafe {
-        match view(Bound::from_borrowed_ptr(py, array).cast_unchecked(), request) {
-            Ok(view) => {
-                out.write(view);
-                0
+    // SAFETY: Python calls the slot with the GIL, an instance of the class, and a view to fill. It
+    // may do so while it shuts down, which `attach` would refuse.
+    unsafe {
+        Python::attach_unchecked(|py| {
+            match view(Bound::from_borrowed_ptr(py, array).cast_unchecked(), request) {
+                Ok(view) => {
+                    out.write(view);
+                    0
+                }
+                Err(fault) => {
+                    (&raw mut (*out).owner).write(null_mut());
+                    PyErr::from(fault).restore(py);
+                    -1
+                }
             }
-            Err(fault) => {
-                (&raw mut (*out).owner).write(null_mut());
-                PyErr::from(fault).restore(py);
-                -1
-            }
-        }
-    })
+        })
+    }
 }
 
 unsafe extern "C" fn release_buffer(_: *mut ffi::PyObject, view: *mut View) {
-    // SAFETY: Python calls this once for each view that `get_buffer` has filled.
-    Python::attach(|_| drop(unsafe { Box::from_raw((*view).internal) }));
+    // SAFETY: Python calls this with the GIL, once for each view that `get_buffer` has filled.
+    unsafe { Python::attach_unchecked(|_| drop(Box::from_raw((*view).internal))) }
 }

@@ -1,6 +1,6 @@
 //! Nested lists of numbers and arrays as one array.
 
-use pyo3::exceptions::PyOverflowError;
+use pyo3::exceptions::{PyMemoryError, PyOverflowError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyList, PyMemoryView, PyRange, PyTuple};
@@ -113,6 +113,12 @@ impl Walk {
         };
         let shape = if let Item::Array(array) = &item { array.shape() } else { &[] };
         self.meet(depth, shape, true)?;
+        if self.items.is_empty() {
+            // A range, or a list that repeats its rows, may promise more than memory can hold.
+            let count = self.shape[..depth].iter().fold(1, |count, &n| n.saturating_mul(count));
+            let refuse = |_| PyMemoryError::new_err(format!("cannot hold a list of {count} items"));
+            self.items.try_reserve_exact(count).map_err(refuse)?;
+        }
         // An array beside lists stands for its rows, so that all items have one shape.
         match item {
             Item::Array(array) if depth < *self.depth.get_or_insert(depth) => {

@@ -58,10 +58,11 @@ impl Builder {
             Some(is_leaf) if is_leaf.call1((object,))?.is_truthy()? => Kind::Leaf,
             _ => Kind::open(object, &mut children)?,
         };
-        if matches!(kind, Kind::Leaf) {
-            leaf(object)?;
-        }
+        let is_leaf_itself = matches!(kind, Kind::Leaf);
         self.node(kind, children.len());
+        if is_leaf_itself {
+            return leaf(object);
+        }
         self.depth += 1;
         if self.depth > DEEPEST {
             let message = format!("a tree is more than {DEEPEST} levels deep, or contains itself");
