@@ -67,7 +67,7 @@ def partial(
 
 
 def without(
-    fun: Callable[..., Any], held: Sequence[int], args: Sequence[Any], kwargs: dict[str, Any]
+    fun: Callable[..., Any], held: Sequence[int], args: Sequence[Any]
 ) -> tuple[Callable[[Any], Any], Any]:
     """`partial` for all positions but those `held`."""
-    return partial(fun, [i for i in range(len(args)) if i not in held], args, kwargs)
+    return partial(fun, [i for i in range(len(args)) if i not in held], args, {})

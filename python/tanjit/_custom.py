@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tanjit import _native, tree
-from tanjit._arguments import check_callable, resolve, without, wraps
+from tanjit._arguments import check_callable, replaced, resolve, without, wraps
 
 
 class _Custom:
@@ -29,9 +29,9 @@ class _Custom:
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
         return self if instance is None else types.MethodType(self, instance)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         args = self._positional(args, kwargs)
-        held = resolve("nondiff_argnums", self.nondiff_argnums, len(args))
+        held = sorted(resolve("nondiff_argnums", self.nondiff_argnums, len(args)))
         return self._apply(held, args)
 
     def _apply(self, held: Sequence[int], args: tuple[Any, ...]) -> Any:
@@ -81,11 +81,18 @@ class custom_jvp(_Custom):
         return jvp
 
     def defjvps(self, *jvps: Callable[..., Any] | None) -> None:
-        """Sets the rule from a function `(tangent, value, *primals)` for each argument."""
+        """Sets the rule from `f(tangent, value, *primals)` or `None` for each argument."""
+        if self.nondiff_argnums:
+            raise TypeError("defjvps: with `nondiff_argnums`, give the rule with `defjvp`")
 
         def jvp(primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
+            if len(jvps) != len(primals):
+                raise TypeError(
+                    f"defjvps: expected a function or `None` for each of {len(primals)} arguments, "
+                    f"found {len(jvps)}"
+                )
             value = self(*primals)
-            terms = [f(t, value, *primals) for f, t in zip(jvps, tangents, strict=False) if f]
+            terms = [f(t, value, *primals) for f, t in zip(jvps, tangents, strict=True) if f]
             add = functools.partial(tree.map, operator.add)
             return value, functools.reduce(add, terms or [tree.map(_native.zero_cotangent, value)])
 
@@ -97,7 +104,7 @@ class custom_jvp(_Custom):
                 raise self._missing("defjvp")
             return self.jvp(*(args[i] for i in held), primals, tangents)
 
-        fun, x = without(self.fun, held, args, {})
+        fun, x = without(self.fun, held, args)
         return _native.custom_jvp(fun, rule, x)
 
 
@@ -124,13 +131,13 @@ class custom_vjp(_Custom):
         def forward(primals: tuple[Any, ...]) -> tuple[Any, Callable[[Any], Any]]:
             if self.fwd is None or self.bwd is None:
                 raise self._missing("defvjp")
-            result = without(self.fwd, held, args, {})[0](primals)
+            result = without(self.fwd, held, args)[0](primals)
             if not isinstance(result, tuple | list) or len(result) != 2:
                 raise TypeError(f"custom_vjp: `fwd` must return (value, saved), found {result}")
             backward = functools.partial(self.bwd, *(args[i] for i in held), result[1])
             return result[0], lambda cotangent: _complete(backward(cotangent), primals)
 
-        fun, x = without(self.fun, held, args, {})
+        fun, x = without(self.fun, held, args)
         return _native.custom_vjp(fun, forward, x)
 
 
@@ -155,13 +162,16 @@ def checkpoint(
     """`fun`, of which reverse mode stores only the arguments, and computes the rest again.
 
     Around the body of a `scan` it trades one more pass for a carry's worth of memory a step. The
-    arguments in `static_argnums` reach `fun` as they are. `prevent_cse` is accepted for JAX's sake.
+    arguments in `static_argnums` reach `fun` as they are. `prevent_cse` has no effect.
     """
 
     @wraps("checkpoint", fun)
     def recomputed(*args: Any, **kwargs: Any) -> Any:
         held = resolve("static_argnums", static_argnums, len(args))
-        x = without(fun, held, args, kwargs)[1]
-        return _native.checkpoint(lambda x: without(fun, held, args, x[1])[0](x[0]), (x, kwargs))
+        traced = [i for i in range(len(args)) if i not in held]
+        return _native.checkpoint(
+            lambda x: fun(*replaced(args, traced, x[0]), **x[1]),
+            ([args[i] for i in traced], kwargs),
+        )
 
     return recomputed

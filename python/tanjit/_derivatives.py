@@ -7,7 +7,9 @@ from tanjit import _native, tree
 from tanjit._arguments import check_callable, partial, replaced, wraps
 from tanjit.tree_util import Partial
 
-tree.register_pytree_node_class(_native.LinearMap)
+tree.register_pytree_node(
+    _native.LinearMap, _native.LinearMap._flatten, _native.LinearMap._unflatten
+)
 
 
 def _with_aux(fun: Callable[[Any], Any], has_aux: bool) -> Callable[[Any], Any]:
@@ -60,7 +62,7 @@ def value_and_grad(
     def both(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         of_one, x = partial(fun, argnums, args, kwargs)
         gradient = _gradient_of_floats if allow_int else _native.gradient
-        value, aux, slope = gradient(_with_aux(of_one, has_aux), x, holomorphic)
+        value, aux, slope = gradient(_with_aux(of_one, has_aux), x, bool(holomorphic))
         return (value, aux) if has_aux else value, slope
 
     return both
@@ -79,7 +81,7 @@ def _gradient_of_floats(fun: Callable[[Any], Any], x: Any, holomorphic: bool) ->
 
 
 def _spread(fun: Callable[..., Any], has_aux: bool) -> Callable[[Any], Any]:
-    """`fun` as a function of the tuple of its arguments, whose second result is a constant."""
+    """`fun` as a function of the tuple of its arguments, with a second result for `aux`."""
 
     def of_tuple(args: Any) -> Any:
         result = fun(*args)
@@ -87,7 +89,7 @@ def _spread(fun: Callable[..., Any], has_aux: bool) -> Callable[[Any], Any]:
             return result, None
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise TypeError(f"with `has_aux=True` the function must return a pair, found {result}")
-        return result[0], _native.stop_gradient(result[1])
+        return tuple(result)
 
     return of_tuple
 
@@ -142,7 +144,7 @@ def _jacobian(
     @wraps("jacrev" if reverse else "jacfwd", fun)
     def jacobian(*args: Any, **kwargs: Any) -> Any:
         of_one, x = partial(fun, argnums, args, kwargs)
-        blocks, aux = _native.jacobian(_with_aux(of_one, has_aux), x, holomorphic, reverse)
+        blocks, aux = _native.jacobian(_with_aux(of_one, has_aux), x, bool(holomorphic), reverse)
         return (blocks, aux) if has_aux else blocks
 
     return jacobian

@@ -53,6 +53,8 @@ def vmap(
 def _per_leaf(option: str, axes: Any, values: Any) -> list[int | None]:
     """The axis of each leaf of `values`."""
     given, prefix = tree.flatten(axes, is_leaf=lambda axis: axis is None)
+    if any(isinstance(axis, bool) for axis in given):
+        raise TypeError(f"vmap: expected integers or `None` in {option}, found {axes!r}")
     try:
         parts = prefix.flatten_up_to(values)
     except ValueError as error:

@@ -8,6 +8,8 @@ from tanjit import numpy as tnp
 from tanjit import tree
 from tanjit._native import Array
 
+__all__ = ["ravel_pytree"]
+
 
 def ravel_pytree(pytree: Any) -> tuple[Array, Callable[[Any], Any]]:
     """The elements of all leaves as a vector, and the function from such a vector to a tree.
@@ -29,4 +31,6 @@ def ravel_pytree(pytree: Any) -> tuple[Array, Callable[[Any], Any]]:
             for part, (shape, dtype) in zip(parts, types, strict=True)
         )
 
-    return tnp.concatenate([leaf.ravel() for leaf in leaves] or [tnp.zeros(0)]), unravel
+    # A Python number must not yield to a narrower dtype, from which it could not come back.
+    parts = [leaf.astype(leaf.dtype).ravel() for leaf in leaves]
+    return tnp.concatenate(parts or [tnp.zeros(0)]), unravel

@@ -43,6 +43,7 @@ def test_complex_and_integer_arguments():
         (lambda: tanjit.grad(lambda x: (x, x))(1.0), "has_aux=True"),
         (lambda: tanjit.grad(lambda x: x, has_aux=True)(1.0), "pair"),
         (lambda: tanjit.grad(lambda x: x * 1j)(1.0), "holomorphic=True"),
+        (lambda: tanjit.grad(lambda x: x, holomorphic=True)(1.0), "^grad: expected a complex"),
         (lambda: tanjit.grad(lambda x: x)(x=1.0), "by position"),
         (lambda: tanjit.grad(1.0), "expected a function"),
         (lambda: tanjit.jvp(tnp.sin, 1.0, 1.0), "tuples"),
@@ -70,6 +71,20 @@ def test_linear_maps():
     value, pull, aux = tanjit.vjp(f, x, x + 1, has_aux=True)
     assert plain((value, pull(2.0), aux)) == (12, (8, 6), [3])
     assert plain(tanjit.vmap(pull)(np.float32([1, 2]))) == ([4, 8], [3, 6])
+
+
+@pytest.mark.parametrize(
+    "with_aux",
+    [
+        lambda f, x: tanjit.jvp(f, (x,), (1.0,), has_aux=True),
+        lambda f, x: tanjit.linearize(f, x, has_aux=True),
+        lambda f, x: tanjit.vjp(f, x, has_aux=True),
+        lambda f, x: tanjit.grad(f, has_aux=True)(x),
+        lambda f, x: tanjit.hessian(f, has_aux=True)(x),
+    ],
+)
+def test_an_outer_derivative_passes_through_aux(with_aux):
+    assert float(tanjit.grad(lambda x: with_aux(lambda y: (y, y * y), x)[-1])(3.0)) == 6
 
 
 @pytest.mark.parametrize("transform", [tanjit.vjp, tanjit.linearize])
@@ -112,6 +127,8 @@ def test_vmap_sizes():
         tanjit.vmap(tnp.add)(np.ones(2), np.ones(3))
     with pytest.raises(ValueError, match="in_axes"):
         tanjit.vmap(tnp.add, (0,))(np.ones(2), np.ones(2))
+    with pytest.raises(TypeError, match="integers or `None` in in_axes"):
+        tanjit.vmap(tnp.add, (True, False))(np.ones((2, 2)), np.ones(2))
 
 
 @both_ways
@@ -133,6 +150,9 @@ def test_defjvps():
     product = tanjit.custom_jvp(lambda x, y: x * y)
     product.defjvps(lambda t, value, x, y: t * value, None)
     assert plain(tanjit.grad(product, (0, 1))(2.0, 3.0)) == (6, 0)
+    product.defjvps(lambda t, value, x, y: t * y)
+    with pytest.raises(TypeError, match="each of 2 arguments, found 1"):
+        tanjit.grad(product, (0, 1))(2.0, 3.0)
 
 
 @both_ways
@@ -232,3 +252,5 @@ def test_a_tree_as_one_vector():
     back = unravel(2 * vector)
     assert vector.tolist() == [1, 2, 3] and plain(back) == {"a": [[2, 4]], "b": (6,)}
     assert back["b"][0].dtype == np.int32
+    vector, unravel = tanjit.flatten_util.ravel_pytree([np.float32(1), 0.1])
+    assert plain(unravel(vector)) == [1, 0.1]

@@ -85,6 +85,7 @@ impl LinearMap {
 
 #[pymethods]
 impl LinearMap {
+    #[pyo3(signature = (derivative, /))]
     fn __call__<'py>(&self, derivative: &Object<'py>) -> Result<Object<'py>> {
         let py = derivative.py();
         guard_transform(py, || {
@@ -109,7 +110,7 @@ impl LinearMap {
     }
 
     /// The saved values, and all the rest.
-    fn tree_flatten<'py>(&self, py: Python<'py>) -> Result<(Bound<'py, PyTuple>, LinearGraph)> {
+    fn _flatten<'py>(&self, py: Python<'py>) -> Result<(Bound<'py, PyTuple>, LinearGraph)> {
         let (map, input, types) = match &self.0 {
             Form::Whole { map, input, types } => (map, input, types),
             Form::Parts { saved, rest } => return Ok((saved.bind(py).clone(), rest.clone())),
@@ -126,9 +127,9 @@ impl LinearMap {
         })
     }
 
-    /// The inverse of `tree_flatten`.
+    /// The inverse of `_flatten`.
     #[staticmethod]
-    fn tree_unflatten(rest: &LinearGraph, saved: Py<PyTuple>) -> Self {
+    fn _unflatten(rest: &LinearGraph, saved: Py<PyTuple>) -> Self {
         Self(Form::Parts { saved, rest: rest.clone() })
     }
 }
