@@ -20,7 +20,6 @@ from tanjit._derivatives import (
     value_and_grad,
     vjp,
 )
-from tanjit._devices import default_device
 from tanjit._jax import from_jax, to_jax
 from tanjit._jit import block_until_ready, device_get, eval_shape, jit
 from tanjit._native import (
@@ -32,8 +31,8 @@ from tanjit._native import (
     device_put,
     devices,
 )
+from tanjit._scopes import debug_nans, default_device, log_compiles
 from tanjit._vmap import vmap
-from tanjit.debug import debug_nans, log_compiles
 
 if TYPE_CHECKING:
     from tanjit import config, dlpack, extend, files, flatten_util, math, stablehlo, tree_util

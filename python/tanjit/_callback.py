@@ -3,7 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from tanjit import _native, tree
+from tanjit._arguments import replaced
 from tanjit._native import Array, ShapeDtypeStruct
 
 
@@ -41,22 +44,30 @@ def call_back(
     *,
     has_effect: bool,
 ) -> Any:
-    """Only tanjit's arrays pass through the program. Other leaves reach `function` as they are."""
+    """Arrays and numbers pass through the program. Other leaves reach `function` as they are."""
     leaves, arguments = tree.flatten((args, kwargs))
-    positions = [i for i, leaf in enumerate(leaves) if isinstance(leaf, Array)]
-    others = [None if isinstance(leaf, Array) else leaf for leaf in leaves]
+    positions = [i for i, leaf in enumerate(leaves) if _is_operand(leaf)]
+    others = [None if _is_operand(leaf) else leaf for leaf in leaves]
     likes, results = tree.flatten(result)
     types = [ShapeDtypeStruct(like.shape, like.dtype) for like in likes]
 
     def flat(*arrays: Array) -> list[Any]:
-        given = dict(zip(positions, arrays, strict=True))
-        args, kwargs = arguments.unflatten([given.get(i, x) for i, x in enumerate(others)])
+        args, kwargs = arguments.unflatten(replaced(others, positions, arrays))
         found = zip(results.flatten_up_to(function(*args, **kwargs)), types, strict=True)
-        return [
-            _native.asarray(x, ty.dtype) if type(x) in (int, float, complex) else x
-            for x, ty in found
-        ]
+        return [_native.asarray(x, ty.dtype) if _takes_dtype(x, ty) else x for x, ty in found]
 
     return results.unflatten(
         _native.call_back(flat, [leaves[i] for i in positions], types, has_effect)
     )
+
+
+def _is_operand(leaf: Any) -> bool:
+    if isinstance(leaf, np.ndarray | np.generic):
+        # Those of `ml_dtypes` count as "V", as records do.
+        return leaf.dtype.kind in "biufcV" and leaf.dtype.names is None
+    return type(leaf) in (Array, _native.Value, bool, int, float, complex)
+
+
+def _takes_dtype(result: Any, ty: ShapeDtypeStruct) -> bool:
+    """Whether `result` is a Python number that loses no fraction in the dtype of `ty`."""
+    return type(result) is int or type(result) in (float, complex) and ty.dtype.kind not in "biu"

@@ -10,9 +10,11 @@ import numpy as np
 
 from tanjit import _native, tree
 from tanjit._arguments import as_tuple, check_callable
-from tanjit._devices import Place
+from tanjit._scopes import Place
 
-_Chosen = tuple[Sequence[int], Sequence[str]]
+# Some parameters by position and by name: as the user gives them, and with each list complete.
+_Given = tuple[int | Iterable[int] | None, str | Iterable[str] | None]
+Chosen = tuple[Sequence[int], Sequence[str]]
 
 
 @overload
@@ -76,11 +78,9 @@ def jit(
     """
 
     def compiled(fun: Callable[..., Any]) -> _native.Jit:
-        check_callable("jit", fun)
-        static = choose(fun, "static", static_argnums, static_argnames)
-        donated = choose(fun, "donate", donate_argnums, donate_argnames)
-        if both := {*static[0], *static[1]} & {*donated[0], *donated[1]}:
-            raise ValueError(f"jit: the parameter {both.pop()!r} is both static and donated")
+        static, donated = static_and_donated(
+            "jit", fun, (static_argnums, static_argnames), (donate_argnums, donate_argnames)
+        )
         if backend is not None and device is not None:
             raise ValueError("jit: give a backend or a device, not both")
         return _wrap(fun, static, donated, device if backend is None else backend)
@@ -89,19 +89,31 @@ def jit(
 
 
 def _wrap(
-    fun: Callable[..., Any], static: _Chosen, donated: _Chosen, place: Place | None
+    fun: Callable[..., Any], static: Chosen, donated: Chosen, place: Place | None
 ) -> _native.Jit:
     wrapper = _native.Jit(fun, static, donated, place)
     functools.update_wrapper(wrapper, fun, updated=())
     return wrapper
 
 
-def choose(
+def static_and_donated(
+    transform: str, fun: Callable[..., Any], static: _Given, donate: _Given
+) -> tuple[Chosen, Chosen]:
+    """The parameters of `fun` that the two pairs of options choose."""
+    check_callable(transform, fun)
+    fixed = _choose(fun, f"{transform}: static", *static)
+    donated = _choose(fun, f"{transform}: donate", *donate)
+    if both := {*fixed[0], *fixed[1]} & {*donated[0], *donated[1]}:
+        raise ValueError(f"{transform}: the parameter {both.pop()!r} is both static and donated")
+    return fixed, donated
+
+
+def _choose(
     fun: Callable[..., Any],
     option: str,
     argnums: int | Iterable[int] | None,
     argnames: str | Iterable[str] | None,
-) -> _Chosen:
+) -> Chosen:
     """The positions and the names of the parameters that are given by either."""
     positions = as_tuple(() if argnums is None else argnums)
     names = (argnames,) if isinstance(argnames, str) else tuple(argnames or ())
@@ -117,26 +129,24 @@ def choose(
     count = len(ordered)
     if inspect.Parameter.VAR_POSITIONAL not in kinds:
         if wrong := [i for i in positions if not -count <= i < count]:
-            raise ValueError(
-                f"jit: {option}_argnums has {wrong[0]}, but there are {count} parameters"
-            )
+            raise ValueError(f"{option}_argnums has {wrong[0]}, but there are {count} parameters")
         positions = tuple(i % count for i in positions)
     if inspect.Parameter.VAR_KEYWORD not in kinds and (unknown := set(names) - set(named)):
-        raise ValueError(f"jit: {option}_argnames has {unknown.pop()!r}, which is not in {named}")
+        raise ValueError(f"{option}_argnames has {unknown.pop()!r}, which is not in {named}")
     both = [(i, p.name) for i, p in enumerate(ordered) if i in positions or p.name in names]
     return [*positions, *(i for i, _ in both)], [*names, *(n for _, n in both if n in named)]
 
 
-def reduce(function: _native.Jit, parts: tuple[Any, ...]) -> Any:
+def reduce(function: Any, parts: tuple[Any, ...], make: Callable[..., Any] = _wrap) -> Any:
     """How a compiled function pickles: by name if it is a decorated one, or else by its parts."""
     found: Any = sys.modules.get(function.__module__)
     name = getattr(function, "__qualname__", "")
     for attribute in name.split("."):
         found = getattr(found, attribute, None)
-    return name if found is function else (_wrap, parts)
+    return name if found is function else (make, parts)
 
 
-def eval_shape(fun: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def eval_shape(fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """The result of `fun` with a `ShapeDtypeStruct` for each array. Nothing is computed.
 
     Anything with a `shape` and a `dtype` may stand for an argument.

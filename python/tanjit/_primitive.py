@@ -31,7 +31,7 @@ class Primitive:
     def __repr__(self) -> str:
         return f"Primitive({self.name!r})"
 
-    def bind(self, *operands: Any, **parameters: Any) -> Any:
+    def bind(self, /, *operands: Any, **parameters: Any) -> Any:
         """Applies the operation, or records it inside a transform. Parameters must be hashable."""
         rules, named = self._rules, sorted(parameters.items())
         defined = sorted(rules.functions)
@@ -46,15 +46,15 @@ class Primitive:
         self._rules = _Rules(self, {**self._rules.functions, kind: rule})
         return rule
 
-    def def_abstract(self, rule: _Rule) -> _Rule:
+    def def_abstract(self, rule: _Rule, /) -> _Rule:
         """`rule(*avals)` gives the abstract value of the result. An array's is a `ShapedArray`."""
         return self._define("abstract", rule)
 
-    def def_impl(self, rule: _Rule) -> _Rule:
+    def def_impl(self, rule: _Rule, /) -> _Rule:
         """`rule(*values)` computes the result, between the compiled parts of a program."""
         return self._define("impl", rule)
 
-    def def_jvp(self, rule: _Rule) -> _Rule:
+    def def_jvp(self, rule: _Rule, /) -> _Rule:
         """`rule(primals, tangents)` gives `(result, tangent)`.
 
         The tangent of an operand that cannot have one is `None`. Without `def_vjp`, reverse mode
@@ -62,25 +62,25 @@ class Primitive:
         """
         return self._define("jvp", rule)
 
-    def def_vjp(self, rule: _Rule) -> _Rule:
+    def def_vjp(self, rule: _Rule, /) -> _Rule:
         """`rule(primals, result, cotangent)` gives a cotangent, or `None`, for each operand."""
         return self._define("vjp", rule)
 
-    def def_transpose(self, rule: _Rule) -> _Rule:
+    def def_transpose(self, rule: _Rule, /) -> _Rule:
         """For a linear operation, `rule(cotangent, *operands)` gives each operand's cotangent.
 
         An operand in which it is linear has no value yet, so its abstract value stands for it.
         """
         return self._define("transpose", rule)
 
-    def def_batch(self, rule: _Rule) -> _Rule:
+    def def_batch(self, rule: _Rule, /) -> _Rule:
         """`rule(operands, axes)` gives `(result, axis)` under `vmap`; `None` is a shared operand.
 
         Without this rule the operation runs in a loop.
         """
         return self._define("batch", rule)
 
-    def def_stablehlo(self, rule: _Rule) -> _Rule:
+    def def_stablehlo(self, rule: _Rule, /) -> _Rule:
         """`rule(*avals)` gives StableHLO: the name of one operation, or a module with a `@main`.
 
         The primitive is then compiled and exported as that, and needs no other rule but the type's.

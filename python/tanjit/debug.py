@@ -1,14 +1,13 @@
-"""Looking inside compiled programs: at their values, at the source of a NaN, at recompilation."""
+"""Looking at the values inside compiled programs."""
 
 import builtins
-import contextlib
-from collections.abc import Callable, Iterator
+import string
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tanjit import _native
-from tanjit._callback import call_back
+from tanjit import _callback
 
-__all__ = ["callback", "debug_nans", "log_compiles", "print"]
+__all__ = ["callback", "print"]
 
 
 def callback(
@@ -24,11 +23,11 @@ def callback(
     def observe(*args: Any, **kwargs: Any) -> None:
         callback(*args, **kwargs)
 
-    call_back(observe, None, args, kwargs, has_effect=True)
+    _callback.call_back(observe, None, args, kwargs, has_effect=True)
 
 
 def print(fmt: str, /, *args: Any, ordered: bool = False, **kwargs: Any) -> None:
-    """Prints `fmt.format(*args, **kwargs)` whenever `callback` would be called.
+    """Prints `fmt.format(*args, **kwargs)` when `callback` would. It must use each argument.
 
     >>> def step(total, x):
     ...     tanjit.debug.print("{} + {x:.1f}", total, x=x)
@@ -41,34 +40,12 @@ def print(fmt: str, /, *args: Any, ordered: bool = False, **kwargs: Any) -> None
         raise TypeError(
             f"debug.print: expected a format such as '{{}}', found a `{type(fmt).__name__}`"
         )
-    callback(lambda args, kwargs: builtins.print(fmt.format(*args, **kwargs)), args, kwargs)
+    callback(lambda *both: builtins.print(_Formatter().vformat(fmt, *both)), args, kwargs)
 
 
-@contextlib.contextmanager
-def debug_nans(enabled: bool = True, /) -> Iterator[None]:
-    """A scope in which a result that holds a NaN raises `FloatingPointError`.
-
-    The message names the operation that made the NaN, and its line. Outside any such scope,
-    the environment variable `TANJIT_DEBUG_NANS` decides.
-    """
-    outer = _native.replace_debug_nans(bool(enabled))
-    try:
-        yield
-    finally:
-        _native.replace_debug_nans(outer)
-
-
-@contextlib.contextmanager
-def log_compiles(enabled: bool = True, /) -> Iterator[None]:
-    """A scope in which each compilation by `jit` is logged, with the argument that changed.
-
-    The lines are warnings of the logger `tanjit`. Outside any such scope, `TANJIT_LOG_COMPILES=1`
-    sends them to standard error.
-    """
-    from tanjit._describe import compile_log
-
-    outer = compile_log(enabled).install()
-    try:
-        yield
-    finally:
-        outer.install()
+class _Formatter(string.Formatter):
+    def check_unused_args(
+        self, used_args: set[int | str], args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> None:
+        if unused := [key for key in (*range(len(args)), *kwargs) if key not in used_args]:
+            raise ValueError(f"debug.print: the format has no `{{}}` for the arguments {unused}")

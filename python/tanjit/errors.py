@@ -1,5 +1,16 @@
 """The exceptions that tanjit raises besides Python's own."""
 
+__all__ = [
+    "ConcretizationTypeError",
+    "InternalError",
+    "MissingRuleError",
+    "OperandError",
+    "TracerArrayConversionError",
+    "TracerBoolConversionError",
+    "TracerIntegerConversionError",
+    "UnexpectedTracerError",
+]
+
 
 class OperandError(TypeError, ValueError):
     """An operand has the wrong dtype, shape or tree structure.

@@ -15,9 +15,8 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any, BinaryIO
 
-from tanjit import _native, tree
+from tanjit import _native, _paths, tree
 from tanjit._native import Array
-from tanjit._paths import keystr
 
 __all__ = ["Archive", "load", "save"]
 
@@ -26,7 +25,7 @@ _Path = str | os.PathLike[str]
 
 def _named_leaves(pytree: Any, prefix: str = "") -> list[tuple[str, Any]]:
     def name(path: tuple[Any, ...]) -> str:
-        steps = [keystr((key,), simple=True) for key in path]
+        steps = [_paths.keystr((key,), simple=True) for key in path]
         return ".".join([prefix, *steps] if prefix else steps)
 
     return [(name(path), leaf) for path, leaf in tree.leaves_with_path(pytree)]

@@ -12,6 +12,86 @@ from typing import Any, TypeAlias
 from tanjit import _native
 from tanjit._native import Array
 
+__all__ = [
+    "DType",
+    "Mode",
+    "abs",
+    "acos",
+    "acosh",
+    "add",
+    "amdfp24",
+    "and_",
+    "asin",
+    "asinh",
+    "atan",
+    "atan2",
+    "atanh",
+    "cast",
+    "cbrt",
+    "ceil",
+    "compare",
+    "complex",
+    "conj",
+    "copysign",
+    "cos",
+    "cosh",
+    "count_leading_zeros",
+    "current_mode",
+    "digamma",
+    "div",
+    "erf",
+    "erf_inv",
+    "erfc",
+    "exp",
+    "exp2",
+    "exp10",
+    "expm1",
+    "float_type",
+    "floor",
+    "floor_div",
+    "floor_mod",
+    "fma",
+    "fmax",
+    "fmin",
+    "gamma",
+    "hypot",
+    "imag",
+    "lgamma",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "logistic",
+    "max",
+    "min",
+    "mode",
+    "mul",
+    "neg",
+    "next_after",
+    "not_",
+    "nvtf32",
+    "or_",
+    "popcount",
+    "pow",
+    "pxr24",
+    "real",
+    "rem",
+    "round",
+    "round_even",
+    "rsqrt",
+    "shl",
+    "shr",
+    "sign",
+    "sin",
+    "sinh",
+    "sqrt",
+    "sub",
+    "tan",
+    "tanh",
+    "trunc",
+    "xor",
+]
+
 DType: TypeAlias = _native.DType
 
 
@@ -68,7 +148,7 @@ class Mode(enum.IntFlag):
 
 
 @contextlib.contextmanager
-def mode(flags: Mode | str | int) -> Iterator[Mode]:
+def mode(flags: Mode | str | int, /) -> Iterator[Mode]:
     """A context or decorator in which operations on this thread get these liberties, and no others.
 
     `flags` is a `Mode`, its number, or names such as `"fast"` and `"nnan|contract"`. Derivatives
@@ -89,7 +169,7 @@ def current_mode() -> Mode:
     return Mode(_native.current_mode())
 
 
-def compare(a: Any, b: Any, predicate: str) -> Array:
+def compare(a: Any, b: Any, /, predicate: str) -> Array:
     """One of the sixteen comparisons.
 
     `"e"`, `"ne"`, `"l"`, `"le"`, `"g"` and `"ge"` are false if an operand is NaN, and with a `u` in
@@ -99,12 +179,12 @@ def compare(a: Any, b: Any, predicate: str) -> Array:
     return _native.math_compare(predicate, a, b)
 
 
-def fma(a: Any, b: Any, c: Any) -> Array:
+def fma(a: Any, b: Any, c: Any, /) -> Array:
     """`a * b + c`, rounded once."""
     return _native.math_fma(a, b, c)
 
 
-def cast(x: Any, dtype: Any) -> Array:
+def cast(x: Any, /, dtype: Any) -> Array:
     """The same values in another dtype, rounded once."""
     return _native.asarray(x).astype(dtype)
 
@@ -116,11 +196,11 @@ def _named(function: Callable[..., Array], name: str, meaning: str) -> Callable[
 
 
 def _unary(name: str, meaning: str) -> Callable[[Any], Array]:
-    return _named(lambda x: _native.math_unary(name, x), name, meaning)
+    return _named(lambda x, /: _native.math_unary(name, x), name, meaning)
 
 
 def _binary(name: str, meaning: str) -> Callable[[Any, Any], Array]:
-    return _named(lambda a, b: _native.math_binary(name, a, b), name, meaning)
+    return _named(lambda a, b, /: _native.math_binary(name, a, b), name, meaning)
 
 
 neg = _unary("neg", "`-x`; for floats `-0 - x`.")

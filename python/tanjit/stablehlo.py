@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from tanjit import _native
-from tanjit._jit import jit
+from tanjit import _jit, _native
 from tanjit._native import Array
 
 __all__ = ["load"]
@@ -37,4 +36,4 @@ def load(text: str) -> Callable[..., tuple[Array, ...]]:
             imported[mode] = _native.StableHloFunction(text)
         return imported[mode](*arrays)
 
-    return jit(main)
+    return _jit.jit(main)

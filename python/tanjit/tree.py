@@ -10,9 +10,8 @@ import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from tanjit import _native
+from tanjit import _native, _paths
 from tanjit._native import PyTreeDef, flatten
-from tanjit._paths import KeyPath, name_children, paths
 
 __all__ = [
     "PyTreeDef",
@@ -89,9 +88,11 @@ def broadcast(prefix_tree: Any, full_tree: Any, is_leaf: _IsLeaf = None) -> Any:
     )
 
 
-def transpose(outer_treedef: PyTreeDef, inner_treedef: PyTreeDef | None, pytree: Any) -> Any:
+def transpose(
+    outer_treedef: PyTreeDef, inner_treedef: PyTreeDef | None, pytree_to_transpose: Any
+) -> Any:
     """Turns an outer tree of inner trees inside out, such as a list of dicts into a dict of lists."""
-    parts = outer_treedef.flatten_up_to(pytree)
+    parts = outer_treedef.flatten_up_to(pytree_to_transpose)
     inner = structure(parts[0]) if inner_treedef is None else inner_treedef
     rows = [inner.flatten_up_to(part) for part in parts]
     columns = ([row[i] for row in rows] for i in range(inner.num_leaves))
@@ -100,20 +101,20 @@ def transpose(outer_treedef: PyTreeDef, inner_treedef: PyTreeDef | None, pytree:
 
 def flatten_with_path(
     tree: Any, is_leaf: _IsLeaf = None
-) -> tuple[list[tuple[KeyPath, Any]], PyTreeDef]:
+) -> tuple[list[tuple[_paths.KeyPath, Any]], PyTreeDef]:
     """`flatten`, with each leaf after the keys that lead to it."""
     own, treedef = flatten(tree, is_leaf)
-    return list(zip(paths(treedef), own, strict=True)), treedef
+    return list(zip(_paths.paths(treedef), own, strict=True)), treedef
 
 
-def leaves_with_path(tree: Any, is_leaf: _IsLeaf = None) -> list[tuple[KeyPath, Any]]:
+def leaves_with_path(tree: Any, is_leaf: _IsLeaf = None) -> list[tuple[_paths.KeyPath, Any]]:
     """`leaves`, each after the keys that lead to it."""
     return flatten_with_path(tree, is_leaf)[0]
 
 
 def map_with_path(f: Callable[..., Any], tree: Any, *rest: Any, is_leaf: _IsLeaf = None) -> Any:
     """`map`, with the keys that lead to a leaf as the first argument of `f`."""
-    remaining = paths(structure(tree, is_leaf))
+    remaining = _paths.paths(structure(tree, is_leaf))
     return map(lambda *parts: f(next(remaining), *parts), tree, *rest, is_leaf=is_leaf)
 
 
@@ -167,7 +168,7 @@ def register_dataclass(
         if expected != (found := sorted([*data_fields, *meta_fields])):
             raise ValueError(f"register_dataclass: expected the fields {expected}, found {found}")
     _native.register_fields(nodetype, list(data_fields), list(meta_fields))
-    name_children(nodetype, data_fields)
+    _paths.name_children(nodetype, data_fields)
     return nodetype
 
 

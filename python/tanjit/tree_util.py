@@ -1,6 +1,7 @@
 """The functions of `tanjit.tree` under the names that `jax.tree_util` gives them."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from tanjit import tree
@@ -52,6 +53,12 @@ tree_unflatten = tree.unflatten
 
 class Partial(functools.partial[Any]):
     """A `functools.partial` that is a tree of its arguments, so that a transform can take it."""
+
+    def __new__(cls, func: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
+        # The arguments of a plain partial would be merged with these, and so become leaves.
+        if isinstance(func, functools.partial) and not isinstance(func, Partial):
+            func = func.__call__
+        return super().__new__(cls, func, *args, **keywords)
 
 
 register_pytree_node(

@@ -7,6 +7,8 @@ import numpy as np
 
 from tanjit._native import Array, DType
 
+__all__ = ["ArrayLike", "DTypeLike"]
+
 ArrayLike: TypeAlias = Array | np.ndarray[Any, Any] | np.generic | complex | Sequence[Any]
 """What is accepted wherever an array is."""
 

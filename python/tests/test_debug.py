@@ -56,6 +56,22 @@ def test_pure_callback():
         tanjit.jit(lambda x: tanjit.pure_callback(lambda x: x[:1], x, x))(np.ones(2))
 
 
+def test_a_callback_gets_numbers_and_numpy_arrays_as_they_were_when_traced():
+    seen, a = [], np.ones(2)
+    f = tanjit.jit(lambda: tanjit.debug.callback(lambda *xs: seen.extend(xs), a, 2.0))
+    f()
+    a[:] = 5
+    f()
+    assert [x.tolist() for x in seen] == [[1, 1], 2] * 2
+
+
+def test_mistakes_in_callbacks():
+    with pytest.raises(ValueError, match=r"no `{}` for the arguments \[0, 'y'\]"):
+        tanjit.debug.print("x is", 1.0, y=2.0)
+    with pytest.raises(TypeError, match=r"expected i32\[\]"):
+        tanjit.pure_callback(lambda: 2.7, np.int32(0))
+
+
 def test_debug_nans_in_a_loop():
     def f(x):
         def step(y, _):

@@ -26,13 +26,18 @@ def double(x):
 
 
 def test_the_host_is_a_device():
-    (host,) = tanjit.devices()
+    (host,) = tanjit.devices("native")
     x = tanjit.device_put(X)
     assert x.device == host == tanjit.devices("cpu")[0] == x.to_device(host).device
     f = pickle.loads(pickle.dumps(tanjit.jit(double, backend="interpreter")))
     np.testing.assert_array_equal(f(x), 2 * X)
     with pytest.raises(NotImplementedError, match="interpreter"):
         f.lower(x).explain()
+
+
+def test_the_default_devices_are_those_of_the_default_backend(monkeypatch):
+    monkeypatch.setenv("TANJIT_BACKEND", "interpreter")
+    assert tanjit.devices() == tanjit.devices("interpreter") != tanjit.devices("cpu")
 
 
 def test_mistakes_are_explained():
@@ -43,7 +48,7 @@ def test_mistakes_are_explained():
     with pytest.raises(TypeError, match="found a `int`"):
         tanjit.device_put(X, 0)
     with pytest.raises(ValueError, match="only a plugin's devices"):
-        tanjit.Sharding(tanjit.devices(), axis=0)
+        tanjit.Sharding(tanjit.devices("cpu"), axis=0)
 
 
 def test_programs_run_where_they_are_told_or_where_their_arguments_are(devices):

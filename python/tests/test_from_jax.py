@@ -298,6 +298,25 @@ def test_lower_and_compile():
         compiled([X])
 
 
+def test_donated_arrays_are_deleted_and_their_memory_reused():
+    def f(x, state, *, rate):
+        return {"w": state["w"] - rate * x.sum(), "n": state["n"] + 1}
+
+    step, x = from_jax(f, donate_argnames="state"), tanjit.numpy.asarray(X)
+    state = {"w": tanjit.numpy.zeros(1000, "float32") + 4, "n": 0}
+    before = np.asarray(state["w"]).ctypes.data
+    compiled = step.lower(x, state, rate=1.0).compile()
+    for call in step, compiled, lambda x, state, rate: step(x, state=state, rate=rate):
+        old, state = state["w"], {**call(x, state, rate=1.0), "n": 0}
+        assert old.is_deleted() and not x.is_deleted()
+    assert np.asarray(state["w"]).ctypes.data == before and state["w"].tolist() == [1] * 1000
+
+
+@from_jax
+def halve(x):
+    return x / 2
+
+
 def test_is_a_well_behaved_function():
     class Model:
         @from_jax(static_argnums=0)
@@ -308,6 +327,7 @@ def test_is_a_well_behaved_function():
     assert_same(Model().double(X), 2 * X)
     assert Model.double.__doc__ == "Twice."
     assert_same(pickle.loads(pickle.dumps(from_jax(with_forward_rules)))(X), with_forward_rules(X))
+    assert pickle.loads(pickle.dumps(halve)) is halve
 
     f = from_jax(lambda x: x + 1)
     f(X)

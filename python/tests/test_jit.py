@@ -98,7 +98,7 @@ def test_lowering_and_compiling():
     assert "stablehlo.multiply" in lowered.as_text() and "tensor<3xf32>" in lowered.as_text()
     compiled = lowered.compile()
     assert compiled(np.float32([1, 2, 3]), by=2.0)["y"].tolist() == [10, 40, 90]
-    assert "fn @main" in compiled.as_text()
+    assert "fn @main" in compiled.as_text() and "digraph" in lowered.explain("dot")
     with pytest.raises(TypeError, match=r"expected f32\[3\], found f32\[2\]"):
         compiled(np.float32([1, 2]), by=2.0)
     with pytest.raises(TypeError, match="compiled for"):
@@ -109,6 +109,8 @@ def test_eval_shape_allocates_nothing():
     huge = tanjit.ShapeDtypeStruct((10**6, 10**6), np.float32)
     result = tanjit.eval_shape(lambda a, *, b: {"c": a @ b}, huge, b=np.ones(10**6, "float32"))
     assert result == {"c": tanjit.ShapeDtypeStruct((10**6,), np.float32)}
+    weak = tanjit.eval_shape(lambda x: x, 1.0)
+    assert weak.weak_type and pickle.loads(pickle.dumps(weak)) == weak
 
 
 @tanjit.jit(static_argnames="n")

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import pickle
 from typing import NamedTuple
 
@@ -96,6 +97,14 @@ def test_static_data_need_not_be_hashable():
 
 def test_a_partial_is_a_tree():
     assert int(tanjit.jit(lambda f: f(2))(tree_util.Partial(pow, 3))) == 9
+    labelled = tree_util.Partial(functools.partial(lambda label, k, x: k * x, "static"), 3)
+    assert tree.leaves(labelled) == [3] and int(tanjit.jit(lambda f: f(2))(labelled)) == 6
+
+
+@pytest.mark.parametrize("cls", [list, Box])
+def test_a_class_is_registered_once(cls):
+    with pytest.raises(ValueError, match="already"):
+        tree.register_static(cls)
 
 
 def test_an_unregistered_dataclass_is_a_leaf_that_says_how_to_register_it():

@@ -38,7 +38,7 @@ impl Place {
         } else if let Ok(sharding) = object.cast::<Sharding>() {
             Ok(Self::Plugin(sharding.get().devices, sharding.get().sharding))
         } else if let Ok(name) = object.extract() {
-            Ok(devices(object.py(), name)?[0].place)
+            Ok(devices(object.py(), Some(name))?[0].place)
         } else {
             let expected = "expected a `Device`, a `Sharding` or the name of a backend";
             Err(type_error(format!("{expected}, found a `{}`", class_name(object))))
@@ -161,11 +161,13 @@ impl Sharding {
 
 /// The devices of a backend: `"native"` or `"cpu"` for the host, `"interpreter"`, `"pjrt:cpu"`,
 /// `"pjrt:cuda"` (also called `"cuda"` and `"gpu"`) or `"pjrt:PATH"`. A plugin's own options may
-/// follow, as in `"pjrt:cpu,cpu_device_count=2"`.
+/// follow, as in `"pjrt:cpu,cpu_device_count=2"`. The default is `TANJIT_BACKEND`, or the host.
 #[pyfunction]
-#[pyo3(signature = (backend="native"))]
-fn devices(py: Python<'_>, backend: &str) -> Result<Vec<Device>> {
-    let plugin = match backend {
+#[pyo3(signature = (backend=None))]
+fn devices(py: Python<'_>, backend: Option<String>) -> Result<Vec<Device>> {
+    let default = || std::env::var("TANJIT_BACKEND").ok().filter(|name| !name.is_empty());
+    let backend = backend.or_else(default).unwrap_or_else(|| "native".into());
+    let plugin = match backend.as_str() {
         "native" | "cpu" => return Ok(vec![Device { place: Place::Native }]),
         "interpreter" => return Ok(vec![Device { place: Place::Interpreter }]),
         "cuda" | "gpu" => "cuda",
@@ -230,6 +232,7 @@ impl PyArray {
     }
 
     /// The array on `device`, as `tanjit.device_put` gives it.
+    #[pyo3(signature = (device, /))]
     fn to_device<'py>(
         this: &Bound<'py, Self>,
         device: &Bound<'py, PyAny>,

@@ -1,10 +1,11 @@
 //! `ShapeDtypeStruct`: the type of an array, without its elements.
 
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyTuple, PyType};
+use pyo3::types::PyTuple;
 use rustc_hash::FxBuildHasher;
 use tanjit::extend::{ArrayType, Type, Value, Values, trace};
 
@@ -25,7 +26,7 @@ pub struct Spec(pub ArrayType);
 #[pymethods]
 impl Spec {
     #[new]
-    #[pyo3(signature = (shape, dtype, weak_type=false))]
+    #[pyo3(signature = (shape, dtype, *, weak_type=false))]
     fn new(shape: Vec<isize>, dtype: DTypeLike, weak_type: bool) -> Result<Self> {
         let extents: Result<Vec<usize>, _> =
             shape.iter().map(|&extent| extent.try_into()).collect();
@@ -82,8 +83,8 @@ impl Spec {
         Ok(format!("ShapeDtypeStruct(shape={shape}, dtype={dtype}{weak})"))
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (Vec<usize>, String, bool)) {
-        (py.get_type::<Self>(), (self.0.shape().to_vec(), name(self.0.dtype()), self.0.is_weak()))
+    fn __getnewargs_ex__(&self) -> ((&[usize], String), BTreeMap<&str, bool>) {
+        ((self.0.shape(), name(self.0.dtype())), [("weak_type", self.0.is_weak())].into())
     }
 }
 

@@ -1,13 +1,12 @@
 """The two ways between tanjit and JAX. JAX is imported only when one of them is taken."""
 
-import functools
 from collections.abc import Callable, Iterable
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 from tanjit._arguments import check_callable
-from tanjit._jit import choose
+from tanjit._jit import static_and_donated
 
 
 def from_jax(
@@ -29,15 +28,16 @@ def from_jax(
 
     Args:
         static_argnums, static_argnames: Parameters whose hashable values reach `fun` as they are.
-        donate_argnums, donate_argnames, keep_unused, inline: Accepted for JAX's sake. No argument
-            is deleted or dropped.
+        donate_argnums, donate_argnames: Parameters whose tanjit arrays are deleted by a call, so
+            that the results can take over their memory.
+        keep_unused, inline: As in `tanjit.jit`, they have no effect.
     """
-    if fun is None:
-        return functools.partial(
-            from_jax, static_argnums=static_argnums, static_argnames=static_argnames
-        )
-    check_callable("from_jax", fun)
-    return _load("wrapper").FromJax(fun, *choose(fun, "static", static_argnums, static_argnames))
+
+    def compiled(fun: Callable[..., Any]) -> Any:
+        static, donated = (static_argnums, static_argnames), (donate_argnums, donate_argnames)
+        return _load("wrapper").FromJax(fun, *static_and_donated("from_jax", fun, static, donated))
+
+    return compiled if fun is None else compiled(fun)
 
 
 def to_jax(fun: Callable[..., Any], /) -> Callable[..., Any]:

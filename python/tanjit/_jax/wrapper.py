@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import types
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 import jax
@@ -13,8 +14,10 @@ import numpy as np
 from jax.core import ShapedArray
 
 import tanjit
+from tanjit._jax.flat import Mask, merged
 from tanjit._jax.lowering import accept_tanjit_arrays, is_key, trace_context, trace_state_clean
 from tanjit._jax.program import Program
+from tanjit._jit import Chosen, reduce
 from tanjit._native import Array
 
 # How many tree structures and static arguments of one function stay compiled.
@@ -39,11 +42,22 @@ class _Fixed:
 class Layout:
     """All of a call but its arrays."""
 
+    donated: Chosen
     structure: Any
     # JAX's type of each leaf whose array does not tell it, by position.
     special: tuple[tuple[int, Any], ...]
     # JAX's configuration, which tracing depends on.
     settings: Hashable
+
+    @functools.cached_property
+    def is_donated(self) -> Mask:
+        """Which leaves are donated."""
+        args, kwargs = (part.children() for part in self.structure.children())
+        names = self.structure.children()[1].node_data()[1]
+        marks = [_has(self.donated, i, len(args)) for i in range(len(args))]
+        marks += [name in self.donated[1] for name in names]
+        parts = zip(marks, args + kwargs, strict=True)
+        return tuple(mark for mark, part in parts for _ in range(part.num_leaves))
 
     def arguments(self, leaves: Iterable[Any]) -> tuple[list[Any], dict[str, Any]]:
         def plain(argument: Any) -> Any:
@@ -80,13 +94,18 @@ tanjit.tree.register_pytree_node(
 
 
 class Stage:
-    """The tanjit function of a layout and its arrays, which `jit` traces."""
+    """The tanjit function that `jit` traces.
+
+    It takes a layout, the donated arrays, and then all arrays with `None` for each of those.
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
 
-    def __call__(self, layout: Layout, *arrays: Array) -> _Results:
-        function, structure = self.function, None
+    def __call__(
+        self, layout: Layout, donated: list[Array] | None, *kept: Array | None
+    ) -> _Results:
+        function, structure, arrays = self.function, None, merged(kept, donated or ())
 
         def flat(*leaves: Any) -> Any:
             nonlocal structure
@@ -107,23 +126,23 @@ class Stage:
         special = [(i, ty) for i, ty in enumerate(program.results) if _is_special(ty.dtype)]
         return _Results(structure, special, outputs)
 
-    def _wrapped_call(self, layout: Layout, *arrays: Array) -> Any:
+    def _wrapped_call(
+        self, layout: Layout, donated: list[Array] | None, *kept: Array | None
+    ) -> Any:
         """For `log_compiles`: the function, its arguments, and how to walk them."""
-        return self.function, *layout.arguments(arrays), jax.tree_util
+        return self.function, *layout.arguments(merged(kept, donated or ())), jax.tree_util
 
 
 class FromJax:
     """A JAX function that tanjit compiles and runs."""
 
-    def __init__(
-        self, function: Callable[..., Any], positions: Sequence[int], names: Sequence[str]
-    ) -> None:
+    def __init__(self, function: Callable[..., Any], static: Chosen, donated: Chosen) -> None:
         functools.update_wrapper(self, function, updated=())
-        self._positions, self._names = positions, names
-        self._in_jax = jax.jit(function, static_argnums=positions, static_argnames=names)
-        self._compiled = tanjit.jit(Stage(function), static_argnums=0)
+        self._static, self._donated = static, donated
+        self._in_jax = jax.jit(function, static_argnums=static[0], static_argnames=static[1])
+        self._compiled = tanjit.jit(Stage(function), static_argnums=0, donate_argnums=1)
         # JAX's structures hash without their keys and static data, so equal ones become one object.
-        self._layout = functools.lru_cache(_CAPACITY)(Layout)
+        self._layout = functools.lru_cache(_CAPACITY)(functools.partial(Layout, donated))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if not trace_state_clean():
@@ -134,23 +153,24 @@ class FromJax:
         return self if instance is None else types.MethodType(self, instance)
 
     def __reduce__(self) -> Any:
-        return FromJax, (self.__wrapped__, self._positions, self._names)  # type: ignore[attr-defined]
+        return reduce(self, (self.__wrapped__, self._static, self._donated), FromJax)  # type: ignore[attr-defined]
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
         """Traces the function for such arguments, and runs nothing."""
         return Lowered(self, self._compiled.lower(*self._flatten(args, kwargs)), args, kwargs)
 
     def _flatten(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
-        """The layout, and then the arrays."""
-        if self._positions or self._names:
-            args = [_fixed(x) if self._is_static(i, len(args)) else x for i, x in enumerate(args)]
-            kwargs = {key: _fixed(x) if key in self._names else x for key, x in kwargs.items()}
+        """The arguments of the `Stage`."""
+        if any(static := self._static):
+            args = [_fixed(x) if _has(static, i, len(args)) else x for i, x in enumerate(args)]
+            kwargs = {key: _fixed(x) if key in static[1] else x for key, x in kwargs.items()}
         leaves, structure = jax.tree_util.tree_flatten((args, kwargs))
         special = () if _PLAIN.issuperset(map(type, leaves)) else _make_plain(leaves)
-        return [self._layout(structure, special, trace_context()), *leaves]
-
-    def _is_static(self, position: int, count: int) -> bool:
-        return position in self._positions or position - count in self._positions
+        layout = self._layout(structure, special, trace_context())
+        if not any(self._donated):
+            return [layout, None, *leaves]
+        kept = (None if given else x for x, given in zip(leaves, layout.is_donated, strict=True))
+        return [layout, list(compress(leaves, layout.is_donated)), *kept]
 
 
 class Lowered:
@@ -160,16 +180,17 @@ class Lowered:
         self, function: FromJax, lowered: Any, args: Sequence[Any], kwargs: dict[str, Any]
     ) -> None:
         self._function, self._lowered = function, lowered
-        self._args = [x if function._is_static(i, len(args)) else _OPEN for i, x in enumerate(args)]
-        self._kwargs = {key: x for key, x in kwargs.items() if key in function._names}
+        static = function._static
+        self._args = [x if _has(static, i, len(args)) else _OPEN for i, x in enumerate(args)]
+        self._kwargs = {key: x for key, x in kwargs.items() if key in static[1]}
         self._layout = function._flatten(args, kwargs)[0]
 
-    def as_text(self) -> str:
+    def as_text(self, dialect: str | None = None) -> str:
         """The program as StableHLO text, as tanjit has understood it."""
-        return str(self._lowered.as_text())
+        return str(self._lowered.as_text(dialect))
 
     def explain(self, stage: str = "kernels") -> str:
-        """What the compiler makes of the program at a stage: `"graph"`, `"kernels"` or `"asm"`."""
+        """What the compiler makes of the program at a stage, as for `tanjit.jit`."""
         return str(self._lowered.explain(stage))
 
     def compile(self) -> Callable[..., Any]:
@@ -189,6 +210,10 @@ class Lowered:
 
 
 _OPEN = object()
+
+
+def _has(chosen: Chosen, position: int, count: int) -> bool:
+    return position in chosen[0] or position - count in chosen[0]
 
 
 def _fixed(value: Any) -> _Fixed:

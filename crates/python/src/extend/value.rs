@@ -65,6 +65,7 @@ fn register_trace_type(class: &Bound<'_, PyType>, abstraction: &Bound<'_, PyAny>
 
 /// The abstract value of `x`: an `AVal`, or for an array a `ShapeDtypeStruct`.
 #[pyfunction]
+#[pyo3(signature = (x, /))]
 fn aval_of<'py>(x: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
     guard(x.py(), || from_type(x.py(), to_value(x)?.ty()))
 }
@@ -72,6 +73,7 @@ fn aval_of<'py>(x: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
 /// The same elements as a value of the type `aval`, which must have the same `representation`. It
 /// costs nothing at run time, and derivatives pass through it.
 #[pyfunction]
+#[pyo3(signature = (x, aval, /))]
 fn retype<'py>(x: &Bound<'py, PyAny>, aval: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
     guard(x.py(), || from_value(x.py(), to_value(x)?.retype(&to_type(aval)?)?))
 }

@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyString, PyType};
+use pyo3::types::{PyDict, PyList, PyString, PyTuple, PyType};
 use rustc_hash::FxBuildHasher;
 
 use super::node::{Layout, Registration, registry};
@@ -51,8 +51,9 @@ fn register_fields(
 }
 
 fn add(class: Bound<'_, PyType>, layout: Layout) -> Result {
-    let registry = registry(class.py());
-    if registry.contains(&class)? {
+    let (py, registry) = (class.py(), registry(class.py()));
+    let built_in = [py.get_type::<PyTuple>(), py.get_type::<PyList>(), py.get_type::<PyDict>()];
+    if registry.contains(&class)? || built_in.iter().any(|own| class.is(own)) {
         return Err(value_error(format!("`{}` is registered as a tree already", class.name()?)));
     }
     Ok(registry.set_item(&class, Registration { class: class.clone().unbind(), layout })?)
@@ -77,6 +78,7 @@ impl PyTreeDef {
     }
 
     /// The tree of this structure with the given leaves.
+    #[pyo3(signature = (leaves, /))]
     fn unflatten<'py>(&self, leaves: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
         let given = leaves.try_iter()?.collect::<PyResult<Vec<_>>>()?;
         let (expected, found) = (self.0.leaves(), given.len());
@@ -90,6 +92,7 @@ impl PyTreeDef {
     }
 
     /// The part of `tree` at each leaf of this structure.
+    #[pyo3(signature = (tree, /))]
     fn flatten_up_to<'py>(&self, tree: &Bound<'py, PyAny>) -> Result<Vec<Bound<'py, PyAny>>> {
         guard(tree.py(), || self.0.parts(tree))
     }
