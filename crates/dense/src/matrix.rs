@@ -21,6 +21,7 @@ use crate::{Routine, claim, elements, elements_mut};
 
 /// What is computed for each `m` by `n` matrix, with `k` the lesser of the two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Decomposition {
     /// From the lower triangle, the lower factor. It is NaN unless the matrix is positive definite.
     Cholesky,

@@ -22,6 +22,7 @@ use crate::{Array, Axes, lax, where_};
 
 /// Which direction of a transform divides by the number of points.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Scaling {
     /// The inverse.
     #[default]

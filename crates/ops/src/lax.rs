@@ -12,6 +12,8 @@
 //! # Ok::<(), tanjit::Error>(())
 //! ```
 
+pub use tanjit_math::{BinaryOp, Predicate, UnaryOp};
+
 pub use crate::primitives::associative::associative_scan;
 pub use crate::primitives::bitcast::bitcast;
 pub use crate::primitives::broadcast::broadcast_in_dim;

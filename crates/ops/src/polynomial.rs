@@ -91,7 +91,7 @@ pub fn fit(
     y: &Array,
     degree: usize,
     weights: impl Into<Array>,
-    rtol: Option<f64>,
+    rtol: Option<Array>,
 ) -> Array {
     let operands = [x.clone(), y.clone(), weights.into()];
     function("polynomial::fit", DTypes::INEXACT, operands, |[x, y, weights]| {

@@ -4,6 +4,8 @@
 //! same key gives the same numbers: [`split`] it for each use. The generator is Threefry, and for
 //! the same seed the keys, bits, uniforms, integers and permutations are those of JAX.
 //!
+//! Each distribution takes the key, then its parameters, then the shape and the dtype of its result.
+//!
 //! ```
 //! use tanjit::DType;
 //! use tanjit::random;
@@ -90,10 +92,10 @@ pub fn uniform(key: &Array, shape: &[usize], dtype: DType) -> Array {
 #[track_caller]
 pub fn uniform_in(
     key: &Array,
-    shape: &[usize],
-    dtype: DType,
     low: impl Into<Array>,
     high: impl Into<Array>,
+    shape: &[usize],
+    dtype: DType,
 ) -> Array {
     let bounds = [low.into(), high.into()];
     method("uniform_in", key, || {
@@ -112,7 +114,7 @@ pub fn normal(key: &Array, shape: &[usize], dtype: DType) -> Array {
             return Ok(complex(re, im));
         }
         let above_minus_one = float(dtype)?.finfo().eps / 2.0 - 1.0;
-        Ok(SQRT_2 * uniform_in(key, shape, dtype, above_minus_one, 1.0).erf_inv())
+        Ok(SQRT_2 * uniform_in(key, above_minus_one, 1.0, shape, dtype).erf_inv())
     })
 }
 
@@ -130,10 +132,10 @@ pub fn bernoulli(key: &Array, p: impl Into<Array>, shape: &[usize]) -> Array {
 #[track_caller]
 pub fn randint(
     key: &Array,
-    shape: &[usize],
-    dtype: DType,
     low: impl Into<Array>,
     high: impl Into<Array>,
+    shape: &[usize],
+    dtype: DType,
 ) -> Array {
     let (low, high) = (low.into(), high.into());
     method("randint", key, || {
@@ -163,16 +165,10 @@ pub fn randint(
     })
 }
 
-/// Positions along the last axis of `logits`, as i64, with the probabilities of their softmax. The
-/// other axes are broadcast to `shape`.
+/// Positions along `axis` of `logits`, as i64, with the probabilities of their softmax. The other
+/// axes are broadcast to `shape`.
 #[track_caller]
-pub fn categorical(key: &Array, logits: &Array, shape: &[usize]) -> Array {
-    categorical_along(key, logits, -1, shape)
-}
-
-/// [`categorical`] with the classes along any axis.
-#[track_caller]
-pub fn categorical_along(key: &Array, logits: &Array, axis: isize, shape: &[usize]) -> Array {
+pub fn categorical(key: &Array, logits: &Array, axis: isize, shape: &[usize]) -> Array {
     method("categorical", logits, || {
         let axis = resolve_axis(axis, logits.ndim())?;
         let added = (shape.len() + 1).checked_sub(logits.ndim());

@@ -45,7 +45,7 @@ struct Arguments {
 /// The next token, as an array of one, and the next key.
 fn choose((logits, temperature, key): (Array, Array, Array)) -> (Array, Array) {
     let keys = random::split(&key, 2);
-    let draw = || random::categorical(&keys.at(0), &(&logits / &temperature), &[]);
+    let draw = || random::categorical(&keys.at(0), &(&logits / &temperature), -1, &[]);
     let token = cond(temperature.gt(0), draw, || logits.argmax_over(0));
     (token.expand_dims(0), keys.at(1))
 }

@@ -1,6 +1,6 @@
 //! What the singular values give: ranks, pseudo-inverses and least squares.
 
-use tanjit_core::{custom_jvp, ensure, stop_gradient};
+use tanjit_core::{Result, custom_jvp, ensure, stop_gradient};
 use tanjit_math::DType;
 
 use super::{on_matrices, svd, svdvals};
@@ -28,7 +28,7 @@ pub struct LeastSquares {
 #[track_caller]
 pub fn matrix_rank(a: &Array, rtol: Option<Array>) -> Array {
     on_matrices("matrix_rank", a, |a| {
-        let rtol = rtol.unwrap_or(rounding_error(Matrices::of(a.ty())?).into());
+        let rtol = tolerance(a, rtol, 1.0)?;
         Ok(is_significant(&svdvals(&stop_gradient(a)), &rtol).sum_over(-1))
     })
 }
@@ -39,7 +39,7 @@ pub fn matrix_rank(a: &Array, rtol: Option<Array>) -> Array {
 #[track_caller]
 pub fn pinv(a: &Array, rtol: Option<Array>) -> Array {
     on_matrices("pinv", a, |a| {
-        let rtol = rtol.unwrap_or((10.0 * rounding_error(Matrices::of(a.ty())?)).into());
+        let rtol = tolerance(a, rtol, 10.0)?;
         let value = |(a, rtol): &(Array, Array)| {
             let (u, s, vh) = svd(a);
             adjoint(&vh).matmul(column(&inverted(&s, rtol)) * adjoint(&u))
@@ -52,7 +52,7 @@ pub fn pinv(a: &Array, rtol: Option<Array>) -> Array {
             let outside = &left - left.matmul(a).matmul(&p) + &right - p.matmul(a.matmul(&right));
             (p.clone(), outside - p.matmul(t).matmul(&p))
         };
-        Ok(custom_jvp(value, rule)(&(a.clone(), rtol.astype(DType::F64))))
+        Ok(custom_jvp(value, rule)(&(a.clone(), rtol)))
     })
 }
 
@@ -65,11 +65,12 @@ pub fn pinv(a: &Array, rtol: Option<Array>) -> Array {
 /// assert!((level.solution.item::<f64>() - 2.0).abs() < 1e-15);
 /// ```
 #[track_caller]
-pub fn lstsq(a: &Array, b: &Array, rtol: Option<f64>) -> LeastSquares {
+pub fn lstsq(a: &Array, b: &Array, rtol: Option<Array>) -> LeastSquares {
     function("lstsq", DTypes::INEXACT, [a.clone(), b.clone()], |[a, b]| {
         let fits = a.ndim() == 2 && b.ndim() <= 2 && b.shape().first() == a.shape().first();
         ensure!(fits, Type, "expected a matrix, and a vector or a matrix with as many rows");
-        let rtol = Array::from(rtol.unwrap_or(rounding_error(Matrices::of(a.ty())?)));
+        let rtol = tolerance(a, rtol, 1.0)?;
+        ensure!(rtol.ndim() == 0, Type, "expected one tolerance, found {}", rtol.ty());
         let targets = if b.ndim() == 1 { column(b) } else { b.clone() };
         // The factors give the value, which is more accurate than a product with the pseudo-inverse.
         let value = |(a, b, rtol): &(Array, Array, Array)| {
@@ -94,9 +95,12 @@ pub fn lstsq(a: &Array, b: &Array, rtol: Option<f64>) -> LeastSquares {
     })
 }
 
-/// How large rounding can make a singular value that should be zero, relative to the greatest.
-fn rounding_error(a: Matrices<'_>) -> f64 {
-    a.m.max(a.n) as f64 * a.dtype.format().map_or(0.0, |format| format.finfo().eps)
+/// `rtol`, or else `times` as much as rounding can make of a singular value that should be zero,
+/// relative to the greatest.
+fn tolerance(a: &Array, rtol: Option<Array>, times: f64) -> Result<Array> {
+    let Matrices { m, n, dtype, .. } = Matrices::of(a.ty())?;
+    let rounding = m.max(n) as f64 * dtype.format().map_or(0.0, |format| format.finfo().eps);
+    Ok(rtol.unwrap_or((times * rounding).into()).astype(DType::F64))
 }
 
 fn is_significant(s: &Array, rtol: &Array) -> Array {

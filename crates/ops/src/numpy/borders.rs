@@ -45,6 +45,7 @@ impl Border {
 
 /// Which shifts of two signals a [convolution](Array::convolve) gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Overlap {
     /// All at which they meet.
     Full,

@@ -130,20 +130,20 @@ impl Array {
         })
     }
 
-    /// The array with these values in place of NaN and of the infinities. Without one, an infinity
-    /// becomes the nearest finite number.
+    /// The array with these values in place of NaN and of the `positive` and `negative` infinity.
+    /// Without one, an infinity becomes the nearest finite number.
     #[track_caller]
     pub fn nan_to_num(
         &self,
         nan: impl Into<Array>,
-        high: Option<Array>,
-        low: Option<Array>,
+        positive: Option<Array>,
+        negative: Option<Array>,
     ) -> Array {
         let (nan, Some(format)) = (nan.into(), self.dtype().format()) else { return self.clone() };
         method("nan_to_num", self, || {
             let (dtype, max) = (self.dtype().real(), format.finfo().max);
-            let high = cast(&high.unwrap_or(max.into()), dtype)?;
-            let (low, nan) = (cast(&low.unwrap_or((-max).into()), dtype)?, cast(&nan, dtype)?);
+            let high = cast(&positive.unwrap_or(max.into()), dtype)?;
+            let (low, nan) = (cast(&negative.unwrap_or((-max).into()), dtype)?, cast(&nan, dtype)?);
             Ok(self.by_parts(|x| {
                 let finite = where_(x.is_infinite(), where_(x.gt(0), &high, &low), x);
                 where_(x.is_nan(), &nan, finite)

@@ -61,7 +61,7 @@ impl Array {
     /// number of those less `ddof` as the divisor.
     #[track_caller]
     pub fn cov(&self, ddof: f64) -> Array {
-        self.weighted_cov(ddof, 1, 1)
+        self.weighted_cov(1, 1, ddof)
     }
 
     /// [`cov`](Self::cov) of observations that each occurred `counts` times, and that are trusted
@@ -69,9 +69,9 @@ impl Array {
     #[track_caller]
     pub fn weighted_cov(
         &self,
-        ddof: f64,
         counts: impl Into<Array>,
         weights: impl Into<Array>,
+        ddof: f64,
     ) -> Array {
         let operands = [self.clone(), counts.into(), weights.into()];
         function("cov", DTypes::INEXACT, operands, |[x, counts, weights]| {

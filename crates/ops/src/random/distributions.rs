@@ -19,7 +19,7 @@ macro_rules! transformed {
         pub fn $name(key: &Array, shape: &[usize], dtype: DType) -> Array {
             method(stringify!($name), key, || {
                 let $finfo = float(dtype)?.finfo();
-                let $u = uniform_in(key, shape, dtype, $low, 1.0);
+                let $u = uniform_in(key, $low, 1.0, shape, dtype);
                 Ok($body)
             })
         }
@@ -44,10 +44,10 @@ transformed! {
 #[track_caller]
 pub fn truncated_normal(
     key: &Array,
-    shape: &[usize],
-    dtype: DType,
     low: impl Into<Array>,
     high: impl Into<Array>,
+    shape: &[usize],
+    dtype: DType,
 ) -> Array {
     let bounds = [low.into(), high.into()];
     method("truncated_normal", key, || {
@@ -87,9 +87,9 @@ pub fn multivariate_normal(key: &Array, mean: &Array, cov: &Array, shape: &[usiz
 pub fn choice(
     key: &Array,
     n: usize,
-    shape: &[usize],
+    weights: Option<Array>,
     replace: bool,
-    weights: Option<&Array>,
+    shape: &[usize],
 ) -> Array {
     method("choice", key, || {
         let draws = Array::zeros(shape, DType::I64);
@@ -100,7 +100,7 @@ pub fn choice(
         ensure!(n >= if replace { 1 } else { count }, Value, "cannot draw {count} out of {n}");
         let Some(weights) = weights else {
             return Ok(match replace {
-                true => randint(key, shape, DType::I64, 0, n),
+                true => randint(key, 0, n, shape, DType::I64),
                 false => permutation(key, n).at(..count).reshape(shape),
             });
         };

@@ -41,7 +41,7 @@ pub static TABLE: Table = table! {
     svdvals(a: Array) => linalg::svdvals(&a);
     matrix_rank(a: Array, rtol: Option<Array>) => linalg::matrix_rank(&a, rtol);
     pinv(a: Array, rtol: Option<Array>) => linalg::pinv(&a, rtol);
-    lstsq(a: Array, b: Array, rtol: Option<f64>) => {
+    lstsq(a: Array, b: Array, rtol: Option<Array>) => {
         let LeastSquares { solution, residuals, rank, singular_values, .. } = linalg::lstsq(&a, &b, rtol);
         (solution, residuals, rank, singular_values)
     };

@@ -91,7 +91,7 @@ pub static TABLE: Table = table! {
     std(x: Masked, axes: Axes, ddof: f64) => x.std_with(axes, ddof);
     quantile(x: Masked, q: Array, axes: Axes, between: Between) => x.quantile(q, axes, between);
     weighted_mean(x: Array, weights: Array, axes: Axes) => x.weighted_mean(weights, axes);
-    cov(x: Array, ddof: f64, counts: Array, weights: Array) => x.weighted_cov(ddof, counts, weights);
+    cov(x: Array, ddof: f64, counts: Array, weights: Array) => x.weighted_cov(counts, weights, ddof);
     corrcoef(x: Array) => x.corrcoef();
 
     argsort(x: Array, axis: isize, descending: bool) =>
@@ -123,6 +123,6 @@ pub static TABLE: Table = table! {
     polyder(p: Array) => polynomial::derivative(&p);
     polyint(p: Array, constant: Array) => polynomial::integral(&p, constant);
     vander(x: Array, columns: usize) => polynomial::vandermonde(&x, columns);
-    polyfit(x: Array, y: Array, degree: usize, weights: Array, rtol: Option<f64>) =>
+    polyfit(x: Array, y: Array, degree: usize, weights: Array, rtol: Option<Array>) =>
         polynomial::fit(&x, &y, degree, weights, rtol);
 };

@@ -17,18 +17,18 @@ pub static TABLE: Table = table! {
     split_key(key: Array, count: usize) => random::split(&key, count);
     fold_in(key: Array, data: Array) => random::fold_in(&key, data);
     uniform_in(key: Array, shape: Vec<usize>, dtype: DType, low: Array, high: Array) =>
-        random::uniform_in(&key, &shape, dtype, low, high);
+        random::uniform_in(&key, low, high, &shape, dtype);
     truncated_normal(key: Array, shape: Vec<usize>, dtype: DType, low: Array, high: Array) =>
-        random::truncated_normal(&key, &shape, dtype, low, high);
+        random::truncated_normal(&key, low, high, &shape, dtype);
     randint(key: Array, shape: Vec<usize>, dtype: DType, low: Array, high: Array) =>
-        random::randint(&key, &shape, dtype, low, high);
+        random::randint(&key, low, high, &shape, dtype);
     bernoulli(key: Array, p: Array, shape: Vec<usize>) => random::bernoulli(&key, p, &shape);
     categorical(key: Array, logits: Array, axis: isize, shape: Vec<usize>) =>
-        random::categorical_along(&key, &logits, axis, &shape);
+        random::categorical(&key, &logits, axis, &shape);
     permutation(key: Array, n: usize) => random::permutation(&key, n);
     shuffle(key: Array, x: Array, axis: isize) => random::shuffle(&key, &x, axis);
     choice(key: Array, n: usize, shape: Vec<usize>, replace: bool, weights: Option<Array>) =>
-        random::choice(&key, n, &shape, replace, weights.as_ref());
+        random::choice(&key, n, weights, replace, &shape);
     multivariate_normal(key: Array, mean: Array, cov: Array, shape: Vec<usize>) =>
         random::multivariate_normal(&key, &mean, &cov, &shape);
     random_gamma(key: Array, a: Array, shape: Vec<usize>, dtype: DType) => random::gamma(&key, a, &shape, dtype);

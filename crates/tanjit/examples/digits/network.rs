@@ -53,7 +53,7 @@ struct Layer {
 impl Layer {
     fn new(inputs: usize, outputs: usize, dtype: DType, key: &Array) -> Self {
         let scale = (6.0 / (inputs + outputs) as f64).sqrt();
-        let weights = random::uniform_in(key, &[inputs, outputs], DType::F64, -scale, scale);
+        let weights = random::uniform_in(key, -scale, scale, &[inputs, outputs], DType::F64);
         Self { weights: weights.astype(dtype), bias: Array::zeros(&[outputs], dtype) }
     }
 

@@ -18,10 +18,10 @@ pub(super) fn rng(op: &Op<'_>) -> Result<Array> {
     Ok(match op.get("rng_distribution")? {
         "UNIFORM" if dtype.is_float() => {
             let below = b.next_after(&a);
-            random::uniform_in(&key, &shape, dtype, a, b).minimum(below)
+            random::uniform_in(&key, a, b, &shape, dtype).minimum(below)
         }
         "UNIFORM" if dtype.is_bool() => a.broadcast_to(&shape),
-        "UNIFORM" => random::randint(&key, &shape, dtype, a, b),
+        "UNIFORM" => random::randint(&key, a, b, &shape, dtype),
         "NORMAL" => a + b * random::normal(&key, &shape, dtype),
         other => return Err(error!(Value, "expected UNIFORM or NORMAL, found {other}")),
     })

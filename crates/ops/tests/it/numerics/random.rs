@@ -47,10 +47,10 @@ fn distributions_are_those_of_jax() {
         [
             random::normal(key, &[2], DType::F64),
             random::bernoulli(key, 0.5, &[4]),
-            random::randint(key, &[4], DType::I32, -5, 1000),
-            random::randint(key, &[4], DType::U8, 0, 256),
-            random::randint(key, &[2], DType::I64, 0, 1_000_000_000_000i64),
-            random::categorical(key, &Array::from([0.0, 1.0, 0.5]), &[8]),
+            random::randint(key, -5, 1000, &[4], DType::I32),
+            random::randint(key, 0, 256, &[4], DType::U8),
+            random::randint(key, 0, 1_000_000_000_000i64, &[2], DType::I64),
+            random::categorical(key, &Array::from([0.0, 1.0, 0.5]), 0, &[8]),
             random::permutation(key, 7),
         ]
     };
@@ -120,13 +120,13 @@ fn derived_distributions_are_those_of_jax() {
             random::laplace(key, two, DType::F64),
             random::logistic(key, two, DType::F64),
             random::cauchy(key, two, DType::F64),
-            random::truncated_normal(key, two, DType::F64, -1, 2),
+            random::truncated_normal(key, -1, 2, two, DType::F64),
             random::gamma(key, &shapes, two, DType::F64),
             random::beta(key, 2, 0.5, two, DType::F64),
             random::student_t(key, 3, two, DType::F64),
             random::poisson(key, [0, 3, 3, 50, 50], &[5]),
-            random::choice(key, 4, &[5], true, Some(&[0.1, 0.2, 0.3, 0.4].into())),
-            random::choice(key, 9, &[3], false, None),
+            random::choice(key, 4, Some([0.1, 0.2, 0.3, 0.4].into()), true, &[5]),
+            random::choice(key, 9, None, false, &[3]),
             grad(|a| random::gamma(key, a, two, DType::F64).sum())(&shapes),
         ]
     };
@@ -149,7 +149,7 @@ fn derived_distributions_are_those_of_jax() {
 
 #[test]
 fn a_truncated_normal_reaches_far_into_the_tail() {
-    let x = random::truncated_normal(&random::key(1), &[2000], DType::F32, 12, f64::INFINITY);
+    let x = random::truncated_normal(&random::key(1), 12, f64::INFINITY, &[2000], DType::F32);
     // The mean beyond `a` is close to `a + 1 / a`.
     assert!((x.mean().item::<f64>() - 12.082).abs() < 0.01 && x.min().item::<f64>() > 12.0);
 }

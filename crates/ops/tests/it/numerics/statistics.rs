@@ -59,8 +59,8 @@ fn quantiles_fall_between_elements_as_asked() {
 fn covariances_count_and_weigh_observations() {
     let x = Array::from([[1.0, 2.0, 6.0], [2.0, 0.0, 1.0]]);
     near(x.cov(1.0), [[7.0, -0.5], [-0.5, 1.0]]);
-    near(x.weighted_cov(1.0, [2, 1, 1], 1), x.repeat_each([2, 1, 1], 1, None).cov(1.0));
-    near(x.weighted_cov(1.0, 1, [3.0; 3]), x.cov(1.0));
+    near(x.weighted_cov([2, 1, 1], 1, 1.0), x.repeat_each([2, 1, 1], 1, None).cov(1.0));
+    near(x.weighted_cov(1, [3.0; 3], 1.0), x.cov(1.0));
     near(x.corrcoef().at(0), [1.0, -0.5 / 7f64.sqrt()]);
 }
 
