@@ -45,22 +45,28 @@ pub(super) fn eig<T: Number>(
         }
         j += 1 + usize::from(is_pair);
     }
+    if vectors {
+        // As they come, the vectors may be far too long or too short for an f32.
+        for vector in results.matrix::<c64>(1, n, n).col_iter_mut() {
+            normalize(vector.as_mat_mut());
+        }
+    }
 }
 
 /// Parlett and Reinsch's balancing: `a` becomes `d^-1 a d`, in which each row is about as large as
-/// its column, for the powers of two `d`. Rounding errors then grow with a far smaller norm.
+/// its column, for the powers of two `d`. Rounding errors then grow with a far smaller norm. The
+/// diagonal counts too, as James, Langou and Lowery advise: scaling beyond it spoils the vectors.
 fn balance<T: Number>(mut a: MatMut<'_, T>, d: &mut [f64]) {
     d.fill(1.0);
     let (n, mut has_changed) = (d.len(), true);
     while std::mem::take(&mut has_changed) {
         for k in 0..n {
-            let others = || (0..n).filter(|&i| i != k);
-            let column: f64 = others().map(|i| abs1(&a[(i, k)])).sum();
-            let row: f64 = others().map(|j| abs1(&a[(k, j)])).sum();
+            let column: f64 = (0..n).map(|i| abs1(&a[(i, k)])).sum();
+            let row: f64 = (0..n).map(|j| abs1(&a[(k, j)])).sum();
             let factor = (0.5 * (row / column).log2()).round().exp2();
             let is_tame = (1e-100..1e100).contains(&(d[k] * factor));
             if is_tame && column * factor + row / factor < 0.95 * (column + row) {
-                for i in others() {
+                for i in (0..n).filter(|&i| i != k) {
                     a[(i, k)] = mul_real(&a[(i, k)], &factor);
                     a[(k, i)] = mul_real(&a[(k, i)], &factor.recip());
                 }

@@ -1,12 +1,12 @@
 //! Norms of vectors and of matrices.
 
-use tanjit_core::ensure;
+use tanjit_core::{ensure, stop_gradient};
 
 use super::{inv, on_matrices, svdvals};
 use crate::define::DTypes;
 use crate::numpy::promote::formula;
 use crate::primitives::linalg::Matrices;
-use crate::{Array, Axes, Masked, where_};
+use crate::{Array, Axes, Masked, keep, where_};
 
 /// A measure of the size of a matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,12 +46,21 @@ pub fn vector_norm(x: &Array, order: f64, axes: impl Into<Axes>) -> Array {
         0.0 => x.not_equal(0).sum_over(axes).astype(x.dtype().real()),
         f64::INFINITY => Masked::from(&x.abs()).max_or(axes, 0),
         f64::NEG_INFINITY => x.abs().min_over(axes),
-        _ => {
-            let sum = x.abs().pow(order).sum_over(axes);
-            let is_origin = sum.equal(0) & (order > 0.0);
-            where_(&is_origin, 0, where_(&is_origin, 1, sum).pow(order.recip()))
-        }
+        _ => power_norm(&x.abs(), order, axes),
     })
+}
+
+/// The norm of `sizes`, in units of the one that has the greatest power, so that none overflows.
+fn power_norm(sizes: &Array, order: f64, axes: Axes) -> Array {
+    let (all, kept) = (Masked::from(&stop_gradient(sizes)), keep(axes.clone()));
+    let unit = if order > 0.0 { all.max_or(kept, 0) } else { all.min_or(kept, f64::INFINITY) };
+    // A unit of 0 or infinity is the norm already, and any other such size adds nothing to it.
+    let is_extreme = |x: &Array| x.equal(0) | x.is_infinite();
+    let is_void = is_extreme(&unit) | is_extreme(sizes);
+    let ratios = where_(&is_void, 1, sizes) / where_(&is_void, 1, &unit);
+    let sum = where_(is_void, 0, ratios.pow(order)).sum_over(axes);
+    let unit = unit.reshape(sum.shape());
+    where_(is_extreme(&unit), 1, sum).pow(order.recip()) * unit
 }
 
 /// The `norm` of each matrix.

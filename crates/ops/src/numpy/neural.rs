@@ -2,13 +2,13 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
-use tanjit_core::ensure;
+use tanjit_core::{Result, ensure};
 use tanjit_math::DType;
 
 use super::floats::formulas;
 use super::promote::{formula, method};
 use super::reduce::{Axes, with_unit_axes};
-use super::statistics::{in_floats, peak, sum};
+use super::statistics::{in_floats, log_of_sum, peak, sum};
 use crate::define::DTypes;
 use crate::special::ndtr;
 use crate::{Array, lax, where_};
@@ -104,25 +104,31 @@ impl Array {
     /// `exp(x)`, scaled to sum to 1 along `axes`.
     #[track_caller]
     pub fn softmax(&self, axes: impl Into<Axes>) -> Array {
-        self.normalized("softmax", axes.into(), |_, exp, sum| exp / sum)
+        self.below_peak("softmax", axes.into(), |x, axes| {
+            let exp = x.exp();
+            Ok(&exp / with_unit_axes(&sum(&exp, axes)?, x, axes)?)
+        })
     }
 
     /// The logarithm of [`softmax`](Self::softmax), accurate also where that underflows.
     #[track_caller]
     pub fn log_softmax(&self, axes: impl Into<Axes>) -> Array {
-        self.normalized("log_softmax", axes.into(), |shifted, _, sum| shifted - sum.log())
+        self.below_peak("log_softmax", axes.into(), |x, axes| {
+            Ok(x - with_unit_axes(&log_of_sum(x, axes)?, x, axes)?)
+        })
     }
 
+    /// Applies `f` to the elements less the greatest along `axes`.
     #[track_caller]
-    fn normalized(&self, name: &str, axes: Axes, f: fn(Array, Array, Array) -> Array) -> Array {
+    fn below_peak(
+        &self,
+        name: &str,
+        axes: Axes,
+        f: fn(&Array, &[usize]) -> Result<Array>,
+    ) -> Array {
         method(name, self, || {
             let axes = axes.resolve(self.ndim())?;
-            in_floats(self, |x| {
-                let shifted = x - with_unit_axes(&peak(x, &axes)?, x, &axes)?;
-                let exp = shifted.exp();
-                let sum = with_unit_axes(&sum(&exp, &axes)?, x, &axes)?;
-                Ok(f(shifted, exp, sum))
-            })
+            in_floats(self, |x| f(&(x - with_unit_axes(&peak(x, &axes)?, x, &axes)?), &axes))
         })
     }
 

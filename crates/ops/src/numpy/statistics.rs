@@ -1,13 +1,14 @@
 //! Means, spreads and norms.
 
-use tanjit_core::{Result, ensure, stop_gradient};
+use tanjit_core::{OrRaise, Result, ensure, stop_gradient};
 
 use super::masked::Masked;
-use super::promote::{broadcast_to, formula, function, method, promote};
+use super::promote::{formula, promote};
 use super::reduce::{Axes, keep, reductions, with_unit_axes};
 use crate::define::DTypes;
 use crate::lax::{self, Reduction};
 use crate::primitives::convert::cast;
+use crate::primitives::norm::{norm, parts};
 use crate::primitives::reduce::accumulator;
 use crate::{Array, where_};
 
@@ -19,12 +20,13 @@ reductions! {
     var var_over |x, axes| Masked::from(x).spread(axes, 0.0, Array::clone);
     /// The square root of [`var`](Self::var). Where it is 0, so is its gradient.
     std std_over |x, axes| Masked::from(x).spread(axes, 0.0, root);
-    /// The square root of the sum of the squared magnitudes. At the origin its gradient is 0.
-    norm norm_over |x, axes| in_floats(x, |x| Ok(root(&sum(&squared_magnitude(x), axes)?)));
+    /// The square root of the sum of the squared magnitudes, also where those overflow or underflow.
+    /// At the origin its gradient is 0.
+    norm norm_over |x, axes| in_floats(x, |x| norm(x, axes));
     /// `log(sum(exp(x)))`, without overflow.
     logsumexp logsumexp_over |x, axes| in_floats(x, |x| {
         let peak = peak(x, axes)?;
-        Ok(sum(&(x - with_unit_axes(&peak, x, axes)?).exp(), axes)?.log() + peak)
+        Ok(log_of_sum(&(x - with_unit_axes(&peak, x, axes)?), axes)? + peak)
     });
 }
 
@@ -74,24 +76,30 @@ impl Array {
         ddof: f64,
     ) -> Array {
         let operands = [self.clone(), counts.into(), weights.into()];
-        function("cov", DTypes::INEXACT, operands, |[x, counts, weights]| {
-            ensure!(x.ndim() == 2, Type, "expected a matrix with a row for each variable");
-            let shares = broadcast_to(&(counts * weights), &x.shape()[1..])?;
+        formula("cov", DTypes::INEXACT, operands, |[x, counts, weights]| {
+            check_observations(x).or_raise();
+            let shares = (counts * weights).broadcast_to(&x.shape()[1..]);
             let (total, centred) = (shares.sum(), x - x.weighted_mean(&shares, keep(1)));
             let freedom = (&total - ddof * (&shares * weights).sum() / &total).real().maximum(0);
-            Ok((&centred * shares).matmul(centred.t().conj()) / freedom)
+            (&centred * shares).matmul(centred.t().conj()) / freedom
         })
     }
 
     /// Pearson's correlations between the rows of a matrix whose columns are observations.
     #[track_caller]
     pub fn corrcoef(&self) -> Array {
-        method("corrcoef", self, || {
-            let covariances = self.cov(0.0);
-            let spreads = covariances.diagonal().real().sqrt();
-            Ok((covariances / spreads.expand_dims(1) / spreads).by_parts(|x| x.clip(-1, 1)))
+        formula("corrcoef", DTypes::INEXACT, [self.clone()], |[x]| {
+            check_observations(x).or_raise();
+            let centred = x - x.mean_over(keep(1));
+            let units = &centred / centred.norm_over(keep(1));
+            units.matmul(units.t().conj()).by_parts(|x| x.clip(-1, 1))
         })
     }
+}
+
+fn check_observations(x: &Array) -> Result<()> {
+    ensure!(x.ndim() == 2, Type, "expected a matrix with a row for each variable");
+    Ok(())
 }
 
 /// Applies `f` to `x` as floats of at least 32 bits, and rounds the result to the format of `x`.
@@ -112,8 +120,15 @@ pub(super) fn peak(x: &Array, axes: &[usize]) -> Result<Array> {
     Ok(where_(peak.is_finite(), &peak, 0))
 }
 
+/// `log(sum(exp(x)))` for an `x` less its [`peak`]. The terms that are 1 are summed apart, since they
+/// would swallow the small ones.
+pub(super) fn log_of_sum(x: &Array, axes: &[usize]) -> Result<Array> {
+    let ones = x.equal(0).astype(x.dtype().real());
+    Ok((sum(&(x.exp() - &ones), axes)? + (sum(&ones, axes)? - 1)).log1p())
+}
+
 pub(super) fn squared_magnitude(x: &Array) -> Array {
-    if x.dtype().is_complex() { x.real().square() + x.imag().square() } else { x.square() }
+    parts(x).map(|part| part.square()).sum()
 }
 
 /// The square root, with slope 0 at 0.

@@ -24,6 +24,7 @@ pub(crate) mod indexing;
 pub(crate) mod iota;
 pub(crate) mod linalg;
 pub(crate) mod math;
+pub(crate) mod norm;
 pub(crate) mod pad;
 pub(crate) mod power;
 pub(crate) mod reduce;
@@ -148,6 +149,7 @@ pub static REGISTRY: &[&dyn Listed] = &[
     &reduce::REDUCE_OR,
     &reduce::REDUCE_XOR,
     &reduce_with::REDUCE,
+    &norm::NORM,
     &control_flow::SCAN,
     &control_flow::WHILE,
     &control_flow::SWITCH,

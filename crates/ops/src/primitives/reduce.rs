@@ -176,7 +176,7 @@ pub(super) fn interleave(kept: &[PrimExpr], along: &[PrimExpr], axes: &[usize]) 
 }
 
 /// Repeats the result of a reduction over `axes` to fill its operand's `shape`.
-fn restore(reduced: &Array, shape: &[usize], axes: &[usize]) -> Result<Array> {
+pub(super) fn restore(reduced: &Array, shape: &[usize], axes: &[usize]) -> Result<Array> {
     lax::broadcast_in_dim(reduced, shape, &kept_axes(shape.len(), axes))
 }
 

@@ -160,6 +160,29 @@ fn a_combiner_meets_the_elements_in_order() {
 }
 
 #[test]
+fn a_norm_holds_where_the_squares_are_out_of_range() {
+    everywhere(|| {
+        let scales = Array::from([2f32.powi(125), 2f32.powi(-66), f32::from_bits(1)]);
+        same((scales.expand_dims(1) * [3f32, -4.0]).norm_over(1), &scales * 5);
+        let scales = Array::from([2f64.powi(1020), 2f64.powi(-530), 5e-324]);
+        same((scales.expand_dims(1) * Complex64::new(3.0, 4.0)).norm_over(1), &scales * 5);
+        same(Array::from([[INF, 1.0], [NAN, 1.0]]).norm_over(1), [INF, NAN]);
+        near(slopes(|x| x.norm().square(), [3e-200, 4e-200]) * 1e200, [6.0, 8.0]);
+        near(hessian(Array::norm)(&[0.0].into()), [[0.0]]);
+    });
+}
+
+#[test]
+fn a_dominant_exponential_does_not_swallow_the_others() {
+    everywhere(|| {
+        let (x, small) = (Array::from([-40.0, 0.0]), (-40f64).exp());
+        near(x.logsumexp() / small, 1.0);
+        near(x.log_softmax(0).at(1) / small, -1.0);
+        near(hessian(Array::logsumexp)(&[1.0, 1.0].into()), [[0.25, -0.25], [-0.25, 0.25]]);
+    });
+}
+
+#[test]
 fn softmax_is_stable() {
     everywhere(|| {
         let x = Array::from([[1000.0, 1000.0], [-INF, -1000.0]]);

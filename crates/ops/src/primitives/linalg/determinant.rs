@@ -17,7 +17,11 @@ pub static DET: Defined = Defined::new(|| {
             let [x] = operands(xs)?;
             Matrices::square(x).map(|a| a.ty(a.dtype, &[]))
         })
-        .expansion(|_, x| pivots(&x[0]).map(|(sign, pivots)| sign * pivots.prod_over(-1)))
+        .expansion(|_, x| {
+            // In f32 the product may leave the range on its way to a result within it.
+            let (dtype, (sign, pivots)) = (x[0].dtype(), pivots(&x[0])?);
+            Ok(sign * pivots.astype(dtype.promote(DType::F64)).prod_over(-1).astype(dtype))
+        })
         .jvp(|_, x, y, t| {
             let tangent = t[0].as_ref().expect("the only operand has a tangent");
             Ok((cofactors(&x[0], &y[0])? * tangent).sum_over([-2, -1]))
@@ -45,7 +49,9 @@ pub(crate) fn pivots(a: &Array) -> Result<(Array, Array)> {
 /// The derivative of the determinants `det` of `x` in each element.
 fn cofactors(x: &Array, det: &Array) -> Result<Array> {
     let (a, det) = (Matrices::square(x.ty())?, column(&column(det)));
-    let (is_singular, eye) = (det.equal(0), a.eye(a.n, a.n));
+    // A determinant that has overflowed or lost digits is of no more use than one that is 0.
+    let least = a.dtype.format().map_or(0.0, |format| format.finfo().smallest_normal);
+    let (is_singular, eye) = (det.abs().lt(least) | det.is_infinite(), a.eye(a.n, a.n));
     let by_inverse = &det * transposed(&solve(&where_(&is_singular, &eye, x), &eye)?);
     let by_singular_values = || -> Result<Array> {
         let [u, s, vh] = svd(x, false)?;

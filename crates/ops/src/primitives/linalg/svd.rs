@@ -46,9 +46,14 @@ pub static SVD: Defined<Svd> = Defined::new(|| {
         if !p.vectors {
             return Ok(vec![of_s]);
         }
-        let gaps = inverse_gaps(&s.square());
-        let turn = |scaled: Array| &gaps * (adjoint(&scaled) + scaled);
-        let (mut of_u, mut of_v) = (turn(&inside * row(&s)), v.matmul(turn(column(&s) * &inside)));
+        // The gaps between the squares of `s` are kept as two factors, which do not overflow.
+        let gaps = inverse_gaps(&s);
+        let sums = where_(on_diagonal(&gaps), f64::INFINITY, row(&s) + column(&s));
+        let turn = |s: Array| {
+            let scaled = &inside * (s / &sums);
+            &gaps * (adjoint(&scaled) + scaled)
+        };
+        let (mut of_u, mut of_v) = (turn(row(&s)), v.matmul(turn(column(&s))));
         if inside.dtype().is_complex() {
             of_u +=
                 where_(on_diagonal(&inside), (&inside - adjoint(&inside)) / row(&(2.0 * &s)), 0.0);

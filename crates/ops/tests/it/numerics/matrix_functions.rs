@@ -1,6 +1,6 @@
 //! Linear algebra that is built on the decompositions.
 
-use tanjit_core::jit;
+use tanjit_core::{grad, jit};
 use tanjit_math::DType;
 use tanjit_ops::harness::{check_close, check_grads};
 use tanjit_ops::linalg::{self, MatrixNorm};
@@ -52,6 +52,40 @@ fn eigenvectors_satisfy_their_equation() {
     let a = Array::from([[2.0, 1.0, 1.0], [1.0, 2.0, 1.0], [1.0, 1.0, 2.0]]);
     near(linalg::eigvals(&(a * &scales / scales.expand_dims(1))).real().sort(0), [1.0, 1.0, 4.0]);
     assert!(linalg::eigvals(&[[f64::NAN]].into()).is_nan().item::<bool>());
+}
+
+#[test]
+fn eigenvectors_survive_balancing_and_rounding() {
+    let graded = complex(scattered(&[3, 3]), scattered(&[3, 3]).t()) * [1.0, 1e-33, 1e-66];
+    let defective = (Array::eye(6, DType::F32) + Array::shifted_eye(6, 6, 1, DType::F32)).t();
+    for a in [graded, defective.t(), defective] {
+        let (w, v) = linalg::eig(&a);
+        assert!((a.matmul(&v) - &v * w).abs().max().item::<f64>() < 1e-6, "{a}");
+    }
+}
+
+#[test]
+fn results_in_range_need_no_steps_in_range() {
+    let close = |found, expected: Array| check_close(&[found], &[expected], 1e-6).unwrap();
+    close(linalg::det(&Array::from([1e30f32, 1e30, 1e-30, 1e-30]).diag()), 1f32.into());
+    near(grad(linalg::det)(&Array::from([1e200; 2]).diag()) / 1e200, Array::eye(2, DType::F64));
+    let polar = grad(|a: &Array| linalg::svd(a).0.matmul(linalg::svd(a).2).at((0, 1)));
+    let a = Array::from([[2f32, 1.0], [0.5, 3.0]]);
+    for scale in [1e25, 1e-25] {
+        close(polar(&(&a * scale)) * scale, polar(&a));
+        close((&a * scale).corrcoef(), [[1f32, -1.0], [-1.0, 1.0]].into());
+        for (order, norm) in [(3.0, 9f32.cbrt()), (-2.0, 0.8f32.sqrt())] {
+            close(linalg::vector_norm(&(a.at(0) * scale), order, 0) / scale, norm.into());
+        }
+    }
+}
+
+#[test]
+fn a_zero_has_no_slope_in_any_norm() {
+    for (order, slope) in [(0.5, 1.0), (3.0, 1.0), (-1.0, 0.0)] {
+        let slopes = grad(|x: &Array| linalg::vector_norm(x, order, 1).sum());
+        near(slopes(&[[0.0, 2.0], [0.0, 0.0]].into()), [[0.0, slope], [0.0, 0.0]]);
+    }
 }
 
 #[test]

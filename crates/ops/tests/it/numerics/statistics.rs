@@ -61,6 +61,8 @@ fn covariances_count_and_weigh_observations() {
     near(x.cov(1.0), [[7.0, -0.5], [-0.5, 1.0]]);
     near(x.weighted_cov([2, 1, 1], 1, 1.0), x.repeat_each([2, 1, 1], 1, None).cov(1.0));
     near(x.weighted_cov(1, [3.0; 3], 1.0), x.cov(1.0));
+    let many = Array::from([[0, 1]]).astype(DType::F16).tile(&[40_000]);
+    same(many.cov(0.0).astype(DType::F64), [[0.25]]);
     near(x.corrcoef().at(0), [1.0, -0.5 / 7f64.sqrt()]);
 }
 
