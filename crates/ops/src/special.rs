@@ -85,8 +85,11 @@ functions! {
         let outside = where_(p.equal(0) & q.ge(0), 0.0, f64::INFINITY);
         where_(p.is_nan() | q.is_nan(), f64::NAN, where_(is_inside, inside, outside))
     };
-    /// `rel_entr(p, q) - p + q`, which is never negative.
-    kl_div |p, q| rel_entr(p, q) - p + q;
+    /// `rel_entr(p, q) - p + q`, the divergence of weights that need not sum to 1.
+    kl_div |p, q| {
+        let entropy = rel_entr(p, q);
+        where_(entropy.equal(f64::INFINITY), &entropy, &entropy + (q - p))
+    };
     /// The sign of the gamma function, which is NaN at the negative integers.
     gammasgn |x| {
         let is_negative = x.signbit() & (x.floor().fmod(2).not_equal(0) | x.equal(0));
@@ -99,13 +102,15 @@ functions! {
     betaln |a, b| {
         let is_ordered = a.le(b);
         let (low, high) = (where_(&is_ordered, a, b), where_(&is_ordered, b, a));
-        let is_large = high.ge(10) & low.gt(0);
+        let is_large = high.ge(10) & (&low + &high).ge(10);
         let (small, large) = (where_(&is_large, &low, 1), where_(&is_large, &high, 10));
         let sum = &small + &large;
         // Stirling's formula for both gamma functions, with their great terms cancelled.
         let far = stirling_excess(&large) - stirling_excess(&sum) + &small * (1 - large.log())
             - (sum - 0.5) * (small / large).log1p();
-        low.lgamma() + where_(is_large, far, high.lgamma() - (&low + &high).lgamma())
+        let value = low.lgamma() + where_(is_large, far, high.lgamma() - (&low + &high).lgamma());
+        let vanishes = high.equal(f64::INFINITY) & low.gt(0);
+        where_(vanishes, f64::NEG_INFINITY, where_(low.equal(0) & high.ge(0), f64::INFINITY, value))
     };
     /// `gamma(a) * gamma(b) / gamma(a + b)`.
     beta |a, b| {
@@ -134,28 +139,50 @@ pub fn signed_logsumexp(
 ) -> (Array, Array) {
     let axes = axes.into();
     function("signed_logsumexp", DTypes::INEXACT, [x.into(), weights.into()], |[x, weights]| {
-        let x = where_(weights.equal(0), f64::NEG_INFINITY, x);
-        let peak = Masked::from(&stop_gradient(x.real())).max_or(keep(axes.clone()), 0);
+        let is_absent = weights.equal(0);
+        let present = where_(&is_absent, f64::NEG_INFINITY, stop_gradient(x.real()));
+        let peak = Masked::from(&present).max_or(keep(axes.clone()), 0);
         let peak = where_(peak.is_finite(), &peak, 0);
-        let sum = (weights * (x - &peak).exp()).sum_over(axes);
+        // Unless it would overflow, such a term stays, for the derivative in its weight.
+        let most = x.dtype().format().map_or(0.0, |format| format.finfo().max.ln() - 1.0);
+        let shifted = x - &peak;
+        let shifted = where_(is_absent & !shifted.real().lt(most), f64::NEG_INFINITY, shifted);
+        let sum = (weights * shifted.exp()).sum_over(axes);
         Ok((sum.abs().log() + peak.reshape(sum.shape()), sum.sign()))
     })
 }
 
 fn normal_quantile(p: &Array) -> Array {
-    // Below a quarter, `2p - 1` would round. There Newton's method on the logarithm refines
-    // Hastings's approximation, which is good to three digits.
+    // Below a quarter, `2p - 1` would round.
     let is_low = p.gt(0) & p.lt(0.25);
-    let target = where_(&is_low, p, 0.25).log();
-    let t = (-2 * &target).sqrt();
-    let start = (2.515517 + &t * (0.802853 + 0.010328 * &t))
-        / (1 + &t * (1.432788 + &t * (0.189269 + 0.001308 * &t)))
-        - t;
-    let low = (0..3).fold(start, |x, _| {
-        let reached = log_ndtr(&x);
-        &x - (&reached - &target) * TAU.sqrt() * (reached + 0.5 * x.square()).exp()
-    });
+    let low = lower_quantile(&where_(&is_low, p, 0.25).log());
     where_(is_low, low, where_(p.lt(0), f64::NAN, SQRT_2 * (2 * p - 1).erf_inv()))
+}
+
+/// The inverse of [`log_ndtr`], for probabilities of at most a quarter.
+pub(crate) fn lower_quantile(log: &Array) -> Array {
+    // Mills's ratio, from `x` and its `log_ndtr`. Far out the exponent cancels, and a series takes over.
+    let slope = |x: &Array, log: &Array| {
+        let is_far = x.lt(-1e4);
+        let exponent = where_(&is_far, 0, log + 0.5 * x.square());
+        where_(is_far, -x.recip(), TAU.sqrt() * exponent.exp())
+    };
+    // Newton's method refines Hastings's approximation, which is good to three digits.
+    let value = move |log: &Array| {
+        let t = (-2 * log).sqrt();
+        let start = (2.515517 + &t * (0.802853 + 0.010328 * &t))
+            / (1 + &t * (1.432788 + &t * (0.189269 + 0.001308 * &t)))
+            - t;
+        (0..3).fold(start, |x, _| {
+            let reached = log_ndtr(&x);
+            &x - (&reached - log) * slope(&x, &reached)
+        })
+    };
+    let rule = move |log: &Array, t: &Array| {
+        let x = lower_quantile(log);
+        (x.clone(), t * slope(&x, log))
+    };
+    custom_jvp(value, rule)(log)
 }
 
 /// `lgamma(x)` less Stirling's formula, for `x` of at least 10.

@@ -79,7 +79,7 @@ fn hurwitz(s: &Array, q: &Array) -> Array {
     // For a negative `q` the series is split at the origin: its negative terms, mirrored, are the
     // difference of two series.
     let fraction = q - q.floor();
-    let mirrored = &sign * (series(s, &(1.0 - &fraction)) - series(s, &(1.0 - q)));
+    let mirrored = &sign * (series(s, &(q.ceil() - q)) - series(s, &(1.0 - q)));
     let forward = series(s, &where_(q.gt(0), q, &fraction));
     let pole = where_(sign.gt(0), f64::INFINITY, f64::NAN);
     let negative = where_(fraction.equal(0), pole, &forward + mirrored);

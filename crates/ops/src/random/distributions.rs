@@ -8,7 +8,7 @@ use tanjit_math::DType;
 use super::{float, normal, permutation, randint, uniform, uniform_in};
 use crate::define::DTypes;
 use crate::numpy::promote::{broadcast_to, function, method};
-use crate::special::{ndtr, ndtri};
+use crate::special::{log_ndtr, lower_quantile};
 use crate::{Array, Side, linalg, where_};
 
 /// Distributions that transform uniform numbers from `low(finfo)` up to 1.
@@ -52,16 +52,19 @@ pub fn truncated_normal(
     let bounds = [low.into(), high.into()];
     method("truncated_normal", key, || {
         let [low, high] = bounds.map(|bound| bound.astype(dtype));
-        let u = uniform(key, shape, dtype).astype(DType::F64);
+        // A 0 would give the lower bound itself, which may be infinite.
+        let least = float(dtype)?.finfo().eps / 4.0;
+        let u = uniform(key, shape, dtype).astype(DType::F64).maximum(least);
         let [a, b] = [&low, &high].map(|bound| bound.astype(DType::F64));
-        // Far from 0 the error function is flat, so an interval on one side goes by its tail.
-        let is_tail = a.gt(1) | b.lt(-1);
-        let between = |a: Array, b: Array| &u * (b - &a) + a;
-        let central = between((FRAC_1_SQRT_2 * &a).erf(), (FRAC_1_SQRT_2 * &b).erf());
-        let side = where_(a.gt(0), -1.0, 1.0);
-        let tail = where_(&is_tail, between(ndtr(&side * a), ndtr(&side * b)), 0.5);
-        let x =
-            where_(&is_tail, side * ndtri(tail), SQRT_2 * where_(&is_tail, 0, central).erf_inv());
+        let [from, to] = [&a, &b].map(|bound| (FRAC_1_SQRT_2 * bound).erf());
+        let central = &u * (to - &from) + from;
+        // Far from 0 the error function is flat. An interval on one side is mirrored into the lower
+        // tail, and goes by the logarithms of its probabilities. Nothing is 40 beyond its near end.
+        let (is_tail, side) = (a.gt(1) | b.lt(-1), where_(a.gt(0), -1.0, 1.0));
+        let [a, b] = [a, b].map(|bound| where_(&is_tail, &side * bound, -1));
+        let [from, to] = [(&a, &b), (&b, &a)].map(|(own, other)| log_ndtr(own.maximum(other - 40)));
+        let tail = side * lower_quantile(&(from + (-&u).log1p()).logaddexp(to + u.log()));
+        let x = where_(&is_tail, tail, SQRT_2 * where_(&is_tail, 0, central).erf_inv());
         let [low, high] = stop_gradient([low, high]);
         let inside = x.astype(dtype).clip(low.next_after(&high), high.next_after(&low));
         broadcast_to(&inside, shape)

@@ -1,6 +1,6 @@
 //! Distributions that draw until a number is accepted.
 
-use tanjit_core::{custom_jvp, ensure, stop_gradient, vmap};
+use tanjit_core::{Result, custom_jvp, ensure, stop_gradient, vmap};
 use tanjit_math::DType;
 
 use super::{exponential, float, normal, parts, split, uniform};
@@ -13,18 +13,19 @@ use crate::{Array, where_};
 /// `shape`. Each moves with `a` as its quantile does, which makes gradients of means unbiased.
 #[track_caller]
 pub fn gamma(key: &Array, a: impl Into<Array>, shape: &[usize], dtype: DType) -> Array {
-    log_gamma(key, a, shape, dtype).exp()
+    method("gamma", key, || Ok(unrounded(key, a.into(), shape, dtype)?.exp().astype(dtype)))
 }
 
 /// The logarithms of the numbers of [`gamma`], which do not underflow for a small `a`.
 #[track_caller]
 pub fn log_gamma(key: &Array, a: impl Into<Array>, shape: &[usize], dtype: DType) -> Array {
-    let a = a.into();
-    method("gamma", key, || {
-        let native = float(dtype)?.to_native();
-        let a = broadcast_to(&a.astype(native), shape)?.flatten();
-        Ok(log_gammas(&(split(key, a.size()), a)).reshape(shape).astype(dtype))
-    })
+    method("log_gamma", key, || Ok(unrounded(key, a.into(), shape, dtype)?.astype(dtype)))
+}
+
+/// [`log_gamma`] in at least f32. What is made of it must be rounded to `dtype` only at the end.
+fn unrounded(key: &Array, a: Array, shape: &[usize], dtype: DType) -> Result<Array> {
+    let a = broadcast_to(&a.astype(float(dtype)?.to_native()), shape)?.flatten();
+    Ok(log_gammas(&(split(key, a.size()), a)).reshape(shape))
 }
 
 /// A number for each row of keys and each shape.
@@ -73,8 +74,11 @@ pub fn beta(
     shape: &[usize],
     dtype: DType,
 ) -> Array {
-    let [first, second] = parts(key);
-    (log_gamma(&first, a, shape, dtype) - log_gamma(&second, b, shape, dtype)).sigmoid()
+    method("beta", key, || {
+        let [first, second] = parts(key);
+        let own = unrounded(&first, a.into(), shape, dtype)?;
+        Ok((own - unrounded(&second, b.into(), shape, dtype)?).sigmoid().astype(dtype))
+    })
 }
 
 /// Vectors that sum to 1, with the concentrations along the last axis of `alpha`. Its other axes
@@ -84,7 +88,7 @@ pub fn dirichlet(key: &Array, alpha: &Array, shape: &[usize], dtype: DType) -> A
     method("dirichlet", alpha, || {
         ensure!(alpha.ndim() > 0, Type, "expected an axis of concentrations");
         let shape = [shape, &alpha.shape()[alpha.ndim() - 1..]].concat();
-        Ok(log_gamma(key, alpha, &shape, dtype).softmax(-1))
+        Ok(unrounded(key, alpha.clone(), &shape, dtype)?.softmax(-1).astype(dtype))
     })
 }
 

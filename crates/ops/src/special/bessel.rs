@@ -9,16 +9,16 @@ use crate::{Array, where_};
 
 functions! {
     /// The modified Bessel function of the first kind and order 0.
-    i0 |x| unscaled(i0e(x), x);
+    i0 |x| bessel(0.0, x, false);
     /// `exp(-abs(x)) * i0(x)`, which does not overflow.
-    i0e |x| scaled(0.0, x);
+    i0e |x| bessel(0.0, x, true);
     /// The modified Bessel function of the first kind and order 1.
-    i1 |x| unscaled(i1e(x), x);
+    i1 |x| bessel(1.0, x, false);
     /// `exp(-abs(x)) * i1(x)`, which does not overflow.
-    i1e |x| scaled(1.0, x);
+    i1e |x| bessel(1.0, x, true);
 }
 
-fn scaled(order: f64, x: &Array) -> Array {
+fn bessel(order: f64, x: &Array, is_scaled: bool) -> Array {
     // From here on the least term of the asymptotic series is below the rounding error.
     const FAR: f64 = 20.0;
     let (dtype, x) = (x.dtype(), x.astype(DType::F64));
@@ -28,18 +28,19 @@ fn scaled(order: f64, x: &Array) -> Array {
     };
     let is_far = x.abs().gt(FAR);
     let (near, far) = (where_(&is_far, 0.0, &x), where_(&is_far, x.abs(), FAR));
-    let power = series(&near * &near, 36, &|k| 0.25 / (k * (k + order))) * (-near.abs()).exp();
+    let power = series(&near * &near, 36, &|k| 0.25 / (k * (k + order)));
     let ratio = |k: f64| ((2.0 * k - 1.0).powi(2) - 4.0 * order) / (8.0 * k);
     let asymptotic = series(1.0 / &far, 28, &ratio) / (TAU.sqrt() * far.sqrt());
+    let (power, asymptotic) = if is_scaled {
+        (power * (-near.abs()).exp(), asymptotic)
+    } else {
+        // In two steps, since the exponential overflows before the product does.
+        let root = (0.5 * &far).exp();
+        (power, where_(far.is_infinite(), &far, asymptotic * &root * &root))
+    };
     let value = match order {
         0.0 => where_(is_far, asymptotic, power),
         _ => where_(is_far, asymptotic * x.sign(), power * 0.5 * near),
     };
     value.astype(dtype)
-}
-
-/// In two steps, since the exponential overflows before the product does.
-fn unscaled(value: Array, x: &Array) -> Array {
-    let root = (0.5 * x.abs()).exp();
-    where_(x.is_infinite(), x.abs().copysign(&value), value * &root * &root)
 }

@@ -22,6 +22,7 @@ fn probability(a: &Array, x: &Array, upper: bool) -> Array {
     let value = move |(a, x): &(Array, Array)| {
         let (sum, is_upper) = tail(a, x);
         let side = (a * x.log() - x - a.lgamma()).exp() * sum;
+        let side = side.minimum(1);
         let side = where_(
             x.equal(0) | x.is_infinite(),
             0,
@@ -33,8 +34,11 @@ fn probability(a: &Array, x: &Array, upper: bool) -> Array {
         where_(a.ge(0) & x.ge(0) & (a + x).gt(0), value, f64::NAN)
     };
     let rule = move |(a, x): &(Array, Array), (da, dx): &(Array, Array)| {
-        let density = (xlogy(a - 1, x) - x - a.lgamma()).exp() * if upper { -1 } else { 1 };
-        let in_shape = where_(x.equal(0), 0, -&density * gamma_quantile_slope(a, x));
+        let is_end = x.is_infinite();
+        let at = where_(&is_end, 1, x);
+        let density = (xlogy(a - 1, &at) - &at - a.lgamma()).exp() * if upper { -1 } else { 1 };
+        let density = where_(is_end, 0, density);
+        let in_shape = where_(x.equal(0), 0, -&density * gamma_quantile_slope(a, &at));
         (probability(a, x, upper), da * in_shape + dx * density)
     };
     let wide = (a.astype(DType::F64), x.astype(DType::F64));

@@ -7,6 +7,8 @@ use tanjit_ops::{Array, random};
 use super::{assert_checks_hold, assert_gives};
 use crate::common::fails;
 
+const INF: f64 = f64::INFINITY;
+
 #[test]
 fn keys_bits_and_uniforms_are_those_of_jax() {
     let draw = |x: &[Array]| {
@@ -149,7 +151,22 @@ fn derived_distributions_are_those_of_jax() {
 
 #[test]
 fn a_truncated_normal_reaches_far_into_the_tail() {
-    let x = random::truncated_normal(&random::key(1), 12, f64::INFINITY, &[2000], DType::F32);
+    let x = random::truncated_normal(&random::key(1), 12, INF, &[2000], DType::F32);
     // The mean beyond `a` is close to `a + 1 / a`.
     assert!((x.mean().item::<f64>() - 12.082).abs() < 0.01 && x.min().item::<f64>() > 12.0);
+    let beyond = |a: &Array| random::truncated_normal(&random::key(1), a, INF, &[2000], DType::F64);
+    for a in [50.0, 1e5] {
+        assert!(((beyond(&a.into()) - a).mean().item::<f64>() * a - 1.0).abs() < 0.1);
+        assert!((grad(|a| beyond(a).mean())(&a.into()).item::<f64>() - 1.0).abs() < 1e-3);
+    }
+}
+
+#[test]
+fn narrow_floats_do_not_spoil_a_distribution() {
+    let key = random::key(0);
+    let half = random::truncated_normal(&key, -INF, 0, &[1000], DType::BF16);
+    assert!(half.min().item::<f64>() > -4.0);
+    let draw =
+        |dtype| [random::gamma(&key, 100, &[9], dtype), random::beta(&key, 900, 900, &[9], dtype)];
+    assert_eq!(draw(DType::BF16), draw(DType::F32).map(|x| x.astype(DType::BF16)));
 }

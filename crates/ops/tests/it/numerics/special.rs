@@ -4,7 +4,7 @@ use tanjit_core::{grad, jit, vmap};
 use tanjit_math::DType;
 use tanjit_ops::harness::{check_close, check_grads};
 use tanjit_ops::special::*;
-use tanjit_ops::{Array, stack};
+use tanjit_ops::{Array, polygamma, stack};
 
 use crate::common::{near, same};
 
@@ -49,6 +49,21 @@ fn values_are_right_in_the_tails_and_at_the_edges() {
 fn a_huge_shape_takes_no_long_sum() {
     let probabilities = gammainc([1e6 + 1.0, 1e30], [1001000.0, 1e30]);
     check_close(&[probabilities], &[[0.8411027350541042, 0.5].into()], 1e-7).unwrap();
+}
+
+#[test]
+fn nothing_cancels_or_turns_nan_near_an_edge() {
+    let pairs = [[-0.5, INF, 0.0].into(), [1e10, 1.0, 0.0].into()];
+    agrees(|x| betaln(&x[0], &x[1]), &pairs, [12.778437588417374, -INF, INF]);
+    agrees(|x| polygamma(1, &x[0]), &[[-1e-10, -1e-20].into()], [1e20, 1e40]);
+    agrees(|x| vmap(grad(|x: &Array| i0(x)))(&x[0]), &[[1e-12].into()], [5e-13]);
+    agrees(|x| i0(&x[0]) - i1(&x[0]), &[[-INF].into()], [INF]);
+    assert!(gammaincc([1e-30, 1e-300], [0.5, 1e-300]).ge(0).all().item::<bool>());
+    near(kl_div(1.0 + 2f64.powi(-30), 1.0).round_to(21) * 1e21, 434.0);
+    same(kl_div([2.5], -INF), [INF]);
+    near(grad(|p: &Array| gammainc(p.at(0), p.at(1)))(&[2.0, INF].into()), [0.0; 2]);
+    let in_weights = grad(|weights: &Array| signed_logsumexp([0.0, 1.0, INF], weights, 0).0);
+    near(in_weights(&[1.0, 0.0, 0.0].into()), [1.0, 1f64.exp(), 0.0]);
 }
 
 #[test]
