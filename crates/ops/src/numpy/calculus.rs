@@ -27,7 +27,7 @@ impl Array {
             let (early, late) = (x.lt(&x0), x.gt(&x1));
             let flat = &early | &late | x1.equal(&x0);
             let share = (where_(&flat, &x0, x) - &x0) / where_(&flat, 1, &x1 - &x0);
-            let line = &y0 + share * (&y1 - &y0);
+            let line = where_(y0.is_infinite(), &y0 + &y1, &y0 + share * (&y1 - &y0));
             // At a knot the value is exact, also beside an infinite one.
             let at_knot = where_(x.ge(&x1), &y1, &y0);
             let is_exact = (x.equal(&x0) | x.equal(&x1)) & line.not_equal(&at_knot);

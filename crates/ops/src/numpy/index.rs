@@ -20,7 +20,7 @@ pub enum Index {
     /// Takes the positions in an integer array, whose axes replace the one indexed. Out of range,
     /// they are clamped. Several such arrays are broadcast together, and their axes come first if
     /// a range stands between them. A bool array stands for the positions at which it is true, so
-    /// it cannot be traced.
+    /// it cannot be traced; one of rank 0 adds an axis of extent 1 if it is true, and else of 0.
     Computed(Array),
     /// Takes a range of positions.
     Span(Span),
@@ -91,7 +91,7 @@ impl Index {
     }
 
     pub(super) fn as_mask(&self) -> Option<&Array> {
-        self.as_array().filter(|array| array.dtype().is_bool() && array.ndim() > 0)
+        self.as_array().filter(|array| array.dtype().is_bool())
     }
 
     /// Whether it takes single positions, not a range.
@@ -266,7 +266,8 @@ impl Array {
     pub fn at(&self, indices: impl Into<Indices>) -> Array {
         let indices = indices.into();
         method("at", self, || {
-            if indices.0.iter().filter_map(Index::as_array).all(|array| array.ndim() == 0) {
+            let is_position = |array: &Array| array.ndim() == 0 && !array.dtype().is_bool();
+            if indices.0.iter().filter_map(Index::as_array).all(is_position) {
                 return block(self, &indices.spelled_out(self.ndim())?);
             }
             let chosen = Selection::new(self, indices)?;

@@ -106,5 +106,5 @@ impl Masked {
 fn mixed(low: Array, high: Array, share: &Array) -> Result<Array> {
     let share = cast(share, low.dtype())?;
     let inside = (1 - &share) * &low + &share * &high;
-    Ok(where_(share.equal(0), &low, inside.clip(stop_gradient(&low), stop_gradient(&high))))
+    Ok(where_(share.equal(0), &low, inside.clip(&low, &high)))
 }

@@ -44,6 +44,7 @@ impl Selection {
                     shape.push(1);
                     continue;
                 }
+                _ if index.as_mask().is_some() => continue,
                 Index::Position(position) => {
                     (Some((resolve_position(*position, axis, n)?.into(), 0)), false)
                 }
@@ -75,15 +76,15 @@ impl Selection {
         }
 
         let points = kept_axes(blocks.len(), &axes.window);
-        let column = [&permuted(&blocks, &points)[..], &[1]].concat();
+        let corners = |entries| [&permuted(&blocks, &points)[..], &[entries]].concat();
         let spread = |(entry, first): &(Array, usize)| {
             let first = points.iter().position(|axis| axis == first).unwrap_or_default();
             let own: Shape = (first..first + entry.ndim()).collect();
-            lax::broadcast_in_dim(&entry.astype(DType::I64), &column, &own)
+            lax::broadcast_in_dim(&entry.astype(DType::I64), &corners(1), &own)
         };
         let columns = entries.iter().map(spread).collect::<Result<Vec<_>>>()?;
         let indices = match columns.is_empty() {
-            true => Array::zeros(&[0], DType::I64),
+            true => Array::zeros(&corners(0), DType::I64),
             false => lax::concatenate(&columns, points.len())?,
         };
         let unique = picked.iter().all(|&extent| extent == 1);
@@ -91,7 +92,8 @@ impl Selection {
     }
 }
 
-/// Indices into `shape`, with each mask replaced by the positions at which it is true.
+/// Indices into `shape`, with each mask replaced by the positions at which it is true. One of
+/// rank 0 has none: it stays, as a vector that only counts in the shape of what is picked.
 fn without_masks(indices: Vec<Index>, mut shape: &[usize]) -> Result<Vec<Index>> {
     let mut plain = Vec::new();
     for index in indices {
@@ -105,7 +107,10 @@ fn without_masks(indices: Vec<Index>, mut shape: &[usize]) -> Result<Vec<Index>>
         let mask = mask.to_host().map_err(|_| {
             error!(Index, "the shape that a traced mask selects is not known; use `where_` instead")
         })?;
-        plain.extend(mask.nonzero(None).into_iter().map(Index::from));
+        match mask.ndim() {
+            0 => plain.push(Array::full(&[mask.item::<bool>().into()], true).into()),
+            _ => plain.extend(mask.nonzero(None).into_iter().map(Index::from)),
+        }
     }
     Ok(plain)
 }

@@ -1,5 +1,7 @@
 //! Finds and counts values: the functions whose results' shapes depend on the data.
 
+use std::mem::replace;
+
 use tanjit_core::{Result, ensure, error, stop_gradient};
 use tanjit_math::{DType, Scalar};
 
@@ -83,17 +85,21 @@ impl Array {
     pub fn is_in(&self, values: impl Into<Array>) -> Array {
         /// Up to so many values are compared one by one, and more are sorted and searched.
         const FEW: usize = 64;
-        function("is_in", DTypes::ANY, [self.clone(), values.into()], |[x, values]| {
+        let values = values.into().flatten();
+        method("is_in", self, || {
             if values.size() <= FEW {
-                return Ok(x.expand_dims(-1).equal(values.flatten()).any_over(-1));
+                return Ok(self.expand_dims(-1).equal(values).any_over(-1));
             }
-            let sorted = values.flatten().sort(0);
-            Ok(sorted.take(sorted.searchsorted(x, Side::Left), 0).equal(x))
+            // Promotion could round integers. Wrapping them finds the one value that may be equal.
+            let are_integers = self.dtype().is_int() && values.dtype().is_int();
+            let sought = if are_integers { self.astype(values.dtype()) } else { self.clone() };
+            let sorted = values.sort(0);
+            Ok(sorted.take(sorted.searchsorted(sought, Side::Left), 0).equal(self))
         })
     }
 
     /// For each number from 0 to below `length`, the sum of the `weights` of the elements that
-    /// equal it. Other elements are dropped. A weight of 1 counts.
+    /// equal it. Other elements are dropped. A weight of 1 or `true` counts.
     ///
     /// ```
     /// # use tanjit::Array;
@@ -103,6 +109,8 @@ impl Array {
     pub fn bincount(&self, weights: impl Into<Array>, length: usize) -> Array {
         let weights = weights.into();
         method("bincount", self, || {
+            let is_mask = weights.dtype().is_bool();
+            let weights = if is_mask { weights.astype(DType::I64) } else { weights };
             DTypes::BITS.check(self.dtype())?;
             let (bins, weights) = (signed(self), broadcast_to(&weights, self.shape())?);
             let sums = Array::zeros(&[length.saturating_add(1)], weights.dtype());
@@ -148,11 +156,15 @@ pub(super) fn known(x: &Array, remedy: &str) -> Result<Array> {
 }
 
 fn found_on_host(x: &Array) -> Result<Vec<Array>> {
-    let elements = known(x, "a size")?.scalars().enumerate();
-    let found = Vec::from_iter(elements.filter(|(_, x)| x.to_bool()).map(|(at, _)| at));
-    let indices = |(axis, &n): (usize, &usize)| {
-        let stride: usize = x.shape()[axis + 1..].iter().product();
-        found.iter().map(|at| (at / stride % n) as i64).collect()
+    let mask = known(&x.astype(DType::BOOL), "a size")?.to_vec::<bool>();
+    let mut found =
+        Vec::from_iter((0i64..).zip(mask).filter_map(|(at, is_set)| is_set.then_some(at)));
+    // Each axis from the last takes its digit off the positions, and the first has what is left.
+    let indices = |(axis, &n): (usize, &usize)| match axis {
+        0 => Array::from(&found[..]),
+        _ => found.iter_mut().map(|at| replace(at, *at / n as i64) % n as i64).collect(),
     };
-    Ok(x.shape().iter().enumerate().map(indices).collect())
+    let mut indices = Vec::from_iter(x.shape().iter().enumerate().rev().map(indices));
+    indices.reverse();
+    Ok(indices)
 }

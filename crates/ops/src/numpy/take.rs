@@ -5,13 +5,14 @@ use tanjit_math::DType;
 
 use super::index::{Index, Span, from_start};
 use super::promote::{broadcast_shapes, broadcast_to, method, promote, resolve_axis, wrapper};
+use super::reduce::widened;
 use super::sets::known;
 use crate::define::{DTypes, kept_axes};
 use crate::lax::{IndexAxes, iota};
 use crate::primitives::convert::cast;
 use crate::primitives::gather::blocks;
 use crate::primitives::indexing::signed;
-use crate::{Array, Side, Update, concatenate, where_};
+use crate::{Array, Update, concatenate, where_};
 
 /// What a read gives at a position that is out of range.
 #[derive(Clone, Debug)]
@@ -39,7 +40,7 @@ impl Outside {
         let counted = from_start(positions, n)?;
         Ok(match self {
             Self::Clip => read(signed(positions).maximum(0)),
-            Self::Wrap => read(counted % n.max(1)),
+            Self::Wrap => read(widened(positions)? % n.max(1)),
             Self::Fill(value) => {
                 let inside = counted.ge(0) & counted.lt(n);
                 let inside = inside.reshape(&[positions.shape(), &vec![1; trailing]].concat());
@@ -118,8 +119,9 @@ impl Array {
                 let total = counts.iter().fold(0usize, |sum, &n| sum.saturating_add(n as usize));
                 return Ok(self.repeat_each(counts, axis, Some(total)));
             };
+            // The slice at a position is the number of those that have ended by then.
             let ends = counts.astype(DType::I64).cumsum(0);
-            Ok(self.take(ends.searchsorted(Array::arange(total, DType::I64), Side::Right), axis))
+            Ok(self.take(ends.bincount(1, total).cumsum(0), axis))
         })
     }
 

@@ -1,7 +1,7 @@
 //! Running sums, products and extremes along an axis.
 
 use tanjit_core::{OrRaise, Result, Shape, Value, operands};
-use tanjit_math::{DType, Scalar};
+use tanjit_math::{DType, Scalar, UnaryOp};
 
 use super::reduce::{Reduction, in_accumulator};
 use super::reduce_window::emit;
@@ -41,7 +41,7 @@ pub static CUMULATIVE: Defined<Cumulative> = Defined::new(|| {
             steps.reverse();
         }
         for lane in offsets(shape, &kept_axes(shape.len(), &[p.axis])) {
-            let mut running = p.reduction.identity(wide);
+            let mut running = p.start(wide);
             for step in &steps {
                 running = p.reduction.op().eval(running, elements[lane + step].cast(wide));
                 elements[lane + step] = running.cast(y[0].dtype());
@@ -52,7 +52,7 @@ pub static CUMULATIVE: Defined<Cumulative> = Defined::new(|| {
     .kernel(|p, b, x, _| {
         let (shape, dtype) = (x[0].shape(), x[0].dtype());
         let wide = p.running_dtype(dtype, shape);
-        let join = joining(p.reduction.op(), p.reduction.identity(wide), b.mode())?;
+        let join = joining(p.reduction.op(), p.start(wide), b.mode())?;
         let running =
             b.prefix(shape, p.axis, p.reverse, &join, |i| Ok(vec![x[0].at(i).cast(wide)]))?;
         b.element(shape, |i| Ok(running[0].at(i).cast(dtype)))
@@ -97,6 +97,13 @@ pub static CUMULATIVE: Defined<Cumulative> = Defined::new(|| {
 });
 
 impl Cumulative {
+    /// What the first element is joined with. A sum starts from -0, since 0 would change a -0.
+    fn start(&self, dtype: DType) -> Scalar {
+        let identity = self.reduction.identity(dtype);
+        let is_signed = self.reduction == Reduction::Sum && dtype.is_inexact();
+        if is_signed { UnaryOp::Neg.eval(identity) } else { identity }
+    }
+
     fn running_dtype(&self, dtype: DType, shape: &[usize]) -> DType {
         let is_long = self.reduction == Reduction::Sum && shape[self.axis] > SHORT;
         if is_long && dtype.is_inexact() { dtype.promote(DType::F64) } else { dtype }

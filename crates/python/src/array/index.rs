@@ -3,7 +3,7 @@
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyInt, PyRange, PySlice, PyTuple};
+use pyo3::types::{PyInt, PyRange, PySlice, PyTuple};
 use tanjit::{Array, DType, Index, Scalar, Span, Update};
 
 use super::PyArray;
@@ -38,7 +38,7 @@ fn index(part: &Bound<'_, PyAny>) -> Result<Index> {
     }
     let can_index = is_nested(part)
         || part.hasattr(intern!(py, "__array__"))?
-        || part.is_instance_of::<PyInt>() && !part.is_instance_of::<PyBool>();
+        || part.is_instance_of::<PyInt>();
     if !can_index {
         return Err(PyIndexError::new_err(format!(
             "expected integers, slices, `...`, `None`, or arrays of integers or bools as indices, \

@@ -5,7 +5,7 @@ use tanjit_math::DType;
 use tanjit_ops::{Array, Ellipsis, NewAxis, Span, lax};
 
 use super::assert_gives;
-use crate::common::fails;
+use crate::common::{fails, same};
 
 fn digits() -> Array {
     Array::from_fn(&[2, 3, 4], |at| (100 * at[0] + 10 * at[1] + at[2]) as i32)
@@ -31,6 +31,18 @@ fn the_axes_of_index_arrays_go_where_numpy_puts_them() {
         Array::from([[100], [120]]),
     ];
     assert_gives(&[&digits(), &Array::from([-1, 0])], read, expected, 0.0);
+}
+
+#[test]
+fn a_mask_of_rank_zero_adds_an_axis() {
+    let (x, yes, no) = (digits(), Array::from(true), Array::from(false));
+    same(x.at(&yes), x.expand_dims(0));
+    same(x.at((.., &yes, 1)), x.at((.., 1..2)));
+    assert_eq!(x.at((.., &no)).shape(), [2, 0, 3, 4]);
+    assert_eq!(x.at((&yes, .., Array::from([0, 2]))).shape(), [2, 2, 4]);
+    same(x.update((0, &no)).set(7), &x);
+    same(x.update(&yes).add(&x), &x * 2);
+    same(vmap(|x: &Array| x.update(x.lt(0)).set(0))(&[-1, 2].into()), [0, 2]);
 }
 
 #[test]

@@ -33,6 +33,8 @@ fn a_broken_line_is_exact_at_its_knots() {
     let line = |x: &Array| x.interp([0.0, 1.0, 1.0, 3.0], [0.1, 0.7, 2.0, f64::INFINITY]);
     let x = Array::from([-1.0, 0.0, 1.0, 9.0, f64::NAN]);
     same(line(&x), [0.1, 0.1, 2.0, f64::INFINITY, f64::NAN]);
+    let infinite = [f64::NEG_INFINITY, 2.0, f64::INFINITY, f64::INFINITY];
+    same(Array::from([0.5, 2.5]).interp([0, 1, 2, 3], infinite), [infinite[0], infinite[2]]);
     let slope = vmap(grad(|x: &Array| x.interp([0.0, 2.0, 3.0], [0.0, 1.0, 4.0])));
     same(slope(&Array::from([-1.0, 0.0, 1.0, 2.0, 4.0])), [0.0, 0.5, 0.5, 3.0, 0.0]);
     near(Array::from([-1.0, 4.0]).interp_periodic([3.0, 1.0], [6.0, 2.0], 4), [6.0, 4.0]);

@@ -53,6 +53,8 @@ fn quantiles_fall_between_elements_as_asked() {
     same(Array::from([f64::INFINITY; 3]).median(), Array::scalar(f64::INFINITY));
     same(Array::zeros(&[0, 2], DType::I32).median_over(0), [f32::NAN; 2]);
     same(grad(Array::median)(&Array::from([5.0, 1.0, 3.0, 9.0])), [0.5, 0.0, 0.5, 0.0]);
+    // Rounding puts this point just outside its two equal neighbours.
+    near(grad(|x: &Array| x.quantile(0.3, .., Linear))(&[0.1; 2].into()).sum(), 1.0);
 }
 
 #[test]
@@ -97,7 +99,10 @@ fn values_are_counted_in_bins() {
     same(x.histogram([0.0, 1.0, 2.0], 1), [1i64, 2]);
     same(Array::from([3.0, 3.0]).histogram_edges(2), [2.5, 3.0, 3.5]);
     same(Array::from([-1, 1, 1]).bincount([1.0, 2.0, 4.0], 2), [0.0, 6.0]);
+    same(Array::from([1, 1, 1]).bincount([true, false, true], 2), [0i64, 2]);
     for count in [3, 100] {
+        let values = Array::arange(count, DType::I64) + (i64::MAX - count as i64);
+        same(Array::from([1 << 63, (1u64 << 63) - 2]).is_in(values), [false, true]);
         same(x.is_in(Array::arange(count, DType::I32)), [true, true, true, false, false, false]);
     }
 }
@@ -117,6 +122,7 @@ fn positions_outside_an_axis_follow_the_mode() {
     same(x.take_with(&at, 0, Outside::Fill(9.into())), [[3, 4], [9, 9], [9, 9]]);
     same(x.take_with(&at, 1, Outside::Clip), [[1, 2, 1], [3, 4, 3]]);
     same(x.take_along_axis_with(at.expand_dims(0), 1, Outside::Wrap), [[2, 1, 2], [4, 3, 4]]);
+    same(Array::from([1, 2, 3]).take_with([u64::MAX], 0, Outside::Wrap), [1]);
     same(x.update_along_axis([[1], [0]], 1).set(0), [[1, 0], [0, 4]]);
     let indices = Array::from([200u8, 7]).unravel_index(&[3, 100]);
     same(ravel_index(&indices, &[3, 100], Outside::Clip), [200i64, 7]);

@@ -62,6 +62,12 @@ fn running_sums_widen_integers_and_extremes_keep_nan() {
 }
 
 #[test]
+fn a_running_sum_keeps_leading_negative_zeros() {
+    let signs = |x: &[Array]| [x[0].cumsum(0).signbit()];
+    assert_gives(&[&[-0.0, -0.0, 0.0].into()], signs, [[true, true, false].into()], 0.0);
+}
+
+#[test]
 fn an_exported_running_sum_is_imported_as_one() {
     let lowered = jit(|x: Array| x.cumsum(0)).lower(&scattered(&[9])).unwrap();
     let imported = stablehlo::import(&stablehlo::export(&lowered).unwrap()).unwrap();
