@@ -187,8 +187,7 @@ fn shifted(x: &Array, axes: &Axes, sign: isize) -> Result<Array> {
 }
 
 fn complex(x: &Array) -> Array {
-    let format = x.dtype().to_inexact().format().expect("an inexact dtype has a format");
-    x.astype(DType::Complex(format.to_native()))
+    x.astype(x.dtype().to_complex())
 }
 
 fn last(x: &Array, axes: usize) -> Result<&[usize]> {

@@ -135,11 +135,6 @@ pub static CONVOLUTION: Defined<Convolution> = Defined::new(|| {
     })
     .batch(|p, x| {
         let (ConvAxes { input, kernel, output }, size) = (&p.axes, x[0].size());
-        if size == 0 {
-            let [a, b] = [0, 1].map(|k| Array::zeros(x[k].shape(), x[k].array().dtype()));
-            let one = CONVOLUTION.bind(p.clone(), [&a, &b])?;
-            return Ok(one.broadcast_to(&prepend(0, one.shape())));
-        }
         // The batch becomes more images, more output features, or more groups.
         let (a, b, groups, axis) = match (x[0].is_mapped(), x[1].is_mapped()) {
             (_, false) => {
