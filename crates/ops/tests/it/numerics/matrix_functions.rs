@@ -56,9 +56,9 @@ fn eigenvectors_satisfy_their_equation() {
 
 #[test]
 fn eigenvectors_survive_balancing_and_rounding() {
-    let graded = complex(scattered(&[3, 3]), scattered(&[3, 3]).t()) * [1.0, 1e-33, 1e-66];
+    let nearly_triangular = Array::from([[1.0, 1.0, 0.0], [0.0, 2.0, 1.0], [1e-48, 0.0, 3.0]]);
     let defective = (Array::eye(6, DType::F32) + Array::shifted_eye(6, 6, 1, DType::F32)).t();
-    for a in [graded, defective.t(), defective] {
+    for a in [nearly_triangular, defective.t(), defective] {
         let (w, v) = linalg::eig(&a);
         assert!((a.matmul(&v) - &v * w).abs().max().item::<f64>() < 1e-6, "{a}");
     }
