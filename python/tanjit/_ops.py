@@ -30,6 +30,9 @@ class _GivingMany(Protocol):
 ops: _GivingOne = _native.ops
 many: _GivingMany = _native.ops
 
+# NumPy's letter for the family of a dtype, or of that of an array: one of "biufc".
+kind_of: Callable[[DTypeLike], str] = _native.ops.kind
+
 
 def cast(x: Array, dtype: DTypeLike | None) -> Array:
     """`x` in `dtype`, if one is given."""
@@ -70,10 +73,29 @@ def flat_unless(a: ArrayLike, axis: int | None) -> tuple[Array, int]:
     return (ops.flatten(a), 0) if axis is None else (asarray(a), axis)
 
 
+def with_rank(a: ArrayLike, rank: int) -> Array:
+    """The array with as many leading axes of extent 1 as it needs to have at least `rank`."""
+    x = asarray(a)
+    return x if x.ndim >= rank else ops.reshape(x, (1,) * (rank - x.ndim) + x.shape)
+
+
+def vector(a: ArrayLike) -> Array:
+    """The array, which must have one axis."""
+    x = asarray(a)
+    if x.ndim != 1:
+        raise ValueError(f"expected a vector, found the shape {x.shape}")
+    return x
+
+
+def broadcast_shapes(*shapes: Shape) -> tuple[int, ...]:
+    """The shape that all of these broadcast to."""
+    common: tuple[int, ...] = _native.ops.broadcast_shapes(shapes)
+    return common
+
+
 def common_shape(*arrays: ArrayLike) -> tuple[int, ...]:
     """The shape that the arrays broadcast to."""
-    shape: tuple[int, ...] = _native.ops.broadcast_shapes([asarray(x).shape for x in arrays])
-    return shape
+    return broadcast_shapes(*(asarray(x).shape for x in arrays))
 
 
 def refuse(**options: object) -> None:

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from tanjit import numpy
 from tanjit._native import Array, asarray
-from tanjit._ops import (
-    Axes,
-    ops,
-)
+from tanjit._ops import Axes, ops
 from tanjit.scipy import special
 from tanjit.typing import ArrayLike, DTypeLike
 
@@ -136,10 +133,17 @@ def standardize(
     epsilon: ArrayLike = 1e-5,
     where: ArrayLike | None = None,
 ) -> Array:
-    """`(x - mean) / sqrt(variance + epsilon)`, by default with those of `x` along `axis`."""
-    mean = ops.mean((x, where, False), (axis, True)) if mean is None else mean
-    variance = ops.var((x, where, False), (axis, True), 0) if variance is None else variance
-    return ops.sub(x, mean) * ops.rsqrt(ops.add(variance, epsilon))
+    """`(x - mean) / sqrt(variance + epsilon)`, by default with those of `x` along `axis`.
+
+    With only a `mean` given, the variance is the mean squared distance from that.
+    """
+    own = numpy.mean(x, axis, keepdims=True, where=where) if mean is None else mean
+    centered = ops.sub(x, own)
+    if variance is None and mean is None:
+        variance = numpy.var(x, axis, keepdims=True, where=where)
+    elif variance is None:
+        variance = numpy.mean(ops.square(centered), axis, keepdims=True, where=where)
+    return centered * ops.rsqrt(ops.add(variance, epsilon))
 
 
 def one_hot(

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import math
 
-from tanjit import _native
 from tanjit._native import Array, asarray
 from tanjit._ops import (
     Shape,
     along,
+    broadcast_shapes,
     cast,
     common_shape,
     ints,
+    many,
     ops,
     refuse,
     resolve,
@@ -52,7 +53,10 @@ def key_data(keys: ArrayLike) -> Array:
     return asarray(keys)
 
 
-wrap_key_data = key_data
+def wrap_key_data(key_bits_array: ArrayLike, *, impl: str | None = None) -> Array:
+    """The keys with these bits, which are the bits themselves."""
+    refuse(impl=impl not in (None, "threefry2x32"))
+    return asarray(key_bits_array)
 
 
 def split(key: ArrayLike, num: Shape = 2) -> Array:
@@ -183,7 +187,8 @@ def lognormal(
     dtype: DTypeLike | None = None,
 ) -> Array:
     """Numbers whose logarithms are normal, with mean 0 and the standard deviation `sigma`."""
-    return ops.exp(normal(key, _shape(shape, sigma), dtype) * asarray(sigma, _float(dtype)))
+    sigma = ops.full(_shape(shape, sigma), asarray(sigma, _float(dtype)))
+    return ops.exp(normal(key, sigma.shape, dtype) * sigma)
 
 
 def truncated_normal(
@@ -260,10 +265,11 @@ def multivariate_normal(
     dtype: DTypeLike | None = None,
     method: str = "cholesky",
 ) -> Array:
-    """Normal vectors along a new last axis, with this mean and this positive definite covariance."""
+    """Normal vectors along a new last axis, with this mean and this positive definite covariance.
+
+    By default they have the dtype of those two.
+    """
     refuse(method=method != "cholesky")
-    mean, cov = asarray(mean, _float(dtype)), asarray(cov, _float(dtype))
-    shape = (
-        _native.ops.broadcast_shapes([mean.shape[:-1], cov.shape[:-2]]) if shape is None else shape
-    )
+    mean, cov = (cast(x, dtype) for x in many.inexact([mean, cov]))
+    shape = broadcast_shapes(mean.shape[:-1], cov.shape[:-2]) if shape is None else shape
     return ops.multivariate_normal(key, mean, cov, shape)

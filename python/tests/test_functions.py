@@ -1,5 +1,6 @@
 """The array functions: their values against NumPy and SciPy, their dtypes, and their errors."""
 
+import inspect
 import re
 from pathlib import Path
 
@@ -25,6 +26,7 @@ ARRAYS = {
     "E": np.zeros((0, 3)),
     "I": np.array([-3, 0, 5, 6], np.int32),
     "J": np.array([2, 0, 2, 3], np.int32),
+    "U": np.array([200, 3, 0, 255], np.uint8),
     "B": np.array([True, False, False, True]),
     "K": np.array([0, 42], np.uint32),
 }
@@ -34,6 +36,7 @@ ROUGH = r"\b[NE]\b|float32"
 THEIRS = {"xp": np, "special": scipy.special, "linalg": scipy.linalg}
 OURS = {"xp": tnp, "special": tanjit.scipy.special, "linalg": tanjit.scipy.linalg}
 OURS |= {"lax": tanjit.lax, "nn": tanjit.nn, "random": tanjit.random}
+MODULES = [*OURS.values(), tnp.linalg, tnp.fft, tanjit.lax.linalg]
 TEXT = Path(__file__).with_name("functions.txt").read_text()
 LINES = re.findall(r"^(eager )?([^#\n].*?)(?: => (.*))?$", TEXT, re.MULTILINE)
 
@@ -110,6 +113,9 @@ def test_gradients_under_vmap(expression, reference):
         ("xp.zeros_like(1.0) + xp.float32(1)", "float32"),
         ("xp.dot(xp.int8(I), xp.int8(I), preferred_element_type='int32')", "int32"),
         ("xp.fft.rfft(xp.float32(V))", "complex64"),
+        ("xp.trapezoid(I)", "float32"),
+        ("xp.convolve(I, I, preferred_element_type='float64')", "float64"),
+        ("random.multivariate_normal(K, xp.float32(V), xp.eye(4, dtype='float32'))", "float32"),
         ("special.ndtri(xp.float16(W))", "float16"),
     ],
 )
@@ -146,6 +152,32 @@ def test_questions_about_dtypes():
         ("xp.concatenate([])", ValueError, "at least one array"),
         ("xp.choose(I, [V, W])", ValueError, "out of range"),
         ("xp.linalg.inv(M)", TypeError, "square"),
+        ("xp.array(M, order='F')", NotImplementedError, "`order`"),
+        ("xp.pad(V, 1, 'edge', constant_values=3)", ValueError, "the mode 'constant'"),
+        ("xp.where(B, V, W, size=3)", ValueError, "without `x` and `y`"),
+        ("xp.select([], [])", ValueError, "found 0 and 0"),
+        ("xp.partition(V, 4)", ValueError, "in -4..4, found 4"),
+        ("xp.rot90(M, 1, (0, -2))", ValueError, "distinct axes"),
+        ("xp.resize(V, -1)", ValueError, "at least 0, found -1"),
+        ("xp.fill_diagonal(T, 1, inplace=False)", ValueError, "equal extents"),
+        ("xp.ravel_multi_index([I], [2], 'fill')", ValueError, "found 'fill'"),
+        ("xp.vander(M)", ValueError, "expected a vector"),
+        ("xp.gradient(V, W[:2])", ValueError, "expected 4 coordinates"),
+        ("xp.trapezoid(V, W[:2])", ValueError, "expected 4 coordinates"),
+        ("xp.histogram(V, 2, (1, 0))", ValueError, "a lower and an upper end"),
+        ("xp.matvec(M, V[:1])", TypeError, "matmul"),
+        ("xp.einsum(V, [-1])", ValueError, "in 0..52, found -1"),
+        ("xp.linalg.multi_dot([M, M[:1]])", ValueError, "fit each other"),
+        ("xp.linalg.pinv(M, 0.1, rcond=0.2)", ValueError, "only one"),
+        ("xp.linalg.matrix_rank(M, rtol=0.1, tol=0.2)", ValueError, "found both"),
+        ("xp.linalg.norm(M, 1.0000001)", ValueError, "found 1.0000001"),
+        ("xp.vectorize(xp.sum, signature='(n)->(n)')(M)", ValueError, "the last axes (n)"),
+        ("xp.vectorize(xp.abs, signature='(n)->()')(M)", ValueError, "more axes"),
+        ("random.lognormal(K, W, (1,))", TypeError, "broadcast"),
+        ("lax.slice_in_dim(V, 1, 9)", IndexError, "within 0..4, found 1..9"),
+        ("lax.dynamic_slice(M, [1], (2, 2))", TypeError, "a start for each axis"),
+        ("lax.sort(V, num_keys=2)", ValueError, "2 can be the keys"),
+        ("lax.reduce(V, W, lax.add, [0])", ValueError, "an initial scalar"),
         ("jit(xp.unique)(V)", TypeError, "give a size"),
         ("jit(xp.arange)(3)", TypeError, "range"),
         ("lax.reduce(V, 0.0, lambda a, b: 1 / 0, [0])", ZeroDivisionError, "zero"),
@@ -156,8 +188,27 @@ def test_mistakes_are_explained(expression, error, words):
         eval(expression, OURS | ARRAYS | {"jit": tanjit.jit})
 
 
+def test_an_initial_value_takes_no_share_of_the_gradient_at_a_tie():
+    slope = tanjit.grad(lambda x: tanjit.lax.reduce(x, 0.0, tanjit.lax.max, [0]))
+    assert slope(np.array([0.0, -1.0])).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("module", MODULES, ids=lambda module: module.__name__)
+def test_positional_arguments_have_the_order_and_the_names_of_jax(module):
+    theirs = pytest.importorskip(module.__name__.replace("tanjit", "jax"))
+    for name, function in inspect.getmembers(module, inspect.isfunction):
+        counterpart = getattr(theirs, name, None)
+        if name[0] == "_" or not callable(counterpart) or isinstance(counterpart, type):
+            continue
+        known = inspect.signature(counterpart).parameters.values()
+        places = [p.name for p in known if p.kind != p.KEYWORD_ONLY]
+        for k, p in enumerate(inspect.signature(function).parameters.values()):
+            if p.kind == p.POSITIONAL_OR_KEYWORD:
+                assert [p.name] == places[k : k + 1], name
+
+
 def test_every_function_has_a_docstring():
-    for module in [*OURS.values(), tnp.linalg, tnp.fft, tanjit.lax.linalg]:
+    for module in MODULES:
         public = [value for name, value in vars(module).items() if not name.startswith("_")]
         ours = [f for f in public if getattr(f, "__module__", "").startswith("tanjit")]
         assert [f for f in ours if callable(f) and not f.__doc__] == []

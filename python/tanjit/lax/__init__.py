@@ -20,6 +20,7 @@ from tanjit.lax._elementwise import complex as complex
 from tanjit.lax._elementwise import convert_element_type as convert_element_type
 from tanjit.lax._elementwise import div as div
 from tanjit.lax._elementwise import integer_pow as integer_pow
+from tanjit.lax._elementwise import polygamma as polygamma
 from tanjit.lax._elementwise import population_count as population_count
 from tanjit.lax._elementwise import round as round
 from tanjit.lax._elementwise import rsqrt as rsqrt
@@ -27,6 +28,7 @@ from tanjit.lax._elementwise import select as select
 from tanjit.lax._elementwise import select_n as select_n
 from tanjit.lax._elementwise import shift_right_arithmetic as shift_right_arithmetic
 from tanjit.lax._elementwise import shift_right_logical as shift_right_logical
+from tanjit.lax._elementwise import zeta as zeta
 from tanjit.lax._products import ConvDimensionNumbers as ConvDimensionNumbers
 from tanjit.lax._products import FftType as FftType
 from tanjit.lax._products import Precision as Precision
@@ -70,6 +72,8 @@ from tanjit.lax._slicing import dynamic_update_index_in_dim as dynamic_update_in
 from tanjit.lax._slicing import dynamic_update_slice as dynamic_update_slice
 from tanjit.lax._slicing import dynamic_update_slice_in_dim as dynamic_update_slice_in_dim
 from tanjit.lax._slicing import expand_dims as expand_dims
+from tanjit.lax._slicing import full as full
+from tanjit.lax._slicing import full_like as full_like
 from tanjit.lax._slicing import gather as gather
 from tanjit.lax._slicing import index_in_dim as index_in_dim
 from tanjit.lax._slicing import iota as iota
@@ -108,8 +112,6 @@ from tanjit.numpy import exp as exp
 from tanjit.numpy import exp2 as exp2
 from tanjit.numpy import expm1 as expm1
 from tanjit.numpy import floor as floor
-from tanjit.numpy import full as full
-from tanjit.numpy import full_like as full_like
 from tanjit.numpy import imag as imag
 from tanjit.numpy import log as log
 from tanjit.numpy import log1p as log1p
@@ -133,6 +135,6 @@ eq, ne = _numpy.equal, _numpy.not_equal
 lt, le, gt, ge = _numpy.less, _numpy.less_equal, _numpy.greater, _numpy.greater_equal
 is_finite, shift_left = _numpy.isfinite, _numpy.left_shift
 erf, erfc, erf_inv, logistic = _special.erf, _special.erfc, _special.erfinv, _special.expit
-lgamma, digamma, polygamma = _special.gammaln, _special.digamma, _special.polygamma
-igamma, igammac, zeta = _special.gammainc, _special.gammaincc, _special.zeta
+lgamma, digamma = _special.gammaln, _special.digamma
+igamma, igammac = _special.gammainc, _special.gammaincc
 bessel_i0e, bessel_i1e = _special.i0e, _special.i1e

@@ -4,12 +4,8 @@ from __future__ import annotations
 
 import enum
 
-from tanjit import _native
 from tanjit._native import Array, asarray
-from tanjit._ops import (
-    many,
-    ops,
-)
+from tanjit._ops import kind_of, many, ops
 from tanjit.typing import ArrayLike, DTypeLike
 
 
@@ -28,7 +24,7 @@ def round(x: ArrayLike, rounding_method: RoundingMethod = RoundingMethod.AWAY_FR
 def div(x: ArrayLike, y: ArrayLike) -> Array:
     """`x / y`. A quotient of integers is an integer, rounded towards zero."""
     x, y = many.promote([x, y])
-    return ops.trunc_div(x, y) if _native.ops.kind(x) in "iu" else ops.div(x, y)
+    return ops.trunc_div(x, y) if kind_of(x) in "iu" else ops.div(x, y)
 
 
 def integer_pow(x: ArrayLike, y: int) -> Array:
@@ -39,6 +35,16 @@ def integer_pow(x: ArrayLike, y: int) -> Array:
 def rsqrt(x: ArrayLike) -> Array:
     """`1 / sqrt(x)`."""
     return ops.rsqrt(x)
+
+
+def polygamma(m: ArrayLike, x: ArrayLike) -> Array:
+    """The `m`-th derivative of `digamma`."""
+    return ops.polygamma(m, x)
+
+
+def zeta(x: ArrayLike, q: ArrayLike) -> Array:
+    """The sum of `(q + k) ** -x` over all natural `k`, for `x > 1`."""
+    return ops.zeta(x, q)
 
 
 def complex(x: ArrayLike, y: ArrayLike) -> Array:

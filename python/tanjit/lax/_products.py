@@ -7,10 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tanjit._native import Array, asarray
-from tanjit._ops import (
-    ops,
-    refuse,
-)
+from tanjit._ops import ops, refuse
 from tanjit.typing import ArrayLike, DTypeLike
 
 
@@ -181,7 +178,7 @@ def conv_transpose(
     layouts = dimension_numbers or (f"N{spatial}C", f"{spatial}IO", f"N{spatial}C")
     axes = conv_dimension_numbers(lhs.shape, rhs.shape, layouts)
     ones = [1] * len(strides)
-    if padding in ("SAME", "VALID"):
+    if isinstance(padding, str) and padding in ("SAME", "VALID"):
         name, padding = padding, []
         for axis, stride, dilation in zip(
             axes.rhs_spec[2:], strides, rhs_dilation or ones, strict=True

@@ -7,11 +7,7 @@ from typing import Any
 
 from tanjit import numpy, tree
 from tanjit._native import Array, asarray
-from tanjit._ops import (
-    many,
-    ops,
-    resolve,
-)
+from tanjit._ops import many, ops, resolve
 from tanjit.lax._products import slides
 from tanjit.typing import ArrayLike, DTypeLike
 
@@ -42,11 +38,18 @@ def _on_leaves(function: Callable[[Any, Any], Any], structure: Any) -> Callable[
 def _with_initial(operands: Any, init_values: Any) -> tuple[list[Array], list[Array], Any]:
     leaves, structure = tree.flatten(operands)
     arrays = [asarray(x) for x in leaves]
-    return (
-        arrays,
-        [asarray(v, x.dtype) for v, x in zip(tree.leaves(init_values), arrays, strict=True)],
-        structure,
-    )
+    values = tree.leaves(init_values)
+    if len(values) != len(arrays) or any(map(numpy.ndim, values)):
+        raise ValueError(f"expected an initial scalar for each of {len(arrays)} operands")
+    return arrays, [asarray(v, x.dtype) for v, x in zip(values, arrays, strict=True)], structure
+
+
+def _after(initial: Array, joined: Array, computation: Callable[..., Array]) -> Array:
+    """What a built-in reduction gives when it starts from `initial`."""
+    both = computation(initial, joined)
+    # At a tie, `maximum` would give half of the derivative to the initial value.
+    is_extreme = _BUILT_IN[computation] in ("max", "min")
+    return ops.select(both == joined, joined, both) if is_extreme else both
 
 
 def reduce(
@@ -58,10 +61,8 @@ def reduce(
     """Join the elements of a tree of arrays along some axes with an associative function of scalars."""
     arrays, initial, structure = _with_initial(operands, init_values)
     if computation in _BUILT_IN and len(arrays) == 1:
-        return tree.unflatten(
-            structure,
-            [computation(initial[0], ops.reduce(_BUILT_IN[computation], arrays[0], dimensions))],
-        )
+        joined = ops.reduce(_BUILT_IN[computation], arrays[0], dimensions)
+        return tree.unflatten(structure, [_after(initial[0], joined, computation)])
     return tree.unflatten(
         structure, many.reduce_with(arrays, initial, dimensions, _on_leaves(computation, structure))
     )
@@ -84,12 +85,7 @@ def reduce_window(
     )
     if computation in _BUILT_IN and len(arrays) == 1:
         joined = ops.reduce_window(_BUILT_IN[computation], arrays[0], window_dimensions, moves)
-        # At a tie, `maximum` would give half of the derivative to the initial value.
-        both = computation(initial[0], joined)
-        is_extreme = _BUILT_IN[computation] in ("max", "min")
-        return tree.unflatten(
-            structure, [ops.select(both == joined, joined, both) if is_extreme else both]
-        )
+        return tree.unflatten(structure, [_after(initial[0], joined, computation)])
     combine = _on_leaves(computation, structure)
     return tree.unflatten(
         structure, many.reduce_window_with(arrays, initial, window_dimensions, moves, combine)
@@ -128,7 +124,7 @@ def argmin(operand: ArrayLike, axis: int, index_dtype: DTypeLike) -> Array:
 def sort(operand: Any, dimension: int = -1, is_stable: bool = True, num_keys: int = 1) -> Any:
     """One array in order along an axis, or a tuple of them in the order of the first `num_keys`."""
     if not isinstance(operand, Sequence):
-        return numpy.sort(operand, dimension)
+        return sort([operand], dimension, num_keys=num_keys)[0]
     if not 1 <= num_keys <= len(operand) or len({numpy.shape(x) for x in operand}) > 1:
         raise ValueError(f"expected arrays of one shape, of which {num_keys} can be the keys")
     order = ops.argsort_by(operand[:num_keys], dimension)

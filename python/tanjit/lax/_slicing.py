@@ -2,21 +2,33 @@
 
 from __future__ import annotations
 
-import builtins
 import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from tanjit import numpy
+from tanjit._arguments import replaced
 from tanjit._native import Array, asarray
-from tanjit._ops import (
-    Shape,
-    along,
-    ops,
-    refuse,
-    resolve,
-)
+from tanjit._ops import Shape, along, ops, refuse, resolve
 from tanjit.typing import ArrayLike, DTypeLike
+
+
+def full(
+    shape: Shape, fill_value: ArrayLike, dtype: DTypeLike | None = None, *, sharding: Any = None
+) -> Array:
+    """`fill_value` repeated to fill `shape`."""
+    return numpy.full(shape, fill_value, dtype, device=sharding)
+
+
+def full_like(
+    x: Any,
+    fill_value: ArrayLike,
+    dtype: DTypeLike | None = None,
+    shape: Shape | None = None,
+    sharding: Any = None,
+) -> Array:
+    """`fill_value` in the dtype and the shape of `x`, unless others are given."""
+    return numpy.full_like(x, fill_value, dtype, shape, device=sharding)
 
 
 def iota(dtype: DTypeLike, size: int) -> Array:
@@ -89,12 +101,13 @@ def slice(
     strides: Sequence[int] | None = None,
 ) -> Array:
     """Along each axis, evenly spaced elements from a start up to but not including a limit."""
-    return ops.slice(
-        operand,
-        start_indices,
-        limit_indices,
-        [1] * len(start_indices) if strides is None else strides,
-    )
+    strides = [1] * len(start_indices) if strides is None else strides
+    return ops.slice(operand, start_indices, limit_indices, strides)
+
+
+def _but(items: Sequence[Any], axis: int, item: Any) -> list[Any]:
+    """One of `items` for each axis, but `item` for this one."""
+    return replaced(items, [resolve(axis, len(items))], [item])
 
 
 def slice_in_dim(
@@ -104,9 +117,15 @@ def slice_in_dim(
     stride: int = 1,
     axis: int = 0,
 ) -> Array:
-    """`start_index:limit_index:stride` along one axis."""
+    """`slice` along one axis. A negative bound counts from the end, and `None` is an end."""
     x = asarray(operand)
-    return x[along(axis, x.ndim, builtins.slice(start_index, limit_index, stride))]
+    n = x.shape[resolve(axis, x.ndim)]
+    bounds = start_index or 0, n if limit_index is None else limit_index
+    start, limit = (k + n if k < 0 else k for k in bounds)
+    zeros, ones = [0] * x.ndim, [1] * x.ndim
+    return ops.slice(
+        x, _but(zeros, axis, start), _but(x.shape, axis, limit), _but(ones, axis, stride)
+    )
 
 
 def index_in_dim(operand: ArrayLike, index: int, axis: int = 0, keepdims: bool = True) -> Array:
@@ -118,17 +137,15 @@ def index_in_dim(operand: ArrayLike, index: int, axis: int = 0, keepdims: bool =
 
 def _corner(x: Array, starts: Iterable[ArrayLike], allow_negative: bool) -> list[Array]:
     """The starts as int64, with negative ones counted from the end."""
-    corner = []
+    starts, corner = list(starts), []
+    if len(starts) != x.ndim:
+        raise TypeError(f"expected a start for each axis of {x.shape}, found {len(starts)}")
     for start, n in zip(starts, x.shape, strict=True):
         if isinstance(start, int):
             corner.append(asarray(start + n if start < 0 and allow_negative else start, int))
         else:
             corner.append(ops.start_index(start, n if allow_negative else 0))
     return corner
-
-
-def _one_start(x: Array, start: ArrayLike, axis: int) -> list[ArrayLike]:
-    return [start if k == resolve(axis, x.ndim) else 0 for k in range(x.ndim)]
 
 
 def dynamic_slice(
@@ -153,10 +170,8 @@ def dynamic_slice_in_dim(
 ) -> Array:
     """`dynamic_slice` along one axis."""
     x = asarray(operand)
-    sizes = [slice_size if k == resolve(axis, x.ndim) else n for k, n in enumerate(x.shape)]
-    return dynamic_slice(
-        x, _one_start(x, start_index, axis), sizes, allow_negative_indices=allow_negative_indices
-    )
+    starts, sizes = _but([0] * x.ndim, axis, start_index), _but(x.shape, axis, slice_size)
+    return dynamic_slice(x, starts, sizes, allow_negative_indices=allow_negative_indices)
 
 
 def dynamic_index_in_dim(
@@ -196,9 +211,8 @@ def dynamic_update_slice_in_dim(
 ) -> Array:
     """`dynamic_update_slice` along one axis."""
     x = asarray(operand)
-    return dynamic_update_slice(
-        x, update, _one_start(x, start_index, axis), allow_negative_indices=allow_negative_indices
-    )
+    starts = _but([0] * x.ndim, axis, start_index)
+    return dynamic_update_slice(x, update, starts, allow_negative_indices=allow_negative_indices)
 
 
 def dynamic_update_index_in_dim(

@@ -5,10 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tanjit._native import Array, asarray
-from tanjit._ops import (
-    many,
-    ops,
-)
+from tanjit._ops import many, ops
 from tanjit.numpy import linalg
 from tanjit.typing import ArrayLike
 

@@ -18,6 +18,7 @@ from numpy import set_printoptions as set_printoptions
 
 from tanjit import _native
 from tanjit._native import from_dlpack as from_dlpack
+from tanjit._ops import broadcast_shapes as broadcast_shapes
 from tanjit.numpy import _methods
 from tanjit.numpy import fft as fft
 from tanjit.numpy import linalg as linalg
@@ -287,7 +288,6 @@ from tanjit.numpy._shapes import atleast_2d as atleast_2d
 from tanjit.numpy._shapes import atleast_3d as atleast_3d
 from tanjit.numpy._shapes import block as block
 from tanjit.numpy._shapes import broadcast_arrays as broadcast_arrays
-from tanjit.numpy._shapes import broadcast_shapes as broadcast_shapes
 from tanjit.numpy._shapes import broadcast_to as broadcast_to
 from tanjit.numpy._shapes import column_stack as column_stack
 from tanjit.numpy._shapes import concat as concat

@@ -10,30 +10,21 @@ import numpy as np
 
 from tanjit import _native
 from tanjit._native import Array
-from tanjit._ops import (
-    Shape,
-    cast,
-    many,
-    ops,
-    placed,
-)
+from tanjit._ops import Shape, cast, kind_of, many, ops, placed, refuse, vector, with_rank
 from tanjit.typing import ArrayLike, DTypeLike
 
 
 def array(
     object: Any,
     dtype: DTypeLike | None = None,
+    *,
     copy: bool | None = True,
     order: str | None = "K",
     ndmin: int = 0,
-    *,
     device: Any = None,
 ) -> Array:
     """An array from a number, an array of any library, or nested lists of those and of tracers."""
-    x = _native.asarray(object, dtype)
-    return placed(
-        x if x.ndim >= ndmin else ops.reshape(x, (1,) * (ndmin - x.ndim) + x.shape), device
-    )
+    return with_rank(asarray(object, dtype, order, device=device), ndmin)
 
 
 def asarray(
@@ -45,6 +36,7 @@ def asarray(
     device: Any = None,
 ) -> Array:
     """As `array`. With `copy=False`, it is an error unless `a` is one of our arrays already."""
+    refuse(order=order not in (None, "K", "A", "C"))
     x = _native.asarray(a, dtype)
     if copy is False and not (isinstance(a, Array) and a.dtype == x.dtype):
         raise ValueError("the elements have to be copied; use `from_dlpack` to share memory")
@@ -53,7 +45,7 @@ def asarray(
 
 def copy(a: ArrayLike, order: str | None = None) -> Array:
     """An equal array, which outlives the donation of `a`."""
-    return _native.asarray(a).copy()
+    return asarray(a, order=order).copy()
 
 
 def zeros(shape: Shape, dtype: DTypeLike | None = None, *, device: Any = None) -> Array:
@@ -107,7 +99,18 @@ def ones_like(
     return full_like(a, 1, dtype, shape, device=device)
 
 
-empty, empty_like = zeros, zeros_like
+def empty_like(
+    prototype: Any,
+    dtype: DTypeLike | None = None,
+    shape: Shape | None = None,
+    *,
+    device: Any = None,
+) -> Array:
+    """`zeros_like`: an immutable array is never uninitialized."""
+    return zeros_like(prototype, dtype, shape, device=device)
+
+
+empty = zeros
 
 
 def eye(
@@ -153,7 +156,8 @@ def diagflat(v: ArrayLike, k: int = 0) -> Array:
 
 def vander(x: ArrayLike, N: int | None = None, increasing: bool = False) -> Array:
     """The first `N` powers of each of `x` as a row, by default from the highest down."""
-    powers = ops.vander(x, _native.asarray(x).size if N is None else N)
+    x = vector(x)
+    powers = ops.vander(x, x.size if N is None else N)
     return powers[..., ::-1] if increasing else powers
 
 
@@ -172,10 +176,9 @@ def arange(
     return placed(cast(ops.range(*bounds, 1 if step is None else step), dtype), device)
 
 
-def _spaced(values: Array, num: int, dtype: DTypeLike | None, axis: int) -> Array:
-    if dtype is not None and _native.ops.kind(dtype) in "iu":
-        values = ops.floor(values)
-    return cast(ops.moveaxis(values[:num], 0, axis), dtype)
+def _points(num: int, endpoint: bool) -> int:
+    """How many points there are with the end, which is cut off again unless it is wanted."""
+    return num if endpoint or num < 0 else num + 1
 
 
 def linspace(
@@ -190,13 +193,15 @@ def linspace(
     device: Any = None,
 ) -> Any:
     """`num` evenly spaced values from `start` to `stop`, and with `retstep` also their distance."""
-    count = num if endpoint or num < 0 else num + 1
-    values = placed(_spaced(ops.linspace(start, stop, count), num, dtype, axis), device)
-    return (
-        (values, ops.div(ops.sub(stop, start), count - 1 if count > 1 else math.nan))
-        if retstep
-        else values
-    )
+    count = _points(num, endpoint)
+    values = ops.moveaxis(ops.linspace(start, stop, count)[:num], 0, axis)
+    if dtype is not None and kind_of(dtype) in "iu":
+        values = ops.floor(values)
+    values = placed(cast(values, dtype), device)
+    if not retstep:
+        return values
+    start, stop = many.inexact([start, stop])
+    return values, (stop - start) / (count - 1 if count > 1 else math.nan)
 
 
 def logspace(
@@ -227,7 +232,7 @@ def geomspace(
     device: Any = None,
 ) -> Array:
     """`num` values from `start` to `stop` with one ratio between neighbours."""
-    values = ops.geomspace(start, stop, num if endpoint or num < 0 else num + 1)
+    values = ops.geomspace(start, stop, _points(num, endpoint))
     return placed(cast(ops.moveaxis(values[:num], 0, axis), dtype), device)
 
 
@@ -258,7 +263,7 @@ def indices(dimensions: Sequence[int], dtype: DTypeLike | None = None, sparse: b
 
 def ix_(*args: ArrayLike) -> tuple[Array, ...]:
     """The indices that select every combination of these positions."""
-    vectors = [_native.asarray(x) for x in args]
+    vectors = [x if x.size else x.astype(int) for x in map(vector, args)]
     positions = [many.nonzero(x, None)[0] if x.dtype == bool else x for x in vectors]
     return meshgrid(*positions, sparse=True, indexing="ij")
 

@@ -10,9 +10,7 @@ import numpy as np
 
 from tanjit import _native
 from tanjit._native import Array, asarray
-from tanjit._ops import (
-    placed,
-)
+from tanjit._ops import kind_of, placed
 from tanjit.typing import ArrayLike, DTypeLike
 
 
@@ -128,7 +126,7 @@ def issubdtype(arg1: Any, arg2: Any) -> builtins.bool:
     if arg1 in _ABSTRACT:
         return set(_ABSTRACT[arg1]) <= set(_ABSTRACT.get(arg2, ""))
     if arg2 in _ABSTRACT:
-        return _native.ops.kind(arg1) in _ABSTRACT[arg2]
+        return kind_of(arg1) in _ABSTRACT[arg2]
     return _native.dtype(arg1) is _native.dtype(arg2)
 
 
@@ -140,7 +138,7 @@ def isdtype(dtype: DTypeLike, kind: Any) -> builtins.bool:
         return _native.dtype(dtype) is _native.dtype(kind)
     if kind not in _NAMED:
         raise ValueError(f"expected one of {list(_NAMED)}, found {kind!r}")
-    return _native.ops.kind(dtype) in _NAMED[kind]
+    return kind_of(dtype) in _NAMED[kind]
 
 
 def astype(

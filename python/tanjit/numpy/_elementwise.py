@@ -2,14 +2,8 @@
 
 from __future__ import annotations
 
-from tanjit import _native
 from tanjit._native import Array, asarray
-from tanjit._ops import (
-    many,
-    ops,
-    refuse,
-    widen,
-)
+from tanjit._ops import kind_of, many, ops, refuse, widen
 from tanjit.typing import ArrayLike
 
 
@@ -73,14 +67,14 @@ def ceil(x: ArrayLike, /) -> Array:
     return ops.ceil(x)
 
 
-def trunc(x: ArrayLike, /) -> Array:
+def trunc(x: ArrayLike) -> Array:
     """The integer part."""
     return ops.trunc(x)
 
 
 def rint(x: ArrayLike, /) -> Array:
     """The nearest integer as a float, with ties to even."""
-    return ops.round(widen(x, float) if _native.ops.kind(asarray(x)) in "biu" else x, 0)
+    return ops.round(widen(x, float) if kind_of(asarray(x)) in "biu" else x, 0)
 
 
 def conj(x: ArrayLike, /) -> Array:

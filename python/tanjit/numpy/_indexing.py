@@ -9,16 +9,7 @@ from typing import Any
 import numpy as np
 
 from tanjit._native import Array, asarray
-from tanjit._ops import (
-    Shape,
-    along,
-    flat_unless,
-    ints,
-    many,
-    ops,
-    refuse,
-    resolve,
-)
+from tanjit._ops import Shape, along, flat_unless, ints, many, ops, refuse, resolve, with_rank
 from tanjit.numpy._shapes import moveaxis
 from tanjit.typing import ArrayLike, DTypeLike
 
@@ -58,7 +49,8 @@ def take_along_axis(
     arr, axis = flat_unless(arr, axis)
     if mode in ("clip", "promise_in_bounds"):
         return ops.reorder(arr, indices, axis)
-    return ops.take_along_axis(arr, indices, axis, mode or "fill", fill_value)
+    mode = "fill" if mode in (None, "drop") else mode
+    return ops.take_along_axis(arr, indices, axis, mode, fill_value)
 
 
 def _not_in_place(inplace: bool) -> None:
@@ -82,6 +74,8 @@ def fill_diagonal(
     _not_in_place(inplace)
     refuse(wrap=wrap)
     a = asarray(a)
+    if a.ndim < 2 or (a.ndim > 2 and len(set(a.shape)) > 1):
+        raise ValueError(f"expected a matrix or equal extents, found the shape {a.shape}")
     places = ops.iota(int, min(a.shape), 0)
     values = ops.take(ops.flatten(val), places, 0, "wrap", None)
     return a.at[(places,) * a.ndim].set(values.astype(a.dtype))
@@ -119,6 +113,8 @@ def where(
         return nonzero(condition, size=size, fill_value=fill_value)
     if x is None or y is None:
         raise ValueError("expected both of `x` and `y`, or neither")
+    if size is not None or fill_value is not None:
+        raise ValueError("`size` and `fill_value` are for a condition without `x` and `y`")
     return ops.select(condition, x, y)
 
 
@@ -126,6 +122,10 @@ def select(
     condlist: Sequence[ArrayLike], choicelist: Sequence[ArrayLike], default: ArrayLike = 0
 ) -> Array:
     """For each element, the choice of the first condition that holds, or else `default`."""
+    if not 0 < len(condlist) == len(choicelist):
+        raise ValueError(
+            f"expected conditions and as many choices, found {len(condlist)} and {len(choicelist)}"
+        )
     chosen = asarray(default)
     for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
         chosen = ops.select(condition, choice, chosen)
@@ -205,8 +205,7 @@ def insert(arr: ArrayLike, obj: Any, values: ArrayLike, axis: int | None = None)
     """The array with `values` put before its slices along `axis` at the positions `obj`."""
     x, axis = flat_unless(arr, axis)
     positions = asarray(np.arange(x.shape[axis])[obj] if isinstance(obj, slice) else obj)
-    values = asarray(values)
-    values = ops.reshape(values, (1,) * (x.ndim - values.ndim) + values.shape)
+    values = with_rank(values, x.ndim)
     if positions.ndim == 0:
         values = ops.moveaxis(values, 0, axis)
     if positions.size == 1:
@@ -231,6 +230,8 @@ def ravel_multi_index(
 ) -> Array:
     """The inverse of `unravel_index`. For `mode`, see `choose`."""
     refuse(order=order not in ("C", "F"))
+    if mode not in ("raise", "clip", "wrap"):
+        raise ValueError(f"expected the mode 'raise', 'clip' or 'wrap', found {mode!r}")
     step = 1 if order == "C" else -1
     positions = ops.ravel_index(
         list(multi_index)[::step], dims[::step], "fill" if mode == "raise" else mode

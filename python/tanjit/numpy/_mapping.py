@@ -7,13 +7,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from tanjit import _native
 from tanjit._control import switch
 from tanjit._native import Array, asarray
-from tanjit._ops import (
-    ops,
-    resolve,
-)
+from tanjit._ops import broadcast_shapes, ops, resolve
 from tanjit._vmap import vmap
 from tanjit.typing import ArrayLike
 
@@ -36,13 +32,33 @@ def apply_along_axis(
     return asarray(mapped(x))
 
 
-def _core_axes(signature: str) -> list[list[str]]:
-    """The names of the axes of each argument in one side of a signature such as `(m,n),(n)`."""
-    if not re.fullmatch(r"\([\w,]*\)(,\([\w,]*\))*", signature):
-        raise ValueError(
-            f"expected a signature such as `(m,n),(n)->(m)`, found `{signature}` in it"
-        )
-    return [re.findall(r"\w+", axes) for axes in re.findall(r"\((.*?)\)", signature)]
+def _core_axes(signature: str) -> list[list[list[str]]]:
+    """For the operands and for the results in `(m,n),(n)->(m)`, the names of the axes of each."""
+    side, compact = r"\([\w,]*\)(,\([\w,]*\))*", signature.replace(" ", "")
+    if not re.fullmatch(f"{side}->{side}", compact):
+        raise ValueError(f"expected a signature such as `(m,n),(n)->(m)`, found `{signature}`")
+    return [
+        [re.findall(r"\w+", axes) for axes in re.findall(r"\((.*?)\)", part)]
+        for part in compact.split("->")
+    ]
+
+
+def _batches(
+    arrays: Sequence[Array], cores: list[list[str]], extents: dict[str, int]
+) -> list[tuple[int, ...]]:
+    """The shape of each array before its named axes, which must agree with `extents` and join them."""
+    if len(arrays) != len(cores):
+        raise TypeError(f"expected {len(cores)} arrays by the signature, found {len(arrays)}")
+    batches = []
+    for x, names in zip(arrays, cores, strict=True):
+        rank = x.ndim - len(names)
+        own = zip(names, x.shape[rank:], strict=False)
+        if rank < 0 or any(extents.setdefault(name, n) != n for name, n in own):
+            raise ValueError(
+                f"expected the last axes ({','.join(names)}), found the shape {x.shape}"
+            )
+        batches.append(x.shape[:rank])
+    return batches
 
 
 def vectorize(
@@ -50,27 +66,29 @@ def vectorize(
 ) -> Callable[..., Any]:
     """`pyfunc`, mapped over the leading axes of its arguments, which broadcast.
 
-    It takes scalars, or with a `signature` such as `(m,n),(n)->(m)` so many last axes. Keyword
-    arguments, and those at the `excluded` positions, are passed on as they are.
+    It takes scalars, or with a `signature` such as `(m,n),(n)->(m)` so many last axes. `None`, and
+    the arguments whose positions or keywords are `excluded`, are passed on as they are.
     """
     excluded = frozenset(excluded)
-    cores = None if signature is None else _core_axes(signature.replace(" ", "").partition("->")[0])
+    takes, gives = (None, None) if signature is None else _core_axes(signature)
 
     @functools.wraps(pyfunc)
     def vectorized(*args: Any, **kwargs: Any) -> Any:
-        places = [k for k, x in enumerate(args) if k not in excluded and x is not None]
-        arrays, batches = [asarray(args[k]) for k in places], []
+        given: dict[Any, Any] = dict(enumerate(args)) | kwargs
+        places = [k for k, x in given.items() if k not in excluded and x is not None]
+        arrays = [asarray(given[k]) for k in places]
         extents: dict[str, int] = {}
-        for x, names in zip(arrays, cores or [[]] * len(arrays), strict=True):
-            batches.append(x.shape[: x.ndim - len(names)])
-            own = zip(names, x.shape[len(batches[-1]) :], strict=False)
-            if x.ndim < len(names) or any(extents.setdefault(name, n) != n for name, n in own):
-                raise ValueError(f"the shape {x.shape} does not fit the signature `{signature}`")
-        batch = _native.ops.broadcast_shapes(batches)
+        batches = _batches(arrays, takes or [[]] * len(arrays), extents)
+        batch = broadcast_shapes(*batches)
 
         def function(*elements: Array) -> Any:
-            replaced = dict(zip(places, elements, strict=True))
-            return pyfunc(*(replaced.get(k, x) for k, x in enumerate(args)), **kwargs)
+            now = given | dict(zip(places, elements, strict=True))
+            found = pyfunc(*(now[k] for k in range(len(args))), **{k: now[k] for k in kwargs})
+            if gives is not None:
+                results = [asarray(x) for x in (found if isinstance(found, tuple) else [found])]
+                if any(_batches(results, gives, extents)):
+                    raise ValueError(f"a result has more axes than `{signature}` names")
+            return found
 
         mapped: Callable[..., Any] = function
         for _ in batch:

@@ -6,10 +6,7 @@ import sys
 from typing import Any
 
 from tanjit._native import Array
-from tanjit._ops import (
-    ops,
-    refuse,
-)
+from tanjit._ops import ops, refuse
 from tanjit.numpy import (
     _elementwise,
     _indexing,

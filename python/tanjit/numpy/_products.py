@@ -10,11 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tanjit._native import Array, asarray
-from tanjit._ops import (
-    cast,
-    ops,
-    widen,
-)
+from tanjit._ops import cast, ops, refuse, widen
 from tanjit.typing import ArrayLike, DTypeLike
 
 
@@ -96,16 +92,19 @@ def vdot(
 
 def matvec(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The products of the matrices in `x1` with the vectors in `x2`."""
-    return einsum("...ij,...j", x1, x2)
+    if (matrices := asarray(x1)).ndim < 2:
+        raise ValueError(f"expected matrices, found the shape {matrices.shape}")
+    return ops.matmul(matrices, ops.expand_dims(x2, -1))[..., 0]
 
 
 def vecmat(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The products of the conjugated vectors in `x1` with the matrices in `x2`."""
-    return einsum("...i,...ij", ops.conj(x1), x2)
+    return matvec(asarray(x2).mT, ops.conj(x1))
 
 
-def outer(a: ArrayLike, b: ArrayLike) -> Array:
+def outer(a: ArrayLike, b: ArrayLike, out: None = None) -> Array:
     """The matrix of the products of each element of `a` with each of `b`."""
+    refuse(out=out)
     return ops.outer(a, b)
 
 
@@ -130,6 +129,18 @@ def cross(
     )
 
 
+LABELS = 52  # The letters of both cases.
+
+
+def _subscript(label: Any) -> str:
+    """The letter for an integer, in the order in which `einsum` sorts them."""
+    if label is ...:
+        return "..."
+    if not 0 <= label < LABELS:
+        raise ValueError(f"expected a label in 0..{LABELS}, found {label}")
+    return chr(ord("A") + label if label < 26 else ord("a") + label - 26)
+
+
 def einsum(
     subscripts: Any,
     /,
@@ -144,13 +155,10 @@ def einsum(
     are always multiplied in pairs, in the cheapest order.
     """
     if not isinstance(subscripts, str):
-        import string  # Not at the top, where it would slow `import tanjit`.
-
-        letters = string.ascii_uppercase + string.ascii_lowercase
         given = (subscripts, *operands)
         end = len(given) // 2 * 2
         inputs, output = (
-            ["".join("..." if k is ... else letters[k] for k in labels) for labels in lists]
+            ["".join(map(_subscript, labels)) for labels in lists]
             for lists in (given[1::2], given[end:])
         )
         subscripts, operands = "->".join([",".join(inputs), *output]), given[:end:2]

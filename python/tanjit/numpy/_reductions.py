@@ -8,16 +8,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from tanjit import _native
 from tanjit._native import Array, asarray
-from tanjit._ops import (
-    Axes,
-    cast,
-    flat_unless,
-    ops,
-    refuse,
-    resolve,
-)
+from tanjit._ops import Axes, cast, flat_unless, kind_of, ops, refuse, resolve
 from tanjit.typing import ArrayLike, DTypeLike
 
 
@@ -252,7 +244,7 @@ def _cumulative(
     if x.ndim == 0 or (axis is None and x.ndim > 1):
         raise ValueError(f"expected a vector or an `axis`, found the shape {x.shape}")
     if dtype is None:
-        dtype = {"i": "int64", "u": "uint64"}.get(_native.ops.kind(x))
+        dtype = {"i": "int64", "u": "uint64"}.get(kind_of(x))
     totals, axis = _running(name, x, axis, dtype), resolve(axis or 0, x.ndim)
     return (
         totals

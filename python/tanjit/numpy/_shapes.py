@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from tanjit import _native
 from tanjit._native import Array, asarray
 from tanjit._ops import (
     Axes,
     Shape,
     along,
+    broadcast_shapes,
     common_shape,
     flat_unless,
     ints,
@@ -24,6 +24,7 @@ from tanjit._ops import (
     ops,
     refuse,
     resolve,
+    with_rank,
 )
 from tanjit.typing import ArrayLike, DTypeLike
 
@@ -62,7 +63,9 @@ def transpose(a: ArrayLike, axes: Sequence[int] | None = None) -> Array:
     return ops.transpose(a, axes)
 
 
-permute_dims = transpose
+def permute_dims(a: ArrayLike, /, axes: Sequence[int]) -> Array:
+    """`transpose`, by the name that the array API standard gives it."""
+    return ops.transpose(a, axes)
 
 
 def matrix_transpose(x: ArrayLike, /) -> Array:
@@ -109,23 +112,17 @@ def _one_or_list(arrays: list[Array]) -> Any:
 
 def atleast_1d(*arys: ArrayLike) -> Any:
     """Each argument with at least one axis. Several give a list."""
-    return _one_or_list([ops.reshape(x, shape(x) or 1) for x in arys])
+    return _one_or_list([with_rank(x, 1) for x in arys])
 
 
 def atleast_2d(*arys: ArrayLike) -> Any:
     """Each argument with at least two axes, so that a vector is a row. Several give a list."""
-    return _one_or_list([ops.reshape(x, (1,) * (2 - ndim(x)) + shape(x)) for x in arys])
+    return _one_or_list([with_rank(x, 2) for x in arys])
 
 
 def atleast_3d(*arys: ArrayLike) -> Any:
     """As `atleast_2d`, with a third axis at the end. Several give a list."""
     return _one_or_list([x if x.ndim > 2 else x[..., None] for x in map(atleast_2d, arys)])
-
-
-def broadcast_shapes(*shapes: Shape) -> tuple[int, ...]:
-    """The shape that all of these broadcast to."""
-    common: tuple[int, ...] = _native.ops.broadcast_shapes(shapes)
-    return common
 
 
 def broadcast_to(array: ArrayLike, shape: Shape) -> Array:
@@ -156,7 +153,9 @@ def fliplr(m: ArrayLike) -> Array:
 
 def rot90(m: ArrayLike, k: int = 1, axes: tuple[int, int] = (0, 1)) -> Array:
     """The array after `k` quarter turns from the first of `axes` towards the second."""
-    first, second = axes
+    first, second = (resolve(axis, ndim(m)) for axis in axes)
+    if first == second:
+        raise ValueError(f"expected distinct axes, found {axes}")
     flipped = flip(m, [(), (second,), (first, second), (first,)][k % 4])
     return ops.swapaxes(flipped, first, second) if k % 2 else flipped
 
@@ -171,7 +170,8 @@ def roll(a: ArrayLike, shift: ArrayLike | Sequence[int], axis: Axes = None) -> A
     (count,) = broadcast_shapes(len(shifts), len(axes))
     for step, k in ((shifts[i % len(shifts)], axes[i % len(axes)]) for i in range(count)):
         if isinstance(step, Array) and step.is_traced:
-            x = ops.take(x, ops.iota(int, x.shape[k], 0) - step, k, "wrap", None)
+            sources = ops.iota(int, x.shape[resolve(k, x.ndim)], 0) - ops.start_index(step, 0)
+            x = ops.take(x, sources, k, "wrap", None)
         else:
             x = ops.roll(x, step, k)
     return x
@@ -197,25 +197,29 @@ def repeat(
 
 
 def resize(a: ArrayLike, new_shape: Shape) -> Array:
-    """The elements, cut short or repeated, in a shape of any size."""
-    x, count = ops.flatten(a), math.prod(ints(new_shape))
-    return ops.reshape(ops.tile(x, -(-count // max(x.size, 1)))[:count], new_shape)
+    """The elements, cut short or repeated, in a shape of any size; zeros if there are none."""
+    x, count = ops.flatten(a), math.prod(broadcast_shapes(new_shape))
+    if x.size == 0:
+        return ops.zeros(new_shape, x.dtype)
+    return ops.reshape(ops.tile(x, -(-count // x.size))[:count], new_shape)
 
 
 def pad(
-    array: ArrayLike, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0
+    array: ArrayLike, pad_width: Any, mode: str = "constant", *, constant_values: Any = None
 ) -> Array:
     """The array with more elements before and after each axis.
 
-    `mode` is "constant", "edge", "reflect", "symmetric" or "wrap". The widths and the constants are
-    one for all, one pair for all axes, or a pair for each.
+    `mode` is "constant", "edge", "reflect", "symmetric" or "wrap". The widths and the constants, by
+    default 0, are one for all, one pair for all axes, or a pair for each.
     """
     x = asarray(array)
     widths = np.broadcast_to(pad_width, (x.ndim, 2)).tolist()
+    if mode != "constant" and constant_values is not None:
+        raise ValueError(f"expected the mode 'constant' with `constant_values`, found {mode!r}")
     if mode not in ("constant", "empty"):
         return ops.pad_with(x, widths, mode)
-    if ndim(constant_values) == 0:
-        return ops.pad(x, widths, constant_values)
+    if constant_values is None or ndim(constant_values) == 0:
+        return ops.pad(x, widths, 0 if constant_values is None else constant_values)
     values = ops.full((x.ndim, 2), constant_values)
     for axis, side in itertools.product(range(x.ndim), range(2)):
         one = np.zeros((x.ndim, 2), int)
@@ -230,14 +234,14 @@ def concatenate(
     """The arrays end to end along an axis that they all have; without one, flattened."""
     if dtype is not None:
         arrays = [asarray(x, dtype) for x in arrays]
-    return (
-        ops.concatenate(map(ops.flatten, arrays), 0)
-        if axis is None
-        else ops.concatenate(arrays, axis)
-    )
+    if axis is None:
+        return ops.concatenate(map(ops.flatten, arrays), 0)
+    return ops.concatenate(arrays, axis)
 
 
-concat = concatenate
+def concat(arrays: Iterable[ArrayLike], /, *, axis: int | None = 0) -> Array:
+    """`concatenate`, by the name that the array API standard gives it."""
+    return concatenate(arrays, axis)
 
 
 def stack(
@@ -280,8 +284,7 @@ def block(arrays: Any) -> Array:
             raise ValueError("expected lists that are not empty, all nested to one depth")
         depth = parts[0][1] + 1
         rank = max(depth, *(x.ndim for x, _ in parts))
-        raised = [ops.reshape(x, (1,) * (rank - x.ndim) + x.shape) for x, _ in parts]
-        return ops.concatenate(raised, -depth), depth
+        return ops.concatenate([with_rank(x, rank) for x, _ in parts], -depth), depth
 
     return join(arrays)[0]
 

@@ -8,15 +8,8 @@ import math
 from typing import Any
 
 from tanjit._native import Array, asarray
-from tanjit._ops import (
-    Axes,
-    ints,
-    many,
-    ops,
-    refuse,
-    resolve,
-)
-from tanjit.typing import ArrayLike
+from tanjit._ops import Axes, cast, ints, kind_of, many, ops, refuse, resolve, vector, widen
+from tanjit.typing import ArrayLike, DTypeLike
 
 
 def diff(
@@ -39,6 +32,14 @@ def diff(
     return x
 
 
+def _steps(points: Array, count: int) -> Array:
+    """The distances between `count` coordinates along the last axis."""
+    if points.shape[-1:] != (count,):
+        raise ValueError(f"expected {count} coordinates, found the shape {points.shape}")
+    # Narrow or unsigned integers would wrap, and floats would round large ones.
+    return ops.diff(points.astype(int) if kind_of(points) in "biu" else points, -1)
+
+
 def gradient(
     f: ArrayLike, *varargs: ArrayLike, axis: Axes = None, edge_order: int | None = None
 ) -> Any:
@@ -48,13 +49,14 @@ def gradient(
     axes give a list.
     """
     refuse(edge_order=edge_order not in (None, 1))
-    f = asarray(f)
-    axes = range(f.ndim) if axis is None else ints(axis)
-    spacings = [asarray(x) for x in varargs or [1]]
+    f, spacings = many.inexact([f, *varargs])[0], [asarray(x) for x in varargs or [1]]
+    axes = range(f.ndim) if axis is None else [resolve(k, f.ndim) for k in ints(axis)]
     if len(spacings) not in (1, len(axes)):
         raise TypeError(f"expected 1 or {len(axes)} spacings, found {len(spacings)}")
-    steps = itertools.cycle(ops.diff(x, 0) if x.ndim else x for x in spacings)
-    slopes = [ops.slopes(f, next(steps), k) for k in axes]
+    slopes = [
+        ops.slopes(f, _steps(vector(x), f.shape[k]) if x.ndim else x, k)
+        for k, x in zip(axes, itertools.cycle(spacings))
+    ]
     return slopes[0] if len(slopes) == 1 else slopes
 
 
@@ -62,10 +64,11 @@ def trapezoid(
     y: ArrayLike, x: ArrayLike | None = None, dx: ArrayLike = 1.0, axis: int = -1
 ) -> Array:
     """The integral along `axis` by the trapezoid rule, over the points `x` or steps of `dx`."""
-    if x is not None:
-        x = asarray(x)
-        dx = ops.diff(x if x.ndim == 1 else ops.moveaxis(x, axis, -1), -1)
-    return ops.trapezoid(y, dx, axis)
+    if x is None:
+        return ops.trapezoid(*many.inexact([y]), dx, axis)
+    y, x = many.inexact([y, x])[0], asarray(x)
+    count = y.shape[resolve(axis, y.ndim)]
+    return ops.trapezoid(y, _steps(x if x.ndim == 1 else ops.moveaxis(x, axis, -1), count), axis)
 
 
 def interp(
@@ -95,14 +98,30 @@ def unwrap(
     return ops.unwrap_phase(p, period, 0 if discont is None else discont, axis)
 
 
-def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full", *, precision: Any = None) -> Array:
+def convolve(
+    a: ArrayLike,
+    v: ArrayLike,
+    mode: str = "full",
+    *,
+    precision: Any = None,
+    preferred_element_type: DTypeLike | None = None,
+) -> Array:
     """The convolution of two vectors, as floats. `mode` is "full", "same" or "valid"."""
-    return ops.convolve(*many.inexact([a, v]), mode)
+    a, v = many.inexact([widen(a, preferred_element_type), v])
+    return cast(ops.convolve(a, v, mode), preferred_element_type)
 
 
-def correlate(a: ArrayLike, v: ArrayLike, mode: str = "valid", *, precision: Any = None) -> Array:
+def correlate(
+    a: ArrayLike,
+    v: ArrayLike,
+    mode: str = "valid",
+    *,
+    precision: Any = None,
+    preferred_element_type: DTypeLike | None = None,
+) -> Array:
     """The sums of `a[k + shift] * conj(v[k])`, as floats. For `mode`, see `convolve`."""
-    return ops.correlate(*many.inexact([a, v]), mode)
+    a, v = many.inexact([widen(a, preferred_element_type), v])
+    return cast(ops.correlate(a, v, mode), preferred_element_type)
 
 
 def polyval(p: ArrayLike, x: ArrayLike, *, unroll: int | None = None) -> Array:

@@ -7,13 +7,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from tanjit._native import Array, asarray
-from tanjit._ops import (
-    cast,
-    flat_unless,
-    many,
-    ops,
-    refuse,
-)
+from tanjit._ops import cast, flat_unless, many, ops, refuse, resolve
+from tanjit.numpy._shapes import concatenate
 from tanjit.typing import ArrayLike, DTypeLike
 
 
@@ -21,7 +16,7 @@ def argsort(
     a: ArrayLike,
     axis: int | None = -1,
     *,
-    kind: None = None,
+    kind: str | None = None,
     order: None = None,
     stable: bool = True,
     descending: bool = False,
@@ -36,7 +31,7 @@ def sort(
     a: ArrayLike,
     axis: int | None = -1,
     *,
-    kind: None = None,
+    kind: str | None = None,
     order: None = None,
     stable: bool = True,
     descending: bool = False,
@@ -53,12 +48,16 @@ def lexsort(keys: Iterable[ArrayLike], axis: int = -1) -> Array:
 
 def partition(a: ArrayLike, kth: int, axis: int = -1) -> Array:
     """The elements with the `kth` in its sorted place and no greater one before it: here, sorted."""
-    return sort(a, axis)
+    return ops.reorder(a, argpartition(a, kth, axis), axis)
 
 
 def argpartition(a: ArrayLike, kth: int, axis: int = -1) -> Array:
     """The positions from which `partition` takes its elements."""
-    return argsort(a, axis)
+    x = asarray(a)
+    n = x.shape[resolve(axis, x.ndim)]
+    if not -n <= kth < n:
+        raise ValueError(f"expected a `kth` in {-n}..{n}, found {kth}")
+    return argsort(x, axis)
 
 
 def searchsorted(
@@ -168,9 +167,13 @@ def unique_values(
     return unique_all(x, size=size, fill_value=fill_value).values
 
 
+def _distinct(a: ArrayLike) -> Array:
+    return many.unique(ops.flatten(a), None, True)[0]
+
+
 def union1d(ar1: ArrayLike, ar2: ArrayLike) -> Array:
     """The distinct elements of both arrays, in order. They cannot be traced."""
-    return many.unique(ops.concatenate([ops.flatten(ar1), ops.flatten(ar2)], 0), None, True)[0]
+    return _distinct(concatenate([ar1, ar2], None))
 
 
 def intersect1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Array:
@@ -181,5 +184,5 @@ def intersect1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> 
 
 def setdiff1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Array:
     """The distinct elements of `ar1` that `ar2` lacks. They cannot be traced."""
-    values = ops.flatten(ar1) if assume_unique else many.unique(ops.flatten(ar1), None, True)[0]
+    values = ops.flatten(ar1) if assume_unique else _distinct(ar1)
     return values[isin(values, ar2, invert=True)]

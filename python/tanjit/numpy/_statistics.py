@@ -7,16 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tanjit._native import Array, asarray
-from tanjit._ops import (
-    Axes,
-    cast,
-    ints,
-    many,
-    ops,
-    refuse,
-    resolve,
-    widen,
-)
+from tanjit._ops import Axes, cast, ints, many, ops, refuse, resolve, widen
 from tanjit.numpy._shapes import atleast_2d, moveaxis
 from tanjit.typing import ArrayLike, DTypeLike
 
@@ -48,9 +39,8 @@ def var(
 ) -> Array:
     """The sum of the squared distances from the mean, over their number less `ddof`."""
     refuse(out=out)
-    return cast(
-        ops.var((widen(a, dtype), where, False), (axis, keepdims), _ddof(ddof, correction)), dtype
-    )
+    counted = widen(a, dtype), where, False
+    return cast(ops.var(counted, (axis, keepdims), _ddof(ddof, correction)), dtype)
 
 
 def std(
@@ -66,9 +56,8 @@ def std(
 ) -> Array:
     """The square root of `var`. Where it is 0, so is its gradient."""
     refuse(out=out)
-    return cast(
-        ops.std((widen(a, dtype), where, False), (axis, keepdims), _ddof(ddof, correction)), dtype
-    )
+    counted = widen(a, dtype), where, False
+    return cast(ops.std(counted, (axis, keepdims), _ddof(ddof, correction)), dtype)
 
 
 def quantile(
@@ -118,7 +107,6 @@ def nanmean(
     dtype: DTypeLike | None = None,
     out: None = None,
     keepdims: bool = False,
-    *,
     where: ArrayLike | None = None,
 ) -> Array:
     """`mean` of the elements that are not NaN."""
@@ -133,15 +121,14 @@ def nanvar(
     out: None = None,
     ddof: float = 0,
     keepdims: bool = False,
-    *,
     where: ArrayLike | None = None,
+    *,
     correction: float | None = None,
 ) -> Array:
     """`var` of the elements that are not NaN."""
     refuse(out=out)
-    return cast(
-        ops.var((widen(a, dtype), where, True), (axis, keepdims), _ddof(ddof, correction)), dtype
-    )
+    counted = widen(a, dtype), where, True
+    return cast(ops.var(counted, (axis, keepdims), _ddof(ddof, correction)), dtype)
 
 
 def nanstd(
@@ -151,15 +138,14 @@ def nanstd(
     out: None = None,
     ddof: float = 0,
     keepdims: bool = False,
-    *,
     where: ArrayLike | None = None,
+    *,
     correction: float | None = None,
 ) -> Array:
     """`std` of the elements that are not NaN."""
     refuse(out=out)
-    return cast(
-        ops.std((widen(a, dtype), where, True), (axis, keepdims), _ddof(ddof, correction)), dtype
-    )
+    counted = widen(a, dtype), where, True
+    return cast(ops.std(counted, (axis, keepdims), _ddof(ddof, correction)), dtype)
 
 
 def nanquantile(
@@ -282,11 +268,13 @@ def histogram_bin_edges(
     """The edges of so many equal bins over `range` or the values; or else `bins` themselves."""
     refuse(bins=isinstance(bins, str))
     a, edges = many.inexact([a, bins])
-    return (
-        edges
-        if edges.ndim
-        else ops.histogram_edges(a if range is None else asarray(range, a.dtype), bins)
-    )
+    if edges.ndim:
+        return edges
+    if range is not None:
+        a = asarray(range, a.dtype)
+        if a.shape != (2,) or (not a.is_traced and a[0] > a[1]):
+            raise ValueError(f"expected a lower and an upper end as the range, found {range}")
+    return ops.histogram_edges(a, bins)
 
 
 def histogram(

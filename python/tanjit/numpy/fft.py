@@ -10,14 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tanjit._native import Array, asarray
-from tanjit._ops import (
-    Axes,
-    Shape,
-    cast,
-    ints,
-    ops,
-    placed,
-)
+from tanjit._ops import Axes, Shape, cast, ints, ops, placed
 from tanjit.typing import ArrayLike, DTypeLike
 
 __all__ = [

@@ -5,31 +5,23 @@ Nothing here fails at run time: where there is no answer, the result has NaN or 
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tanjit._native import Array, asarray
-from tanjit._ops import (
-    Axes,
-    ints,
-    many,
-    ops,
-    refuse,
-)
+from tanjit._ops import Axes, ints, many, ops, refuse, vector
 from tanjit.numpy import _indexing, _products, _shapes
-from tanjit.numpy._shapes import moveaxis
 from tanjit.typing import ArrayLike, DTypeLike
 
 __all__ = [
-    "cholesky", "cond", "cross", "det", "diagonal", "eig", "eigh", "eigvals", "eigvalsh", "inv",
-    "lstsq", "matmul", "matrix_norm", "matrix_power", "matrix_rank", "matrix_transpose",
-    "multi_dot", "norm", "outer", "pinv", "qr", "slogdet", "solve", "svd", "svdvals", "tensordot",
-    "trace", "vecdot", "vector_norm",
+    "EigResult", "QRResult", "SVDResult", "SlogdetResult", "cholesky", "cond", "cross", "det",
+    "diagonal", "eig", "eigh", "eigvals", "eigvalsh", "inv", "lstsq", "matmul", "matrix_norm",
+    "matrix_power", "matrix_rank", "matrix_transpose", "multi_dot", "norm", "outer", "pinv", "qr",
+    "slogdet", "solve", "svd", "svdvals", "tensordot", "trace", "vecdot", "vector_norm",
 ]  # fmt: skip
 
-matmul, outer = _products.matmul, _products.outer
-tensordot, vecdot = _products.tensordot, _products.vecdot
-matrix_transpose = _shapes.matrix_transpose
+matrix_transpose, vecdot = _shapes.matrix_transpose, _products.vecdot
 
 
 class EigResult(NamedTuple):
@@ -139,9 +131,10 @@ def slogdet(a: ArrayLike, *, method: str | None = None) -> SlogdetResult:
 
 
 def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> tuple[Array, ...]:
-    """The shortest `x` that brings `a @ x` nearest to `b`, the squared residuals, the rank and the singular values.
+    """The shortest `x` that brings `a @ x` nearest to `b`.
 
-    Singular values up to `rcond` times the greatest count as zero.
+    After it come the squared residuals, the rank and the singular values, of which those up to
+    `rcond` times the greatest count as zero.
     """
     return many.lstsq(a, b, None if rcond is not None and rcond < 0 else rcond)
 
@@ -154,25 +147,27 @@ def pinv(
     rcond: ArrayLike | None = None,
 ) -> Array:
     """The pseudo-inverse, for which singular values up to `rtol` times the greatest are zero."""
+    if rtol is not None and rcond is not None:
+        raise ValueError("`rtol` and `rcond` mean the same; give only one")
     return ops.pinv(a, rcond if rtol is None else rtol)
 
 
 def matrix_rank(
     M: ArrayLike,
-    rtol: ArrayLike | None = None,
     *,
+    rtol: ArrayLike | None = None,
     hermitian: bool = False,
     tol: ArrayLike | None = None,
 ) -> Array:
     """How many singular values exceed `tol`, or else `rtol` times the greatest."""
+    if rtol is not None and tol is not None:
+        raise ValueError("expected `rtol` or `tol`, found both")
     M = asarray(M)
     if M.ndim < 2:
         return M.any().astype("int32")
-    return (
-        ops.matrix_rank(M, rtol)
-        if tol is None
-        else (ops.svdvals(M) > asarray(tol)[..., None]).sum(-1)
-    )
+    if tol is None:
+        return ops.matrix_rank(M, rtol)
+    return (ops.svdvals(M) > asarray(tol)[..., None]).sum(-1)
 
 
 def matrix_power(a: ArrayLike, n: int) -> Array:
@@ -182,14 +177,16 @@ def matrix_power(a: ArrayLike, n: int) -> Array:
 
 def multi_dot(arrays: Sequence[ArrayLike], *, precision: Any = None) -> Array:
     """The product of matrices in the cheapest order. The first and the last may be vectors."""
-    import string  # Not at the top, where it would slow `import tanjit`.
-
-    labels = [string.ascii_letters[k : k + 2] for k in range(len(arrays))]
-    if len(arrays) < 2:
-        raise ValueError(f"expected at least two arrays, found {len(arrays)}")
-    first, last = labels[0][: asarray(arrays[0]).ndim - 1], labels[-1][1 : asarray(arrays[-1]).ndim]
-    labels[0], labels[-1] = first + labels[0][1], labels[-1][0] + last
-    return ops.einsum(f"{','.join(labels)}->{first}{last}", arrays)
+    count, most = len(arrays), _products.LABELS - 1
+    if count > most:
+        return multi_dot([multi_dot(arrays[:most]), *arrays[most:]])
+    shapes = [_shapes.shape(x) for x in arrays]
+    # `einsum` alone would let an extent of 1 meet any other.
+    if count < 2 or any(a[-1:] != b[:1] for a, b in itertools.pairwise(shapes)):
+        raise ValueError(f"expected two or more matrices that fit each other, found {shapes}")
+    labels = [[k, k + 1] for k in range(count)]
+    labels[0], labels[-1] = labels[0][-len(shapes[0]) :], labels[-1][: len(shapes[-1])]
+    return _products.einsum(*itertools.chain(*zip(arrays, labels, strict=True)))
 
 
 def vector_norm(
@@ -200,7 +197,7 @@ def vector_norm(
 
 
 def _norm_name(ord: float | str) -> str:
-    return ord if isinstance(ord, str) else f"{ord:g}"
+    return ord if isinstance(ord, str) else str(float(ord)).removesuffix(".0")
 
 
 def matrix_norm(x: ArrayLike, /, *, keepdims: bool = False, ord: float | str = "fro") -> Array:
@@ -222,13 +219,43 @@ def norm(
         return ops.vector_norm(x, 2 if ord is None else ord, (axes, keepdims))
     if len(axes) != 2:
         raise ValueError(f"the order {ord!r} does not apply to {len(axes)} axes")
-    found = matrix_norm(moveaxis(x, axes, (-2, -1)), ord=ord, keepdims=keepdims)
-    return moveaxis(found, (-2, -1), axes) if keepdims else found
+    found = matrix_norm(_shapes.moveaxis(x, axes, (-2, -1)), ord=ord, keepdims=keepdims)
+    return _shapes.moveaxis(found, (-2, -1), axes) if keepdims else found
 
 
 def cond(x: ArrayLike, p: float | str | None = None) -> Array:
     """The norm `p` of each matrix times that of its inverse; by default, the order 2."""
     return ops.condition_number(x, _norm_name(2 if p is None else p))
+
+
+def matmul(
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    *,
+    precision: Any = None,
+    preferred_element_type: DTypeLike | None = None,
+) -> Array:
+    """`x1 @ x2`."""
+    return _products.matmul(x1, x2, preferred_element_type=preferred_element_type)
+
+
+def tensordot(
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    *,
+    axes: Any = 2,
+    precision: Any = None,
+    preferred_element_type: DTypeLike | None = None,
+) -> Array:
+    """Sum the last `axes` axes of `x1` against the first of `x2`, or else a list of axes of each."""
+    return _products.tensordot(x1, x2, axes, preferred_element_type=preferred_element_type)
+
+
+def outer(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """The matrix of the products of each element of one vector with each of another."""
+    return ops.outer(vector(x1), vector(x2))
 
 
 def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:

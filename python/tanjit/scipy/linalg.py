@@ -10,11 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tanjit._native import Array, asarray
-from tanjit._ops import (
-    many,
-    ops,
-    refuse,
-)
+from tanjit._ops import many, ops, refuse
 from tanjit.numpy import atleast_1d, atleast_2d, linalg
 from tanjit.typing import ArrayLike
 
@@ -41,11 +37,9 @@ def cho_factor(
 def _system(solve: Callable[[Array], Array], a: ArrayLike, b: ArrayLike) -> Array:
     """`solve(b)`, where `b` has vectors if it has one axis less than `a`."""
     a, b = asarray(a), asarray(b)
-    return (
-        solve(b[..., None])[..., 0]
-        if 1 < b.ndim == a.ndim - 1 and b.shape[-1] == a.shape[-1]
-        else solve(b)
-    )
+    if 1 < b.ndim == a.ndim - 1 and b.shape[-1] == a.shape[-1]:
+        return solve(b[..., None])[..., 0]
+    return solve(b)
 
 
 def cho_solve(
@@ -94,7 +88,7 @@ def solve(
     check_finite: bool = True,
     assume_a: str = "gen",
 ) -> Array:
-    """The solution of `a @ x == b`. With `assume_a="pos"`, by `cholesky` of one triangle."""
+    """The solution of `a @ x == b`. Only with `assume_a="pos"` does it read just one triangle."""
     refuse(assume_a=assume_a not in ("gen", "sym", "her", "pos"))
     return cho_solve(cho_factor(a, lower), b) if assume_a == "pos" else ops.solve(a, b)
 
@@ -174,7 +168,10 @@ def eigh(
     *,
     check_finite: bool = True,
 ) -> Any:
-    """The ascending eigenvalues of the Hermitian part of `a`, and its eigenvectors as columns."""
+    """The ascending eigenvalues of the Hermitian part of `a`, and its eigenvectors as columns.
+
+    As in JAX, and unlike in SciPy, both triangles count whatever `lower` says.
+    """
     refuse(b=b)
     return ops.eigvalsh(a) if eigvals_only else many.eigh(a)
 

@@ -5,11 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tanjit._native import Array
-from tanjit._ops import (
-    Axes,
-    many,
-    ops,
-)
+from tanjit._ops import Axes, many, ops
 from tanjit.typing import ArrayLike
 
 __all__ = [
