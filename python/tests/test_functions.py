@@ -198,7 +198,8 @@ def test_positional_arguments_have_the_order_and_the_names_of_jax(module):
     theirs = pytest.importorskip(module.__name__.replace("tanjit", "jax"))
     for name, function in inspect.getmembers(module, inspect.isfunction):
         counterpart = getattr(theirs, name, None)
-        if name[0] == "_" or not callable(counterpart) or isinstance(counterpart, type):
+        is_ours = name[0] != "_" and function.__module__.startswith("tanjit")
+        if not is_ours or not callable(counterpart) or isinstance(counterpart, type):
             continue
         known = inspect.signature(counterpart).parameters.values()
         places = [p.name for p in known if p.kind != p.KEYWORD_ONLY]

@@ -1,4 +1,4 @@
-"""Reductions, windows and running joins with any function, and sorting of several arrays."""
+"""Reductions, over axes, windows or prefixes, with any function."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 from tanjit import numpy, tree
 from tanjit._native import Array, asarray
 from tanjit._ops import many, ops, resolve
-from tanjit.lax._products import slides
+from tanjit.lax._convolution import slides
 from tanjit.typing import ArrayLike, DTypeLike
 
 # The functions that have a primitive of their own.
@@ -119,30 +119,6 @@ def argmax(operand: ArrayLike, axis: int, index_dtype: DTypeLike) -> Array:
 def argmin(operand: ArrayLike, axis: int, index_dtype: DTypeLike) -> Array:
     """The position of the first least element along `axis`."""
     return ops.argmin(operand, (axis, False)).astype(index_dtype)
-
-
-def sort(operand: Any, dimension: int = -1, is_stable: bool = True, num_keys: int = 1) -> Any:
-    """One array in order along an axis, or a tuple of them in the order of the first `num_keys`."""
-    if not isinstance(operand, Sequence):
-        return sort([operand], dimension, num_keys=num_keys)[0]
-    if not 1 <= num_keys <= len(operand) or len({numpy.shape(x) for x in operand}) > 1:
-        raise ValueError(f"expected arrays of one shape, of which {num_keys} can be the keys")
-    order = ops.argsort_by(operand[:num_keys], dimension)
-    return tuple(ops.reorder(x, order, dimension) for x in operand)
-
-
-def sort_key_val(
-    keys: ArrayLike, values: ArrayLike, dimension: int = -1, is_stable: bool = True
-) -> tuple[Array, Array]:
-    """Both arrays in the order of `keys`."""
-    first, second = sort((keys, values), dimension)
-    return first, second
-
-
-def top_k(operand: ArrayLike, k: int, *, axis: int = -1) -> tuple[Array, Array]:
-    """The `k` greatest elements along `axis` in descending order, and their positions as int32."""
-    values, positions = many.top_k(ops.moveaxis(operand, axis, -1), k)
-    return ops.moveaxis(values, -1, axis), ops.moveaxis(positions, -1, axis).astype("int32")
 
 
 def cumsum(operand: ArrayLike, axis: int = 0, reverse: bool = False) -> Array:

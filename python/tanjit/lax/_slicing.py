@@ -1,4 +1,4 @@
-"""Operations that make, rearrange, read and write blocks of arrays."""
+"""Operations that read and write blocks of arrays."""
 
 from __future__ import annotations
 
@@ -6,92 +6,10 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from tanjit import numpy
 from tanjit._arguments import replaced
 from tanjit._native import Array, asarray
 from tanjit._ops import Shape, along, ops, refuse, resolve
-from tanjit.typing import ArrayLike, DTypeLike
-
-
-def full(
-    shape: Shape, fill_value: ArrayLike, dtype: DTypeLike | None = None, *, sharding: Any = None
-) -> Array:
-    """`fill_value` repeated to fill `shape`."""
-    return numpy.full(shape, fill_value, dtype, device=sharding)
-
-
-def full_like(
-    x: Any,
-    fill_value: ArrayLike,
-    dtype: DTypeLike | None = None,
-    shape: Shape | None = None,
-    sharding: Any = None,
-) -> Array:
-    """`fill_value` in the dtype and the shape of `x`, unless others are given."""
-    return numpy.full_like(x, fill_value, dtype, shape, device=sharding)
-
-
-def iota(dtype: DTypeLike, size: int) -> Array:
-    """`0, 1, ..., size - 1`."""
-    return ops.iota(dtype, size, 0)
-
-
-def broadcasted_iota(dtype: DTypeLike, shape: Shape, dimension: int) -> Array:
-    """The array in which each element is its index along `dimension`."""
-    return ops.iota(dtype, shape, dimension)
-
-
-def broadcast(operand: ArrayLike, sizes: Sequence[int]) -> Array:
-    """The array repeated along new leading axes of these sizes."""
-    return ops.full((*sizes, *asarray(operand).shape), operand)
-
-
-def broadcast_in_dim(
-    operand: ArrayLike, shape: Shape, broadcast_dimensions: Sequence[int]
-) -> Array:
-    """The array repeated to fill `shape`, with its own axes at `broadcast_dimensions`."""
-    return ops.broadcast_in_dim(operand, shape, broadcast_dimensions)
-
-
-def reshape(operand: ArrayLike, new_sizes: Shape, dimensions: Sequence[int] | None = None) -> Array:
-    """The same elements in another shape, after the axes are put in the order `dimensions`."""
-    return ops.reshape(
-        operand if dimensions is None else ops.transpose(operand, dimensions), new_sizes
-    )
-
-
-def transpose(operand: ArrayLike, permutation: Sequence[int]) -> Array:
-    """The array whose axis `k` is the axis `permutation[k]` of the operand."""
-    return ops.transpose(operand, permutation)
-
-
-def rev(operand: ArrayLike, dimensions: Sequence[int]) -> Array:
-    """The array back to front along these axes."""
-    return ops.flip(operand, (dimensions, False))
-
-
-def squeeze(array: ArrayLike, dimensions: Sequence[int]) -> Array:
-    """The array without these axes of extent 1."""
-    return ops.squeeze(array, dimensions)
-
-
-def expand_dims(array: ArrayLike, dimensions: Sequence[int]) -> Array:
-    """The array with new axes of extent 1 at these places of the result."""
-    return numpy.expand_dims(array, dimensions)
-
-
-def concatenate(operands: Sequence[ArrayLike], dimension: int) -> Array:
-    """The arrays end to end along an axis."""
-    return ops.concatenate(operands, dimension)
-
-
-def pad(
-    operand: ArrayLike, padding_value: ArrayLike, padding_config: Sequence[tuple[int, int, int]]
-) -> Array:
-    """For each axis, so many values before, after and between the elements. Negative counts cut."""
-    return ops.lax_pad(
-        operand, padding_value, *([counts[k] for counts in padding_config] for k in range(3))
-    )
+from tanjit.typing import ArrayLike
 
 
 def slice(

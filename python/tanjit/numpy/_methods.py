@@ -8,7 +8,8 @@ from typing import Any
 from tanjit._native import Array
 from tanjit._ops import ops, refuse
 from tanjit.numpy import (
-    _elementwise,
+    _arithmetic,
+    _floats,
     _indexing,
     _products,
     _reductions,
@@ -34,7 +35,7 @@ def clip(
 ) -> Array:
     """The nearest values between `min` and `max`."""
     refuse(out=out)
-    return _elementwise.clip(self, min, max)
+    return _arithmetic.clip(self, min, max)
 
 
 def compress(self: Array, condition: ArrayLike, axis: int | None = None) -> Array:
@@ -64,7 +65,8 @@ def attach() -> None:
         setattr(Array, method.__name__, method)
     setattr(Array, "flatten", _shapes.ravel)  # noqa: B010
     for module, names in [
-        (_elementwise, "conj conjugate round"),
+        (_arithmetic, "conj conjugate"),
+        (_floats, "round"),
         (_indexing, "choose diagonal nonzero take trace"),
         (_products, "dot"),
         (_reductions, "all any argmax argmin cumprod cumsum max min prod ptp sum"),

@@ -1,0 +1,35 @@
+"""Sorting of several arrays at once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tanjit import numpy
+from tanjit._native import Array
+from tanjit._ops import many, ops
+from tanjit.typing import ArrayLike
+
+
+def sort(operand: Any, dimension: int = -1, is_stable: bool = True, num_keys: int = 1) -> Any:
+    """One array in order along an axis, or a tuple of them in the order of the first `num_keys`."""
+    if not isinstance(operand, Sequence):
+        return sort([operand], dimension, num_keys=num_keys)[0]
+    if not 1 <= num_keys <= len(operand) or len({numpy.shape(x) for x in operand}) > 1:
+        raise ValueError(f"expected arrays of one shape, of which {num_keys} can be the keys")
+    order = ops.argsort_by(operand[:num_keys], dimension)
+    return tuple(ops.reorder(x, order, dimension) for x in operand)
+
+
+def sort_key_val(
+    keys: ArrayLike, values: ArrayLike, dimension: int = -1, is_stable: bool = True
+) -> tuple[Array, Array]:
+    """Both arrays in the order of `keys`."""
+    first, second = sort((keys, values), dimension)
+    return first, second
+
+
+def top_k(operand: ArrayLike, k: int, *, axis: int = -1) -> tuple[Array, Array]:
+    """The `k` greatest elements along `axis` in descending order, and their positions as int32."""
+    values, positions = many.top_k(ops.moveaxis(operand, axis, -1), k)
+    return ops.moveaxis(values, -1, axis), ops.moveaxis(positions, -1, axis).astype("int32")
