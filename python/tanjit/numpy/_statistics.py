@@ -296,7 +296,6 @@ def digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> Array:
     bins, side = asarray(bins), "left" if right else "right"
     found = ops.searchsorted(bins, x, side)
     if bins.size > 1:
-        found = ops.select(
-            bins[-1] >= bins[0], found, bins.size - ops.searchsorted(bins[::-1], x, side)
-        )
+        backwards = bins.size - ops.searchsorted(bins[::-1], x, side)
+        found = ops.select((bins[-1] < bins[0]) | ops.is_nan(bins[0]), backwards, found)
     return found.astype("int32")
