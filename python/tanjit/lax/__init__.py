@@ -3,6 +3,8 @@
 Unlike in JAX, the elementwise operations promote and broadcast as those of `tanjit.numpy` do.
 """
 
+import typing as _typing
+
 from tanjit import numpy as _numpy
 from tanjit._control import cond as cond
 from tanjit._control import fori_loop as fori_loop
@@ -138,3 +140,7 @@ erf, erfc, erf_inv, logistic = _special.erf, _special.erfc, _special.erfinv, _sp
 lgamma, digamma = _special.gammaln, _special.digamma
 igamma, igammac = _special.gammainc, _special.gammaincc
 bessel_i0e, bessel_i1e = _special.i0e, _special.i1e
+
+# A type checker learns the same from the imports above, and cannot read a computed list.
+if not _typing.TYPE_CHECKING:
+    __all__ = [name for name in dir() if not name.startswith("_")]

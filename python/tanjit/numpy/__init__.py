@@ -4,6 +4,7 @@ It implements the Python array API standard. A function whose result has a shape
 data needs that data, or else a `size`.
 """
 
+import typing as _typing
 from math import e as e
 from math import inf as inf
 from math import nan as nan
@@ -376,3 +377,7 @@ ndarray = _native.Array
 newaxis = None
 
 _methods.attach()
+
+# A type checker learns the same from the imports above, and cannot read a computed list.
+if not _typing.TYPE_CHECKING:
+    __all__ = [name for name in dir() if not name.startswith("_")]

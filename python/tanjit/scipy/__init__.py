@@ -1,4 +1,5 @@
 """Special functions and linear algebra, with SciPy's names."""
 
-from tanjit.scipy import linalg as linalg
-from tanjit.scipy import special as special
+from tanjit.scipy import linalg, special
+
+__all__ = ["linalg", "special"]
