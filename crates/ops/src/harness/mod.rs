@@ -91,8 +91,8 @@ pub fn backends() -> &'static [Arc<dyn Backend>] {
 
 /// Runs every case of `primitive`, and returns the first fault that it finds.
 ///
-/// On each [`Trial`] it compares the interpreter with the values that the case states, native code
-/// with the interpreter, forward mode with finite differences, reverse mode with forward mode,
+/// On each set of operands it compares the interpreter with the values that the case states, native
+/// code with the interpreter, forward mode with finite differences, reverse mode with forward mode,
 /// `vmap` with a loop, and the exported StableHLO, imported again, with the original. It is also a
 /// fault if no case binds the primitive, or if none tests a derivative that it should have.
 pub fn check(primitive: &'static dyn Listed) -> Result<()> {
