@@ -19,7 +19,7 @@ pub enum Error {
     #[error("expected the instruction set `avx2`, `avx512` or `portable`, found `{0}`")]
     UnknownIsa(String),
     /// This machine lacks the instruction set.
-    #[error("this machine does not run {0}")]
+    #[error("this machine does not run {0}; choose no instruction set to get its best")]
     Unsupported(Isa),
     /// This machine has none of the instruction sets.
     #[error("native code needs an x86-64 or AArch64 processor; set TANJIT_BACKEND=interpreter")]

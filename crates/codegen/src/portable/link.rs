@@ -1,6 +1,8 @@
 //! Puts compiled functions together, and fills in the addresses that they refer to.
 
 use std::ops::Range;
+#[cfg(target_arch = "x86_64")]
+use std::{arch::x86_64::__m128i, mem::transmute};
 
 use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::ir::{ExternalName, Function, LibCall};
@@ -68,6 +70,8 @@ fn routine(call: LibCall) -> Option<*const ()> {
                     }
                     Some(routine as *const ())
                 })*
+                #[cfg(target_arch = "x86_64")]
+                LibCall::X86Pshufb => Some(shuffle_bytes as *const ()),
                 _ => None,
             }
         };
@@ -83,5 +87,17 @@ fn routine(call: LibCall) -> Option<*const ()> {
         TruncF64 f64::trunc(x);
         NearestF32 f32::round_ties_even(x);
         NearestF64 f64::round_ties_even(x);
+    }
+}
+
+/// `pshufb`: each byte of `order` names a byte of `bytes`, or with its top bit asks for zero.
+#[cfg(target_arch = "x86_64")]
+#[expect(improper_ctypes_definitions, reason = "Cranelift passes vectors as C does")]
+extern "C" fn shuffle_bytes(bytes: __m128i, order: __m128i) -> __m128i {
+    // SAFETY: both types are sixteen bytes, and any bytes are a value of each.
+    unsafe {
+        let [bytes, order] = [bytes, order].map(|x| transmute::<__m128i, [u8; 16]>(x));
+        let picked = order.map(|at| if at < 128 { bytes[usize::from(at % 16)] } else { 0 });
+        transmute::<[u8; 16], __m128i>(picked)
     }
 }

@@ -32,7 +32,9 @@ use crate::walk::{Scope, Walk};
 use crate::{Error, Result};
 
 /// This processor, with the extensions that it has.
-static TARGET: LazyLock<Option<OwnedTargetIsa>> = LazyLock::new(|| {
+static TARGET: LazyLock<Option<OwnedTargetIsa>> = LazyLock::new(|| target(true));
+
+fn target(has_extensions: bool) -> Option<OwnedTargetIsa> {
     // Cranelift's other targets lack some of the vector instructions, or are big-endian.
     if !cfg!(all(any(target_arch = "x86_64", target_arch = "aarch64"), target_endian = "little")) {
         return None;
@@ -48,26 +50,32 @@ static TARGET: LazyLock<Option<OwnedTargetIsa>> = LazyLock::new(|| {
     ] {
         flags.set(name, value).expect("Cranelift has this setting");
     }
-    cranelift_native::builder().ok()?.finish(settings::Flags::new(flags)).ok()
-});
+    let processor = cranelift_native::builder_with_options(has_extensions).ok()?;
+    processor.finish(settings::Flags::new(flags)).ok()
+}
 
 pub fn is_supported() -> bool {
     TARGET.is_some()
 }
 
 pub fn compile(module: &Module) -> Result<Image> {
-    translate(module, None)
+    translate(module, &TARGET, None)
 }
 
 /// The instructions of a module that compiles.
 pub fn list(module: &Module) -> String {
     let mut listing = String::new();
-    translate(module, Some(&mut listing)).map_or_else(|error| error.to_string(), |_| listing)
+    translate(module, &TARGET, Some(&mut listing))
+        .map_or_else(|error| error.to_string(), |_| listing)
 }
 
 /// Compiles `module`, and appends its instructions to `listing` if there is one.
-fn translate(module: &Module, mut listing: Option<&mut String>) -> Result<Image> {
-    let target = TARGET.as_deref().ok_or(Error::UnsupportedMachine)?;
+fn translate(
+    module: &Module,
+    target: &Option<OwnedTargetIsa>,
+    mut listing: Option<&mut String>,
+) -> Result<Image> {
+    let target = target.as_deref().ok_or(Error::UnsupportedMachine)?;
     let mut signature = Signature::new(target.default_call_conv());
     signature.params.push(AbiParam::new(types::I64));
     signature.returns.push(AbiParam::new(types::I64));
@@ -144,5 +152,31 @@ impl Translator<'_> {
         let size = &mut self.b.func.sized_stack_slots[slot].size;
         *size = (bytes as u32).max(*size);
         self.b.ins().stack_addr(types::I64, slot, 0)
+    }
+}
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use tanjit_expr::testing::{Generator, Options};
+
+    use super::*;
+    use crate::Code;
+
+    /// Virtual machines often show no more of their processor than this.
+    #[test]
+    fn sse2_alone_runs_random_programs() {
+        let (oldest, mut listing) = (target(false), String::new());
+        for seed in 0..30 {
+            let program = Generator::new(seed, Options::lowered()).program();
+            let module = Module { functions: vec![program.function.clone()] };
+            let image = translate(&module, &oldest, Some(&mut listing)).unwrap();
+            let code = Code::load(&module, image).unwrap();
+            let mut memory = program.memory.clone();
+            let slots = program.slots(memory.as_mut_ptr() as u64);
+            // SAFETY: a generated program stays within its memory.
+            unsafe { code.entry(&program.function.global)(slots.as_ptr()) };
+            program.check_memory(&memory).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+        }
+        assert!(listing.contains("X86Pshufb"), "no shuffle needed a routine");
     }
 }
