@@ -175,6 +175,11 @@ impl Point {
         let Kind::Tuple(tuple) = self.values.kind() else { unreachable!("values are a tuple") };
         tuple.fields.iter().filter_map(Expr::as_prim)
     }
+
+    /// All that it evaluates, apart from its index.
+    pub(crate) fn expressions(&self) -> impl Iterator<Item = &PrimExpr> {
+        self.values().chain(&self.guard).chain(self.finish.iter().map(|(_, finish)| finish))
+    }
 }
 
 impl Stage {
@@ -186,6 +191,16 @@ impl Stage {
     /// Whether it is a product in tiles, which comes with the order of its loops.
     pub(crate) fn is_tiled(&self) -> bool {
         matches!(self.kind, StageKind::Fold { .. }) && self.points.len() > 1
+    }
+
+    /// Whether none of its loops can run in lanes, although it has some.
+    pub(crate) fn is_serial(&self) -> bool {
+        let is_ordered = |axis: &Axis| axis.role == Role::Ordered;
+        match self.kind {
+            _ if self.vector.is_some() => false,
+            StageKind::Scatter => self.axes.last().is_some_and(is_ordered),
+            _ => !self.axes.is_empty() && self.axes.iter().all(is_ordered),
+        }
     }
 
     /// Whether it writes every element of its array, and reads none of them.

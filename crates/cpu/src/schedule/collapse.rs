@@ -51,7 +51,8 @@ impl Scope<'_> {
         let written = self.symbols.buffer(self.steps[member].defines[0]);
         !matches!(stage.kind, StageKind::Scatter)
             && stage.points.iter().all(|point| {
-                is_flat(written, &point.index) && !for_each_expr(&point.values, is_other_use)
+                is_flat(written, &point.index)
+                    && !point.expressions().any(|expr| for_each_expr(expr, is_other_use))
             })
     }
 }

@@ -2,12 +2,13 @@
 
 use tanjit_core::{OrRaise, Result};
 use tanjit_math::DType;
+use tanjit_ops::lax::DotDimensions;
 use tanjit_ops::{Array, control, lax};
 
 use super::control::{repeat, scan};
 use super::elementwise::mix;
 use super::transforms::map;
-use super::{Made, indexing};
+use super::{Made, entries, indexing};
 use crate::scope::{Scope, Spelling};
 
 /// A loop for each lane of a batch.
@@ -30,17 +31,34 @@ pub fn simulation(scope: &mut Scope<'_>, x: Array) -> Made {
 
 /// A matrix product that is worth tiling, and what a network does with it.
 pub fn layer(scope: &mut Scope<'_>, x: Array) -> Made {
-    let [m, k, n] = [[13, 7, 2, 20, 33], [9, 5, 16, 31, 70], [17, 6, 33, 65, 130]]
-        .map(|sizes| scope.choices.pick(&sizes));
-    let (a, b) = match scope.choices.below(3) {
-        0 => (scope.fit(&x, &[m, k])?, scope.operand(x.dtype(), &[k, n])?),
-        1 => (scope.fit(&x, &[k, m])?.t(), scope.operand(x.dtype(), &[k, n])?),
-        _ => (scope.operand(x.dtype(), &[m, k])?, scope.fit(&x, &[n, k])?.t()),
+    let rows = scope.choices.pick::<&[usize]>(&[&[13], &[7], &[2], &[20], &[33], &[3, 5], &[8, 2]]);
+    let terms = scope.choices.pick(&[9, 5, 16, 31, 70]);
+    let columns =
+        [&[17][..], &[6], &[33], &[65], &[130], &[5], &[5, 6], &[6, 8], &[2, 16], &[9, 3]];
+    let (columns, batch) = (scope.choices.pick(&columns), scope.choices.pick(&[0, 0, 0, 1]));
+    // Each factor has the summed axis first or last, after that of the batch.
+    let mut factor = |free: &[usize], is_x: bool| {
+        let (mut shape, summed) = (free.to_vec(), scope.choices.pick(&[free.len(), 0]));
+        shape.insert(summed, terms);
+        shape.splice(..0, vec![2; batch]);
+        let factor = if is_x { scope.fit(&x, &shape) } else { scope.operand(x.dtype(), &shape) };
+        Result::<_>::Ok((scope.whole(&factor?, 2), vec![batch + summed]))
     };
-    let product = scope.whole(&a, 2).matmul(scope.whole(&b, 2));
-    let product = if scope.choices.one_in(3) { product.t() } else { product };
-    let (y, other) = (scope.settled(&product, k), scope.like(&product)?);
-    Ok(vec![if scope.choices.one_in(4) { y } else { mix(scope, &other, &y)? }])
+    let x_is_left = terms != 16;
+    let ((a, lhs_contracting), (b, rhs_contracting)) =
+        (factor(rows, x_is_left)?, factor(columns, !x_is_left)?);
+    let [lhs_batch, rhs_batch] = [(); 2].map(|()| Vec::from_iter(0..batch));
+    let axes = DotDimensions { lhs_contracting, rhs_contracting, lhs_batch, rhs_batch };
+    let mut product = lax::dot_general(&a, &b, &axes, x.dtype())?;
+    if scope.choices.one_in(3) {
+        product = lax::transpose(&product, &scope.choices.order(product.ndim()))?;
+    }
+    // A bias varies along some of the axes.
+    let varying = scope.choices.some(product.ndim());
+    let bias = scope.operand(x.dtype(), &entries(product.shape(), &varying))?;
+    let (y, bias) =
+        (scope.settled(&product, terms), lax::broadcast_in_dim(&bias, product.shape(), &varying)?);
+    Ok(vec![if scope.choices.one_in(4) { y } else { mix(scope, &bias, &y)? }])
 }
 
 /// A function of a few diagonals and of values that are the same along each row, as in a Jacobian.
