@@ -8,7 +8,8 @@ use crate::{
 };
 
 /// Turns `a * b + c` and its variants with a minus into `fma`, where both float operations carry
-/// [`Mode::CONTRACT`]. Under [`Mode::REASSOC`] it first gathers literals, as the normalizers do.
+/// [`Mode::CONTRACT`]. Under [`Mode::REASSOC`] it first gathers literals, as the normalizers do,
+/// and adds the two products of `c + (a * b + x * y)` to `c` one after the other.
 ///
 /// It is a pass and not a normalizer, because operations meet only as producers are
 /// inlined and complex operations are split.
@@ -34,6 +35,9 @@ impl ExprMutator for Contract {
     }
 
     fn mutate_binary(&mut self, node: &mut Node<'_, Binary>) -> Mutated<PrimExpr> {
+        if let Some(chained) = chain(node)? {
+            return self.rewrite(&chained).map(UnchangedOr::Changed);
+        }
         let rebuilt = self.mutate_children(node)?;
         let regrouped = rebuilt.get(node.expr()).as_binary().map_or(Ok(None), math::regroup)?;
         let rebuilt = UnchangedOr::from(regrouped).or(rebuilt);
@@ -45,6 +49,7 @@ fn fuse(sum: &Binary) -> Option<PrimExpr> {
     if !matches!(sum.kind, BinaryKind::Add | BinaryKind::Sub) || !may_contract(sum) {
         return None;
     }
+
     let subtracts = sum.kind == BinaryKind::Sub;
     let signed = |x: &PrimExpr, negate| if negate { -x } else { x.clone() };
     // The right operand first: in a chain of sums, the left one is the running total.
@@ -53,6 +58,20 @@ fn fuse(sum: &Binary) -> Option<PrimExpr> {
         None => (product_in(&sum.a)?, signed(&sum.b, subtracts)),
     };
     Some(crate::intrinsics::fma(signed(&product.a, negate), &product.b, addend))
+}
+
+/// `c + (a * b - x * y)`, as in a complex sum of products, regrouped so that both products fuse.
+fn chain(sum: &Binary) -> Result<Option<PrimExpr>> {
+    let may_regroup = |node: &Binary| may_contract(node) && node.mode.contains(Mode::REASSOC);
+    let is_pair = |pair: &&Binary| {
+        matches!((sum.kind, pair.kind), (BinaryKind::Add, BinaryKind::Add | BinaryKind::Sub))
+            && [sum, pair].into_iter().all(may_regroup)
+            && [&pair.a, &pair.b].into_iter().all(|term| product_in(term).is_some())
+    };
+    let Some(pair) = sum.b.as_binary().filter(is_pair) else { return Ok(None) };
+    let mode = sum.mode & pair.mode;
+    let first = PrimExpr::binary(BinaryKind::Add, sum.a.clone(), pair.a.clone(), mode)?;
+    PrimExpr::binary(pair.kind, first, pair.b.clone(), mode).map(Some)
 }
 
 /// The product that `x` is, and whether it is negated.

@@ -158,6 +158,12 @@ fn a_rewrite_across_operations_needs_its_flag_on_all() {
             let sum = math::binary(op, x, y, mode(1, Mode::CONTRACT)).unwrap();
             assert_eq!(contract(&sum).unwrap(), if flagged & 3 == 3 { expected } else { sum });
         }
+        let build = |op, x: &_, y: &_, k| {
+            math::binary(op, x, y, mode(k, Mode::REASSOC) | Mode::CONTRACT).unwrap()
+        };
+        let pair = build(Sub, &build(Mul, &a, &a, 2), &build(Mul, &a, &b, 2), 0);
+        let chained = intrinsics::fma(-&a, &b, intrinsics::fma(&a, &a, &b));
+        assert_eq!(contract(&build(Add, &b, &pair, 1)).unwrap() == chained, flagged & 3 == 3);
     }
 }
 
