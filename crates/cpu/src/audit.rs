@@ -44,6 +44,8 @@ optimizations!(
     BranchInPlace,
     NestedBranch,
     Chunks,
+    Runs,
+    Edges,
     Pieces,
     SkippedCopy
 );

@@ -98,6 +98,9 @@ impl Native {
 
     /// Adds a pass, which gets the body of each function after fusion: scalar loops over flat
     /// buffers, with the math operations still whole. Passes run in the order they were added.
+    ///
+    /// What a pass returns is checked for its types alone, and then runs as machine code: like a
+    /// routine in C, it is trusted to keep every access inside its buffer.
     pub fn pass(
         mut self,
         pass: impl Fn(&Stmt) -> tanjit_expr::Result<Stmt> + Send + Sync + 'static,

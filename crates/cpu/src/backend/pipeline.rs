@@ -1,7 +1,7 @@
 //! The order of the passes from a graph to machine code.
 
+use std::io;
 use std::sync::Arc;
-
 use std::time::Duration;
 
 use tanjit_codegen::Code;
@@ -129,7 +129,12 @@ impl Native {
             &passes::hoist,
         ];
         lowerings.into_iter().try_for_each(|pass| rewrite(&mut module, pass))?;
-        tanjit_codegen::compile(&module, self.isa).map_err(|cause| error!(Backend, "{cause}"))
+        tanjit_codegen::compile(&module, self.isa).map_err(|cause| match &cause {
+            tanjit_codegen::Error::Memory(why) if why.kind() == io::ErrorKind::OutOfMemory => {
+                error!(OutOfMemory, "{cause}")
+            }
+            _ => error!(Backend, "{cause}"),
+        })
     }
 }
 

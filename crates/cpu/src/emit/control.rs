@@ -6,7 +6,6 @@ use tanjit_expr::{Buffer, ForKind, PrimExpr, Result, Stmt, Var};
 use tanjit_math::{DType, Scalar};
 
 use super::Emitter;
-
 use crate::program::{ArrayCarry, Id, Loop, Switch, Trips};
 use crate::runtime;
 

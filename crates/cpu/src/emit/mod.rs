@@ -6,12 +6,16 @@
 mod arena;
 mod control;
 mod donation;
+mod edges;
+mod fold;
 mod free;
+mod lanes;
 mod memory;
 mod nest;
 mod parallel;
 mod pieces;
 mod regions;
+mod runs;
 mod scratch;
 
 use tanjit_expr::{Expr, Function, GlobalVar, Module, PrimExpr, Result, Stmt, Var, intrinsics};

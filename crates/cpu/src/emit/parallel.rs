@@ -9,9 +9,11 @@ use tanjit_expr::{Buffer, ForKind, Function, GlobalVar, PrimExpr, Result, Stmt, 
 use tanjit_math::DType;
 
 use super::arena::{ALIGNMENT, Extent};
+use super::fold::declare;
 use super::free::free_variables;
+use super::lanes::MOST_LANES;
 use super::memory::Home;
-use super::nest::{MOST_LANES, Position, whole};
+use super::nest::{Position, Stretch};
 use super::{Detail, Emitter};
 use crate::Optimization;
 use crate::program::{Role, StageKind, Step};
@@ -45,13 +47,13 @@ impl Emitter<'_> {
         code: &mut Vec<Stmt>,
     ) -> Result<()> {
         self.statistics.kernels += usize::from(!self.in_tile);
-
-        let extent: usize = scope.extents(nest).product();
+        let whole = Stretch::whole(scope, nest);
+        let extent = whole.most;
         let length = self.chunk_length(scope, nest, extent);
         let size = nest.members.iter().map(|member| scope.steps[*member].size()).sum();
         if length >= extent {
             self.size += size;
-            return self.nest(scope, nest, whole(scope, nest), &mut Position::default(), code);
+            return self.nest(scope, nest, whole, &mut Position::default(), code);
         }
         self.statistics.parallel_kernels += 1;
         self.symbols.audit.note(Optimization::Chunks);
@@ -62,10 +64,9 @@ impl Emitter<'_> {
             .collect();
 
         // The clamp changes nothing, but gives the passes the bounds of the loop.
-        let start = chunk.expr().min(chunks as i64 - 1).max(0) * length as i64;
-        let end = (&start + length as i64).min(extent as i64);
+        let part = whole.part(&chunk.expr().min(chunks as i64 - 1).max(0), length);
         let mut body = Vec::new();
-        self.nest(scope, nest, start..end, &mut Position::default(), &mut body)?;
+        self.nest(scope, nest, part, &mut Position::default(), &mut body)?;
         self.outline(&chunk, chunks, (Stmt::block(body), size), &mut extents, code);
         for partials in partials {
             code.push(self.combine(partials, chunks)?);
@@ -161,13 +162,8 @@ impl Emitter<'_> {
         };
         let combiner = self.memory.address(&**combiner, &[], &[])?;
         let (i, chunk) = (Var::new("i", DType::I64), Var::new("chunk", DType::I64));
-        let totals: Vec<_> =
-            buffers.iter().map(|buffer| Var::mutable("total", buffer.dtype())).collect();
-        let mut body: Vec<_> = totals
-            .iter()
-            .zip(&combiner.identity)
-            .map(|(total, identity)| Stmt::bind(total, identity))
-            .collect();
+        let mut body = Vec::new();
+        let totals = declare("total", &combiner.identity, &mut body);
         let values =
             buffers.iter().map(|buffer| buffer.load([&chunk * pitch as i64 + &i])).collect();
         body.push(Stmt::for_loop(

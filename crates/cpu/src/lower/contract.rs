@@ -7,13 +7,16 @@ use tanjit_expr::{BinaryKind, Combiner, Indices, PrimExpr, Var};
 use tanjit_math::{DType, Mode, Scalar};
 
 use self::tiles::Tiling;
+use super::element::SHORT;
 use super::{Builder, Tensor, ill_formed};
 use crate::Optimization;
 
 /// A product with fewer multiplications than this is a plain reduction, which fuses more freely.
 const TILED: usize = 1 << 10;
-/// So is one whose rows are shorter than this.
-const NARROWEST: usize = 6;
+/// So is one whose rows are shorter than this, which are unrolled.
+const NARROWEST: usize = SHORT + 1;
+/// A sum of this many terms repays writing its results one by one.
+const LONG_SUM: usize = 64;
 /// From this length on, folding the lanes of a row's sum costs little beside the sum.
 const SHORT_ROW: usize = 128;
 /// A matrix with more elements than this is not worth a second, transposed copy.
@@ -123,8 +126,7 @@ impl Builder {
         let Product { lhs, rhs, shape, sum, .. } = product;
         let count =
             |factor: &Factor<'_>, axes: &[usize]| factor.extents(axes).iter().product::<usize>();
-        let (m, n, terms) =
-            (count(lhs, &lhs.free), count(rhs, &rhs.free), count(lhs, lhs.contracted));
+        let (m, n, terms) = (count(lhs, &lhs.free), count(rhs, &rhs.free), product.terms());
         let extents = lhs.extents(lhs.contracted);
         let block = self.symbols.audit.scaled(BLOCK);
         let is_long = terms >= 8 * block && m * n <= (m + n) * block / 4;
@@ -223,7 +225,9 @@ impl Builder {
         let (free, shape) = (matrix.extents(&matrix.free), matrix.tensor.shape());
         let is_invariant =
             matrix.tensor.id().is_some_and(|id| self.symbols.values[id].depth < self.depth());
-        let has_short_rows = matches!(matrix.contracted, [axis] if axis + 1 == shape.len() && (5..SHORT_ROW).contains(&shape[*axis]));
+        let is_short =
+            |axis: usize| axis + 1 == shape.len() && (5..SHORT_ROW).contains(&shape[axis]);
+        let has_short_rows = matches!(matrix.contracted, [axis] if is_short(*axis));
         match free.last() {
             Some(&rows @ NARROWEST..)
                 if is_invariant
@@ -240,7 +244,10 @@ impl Builder {
 
 impl<'a> Product<'a> {
     fn new(lhs: Factor<'a>, rhs: Factor<'a>, mode: Mode) -> tanjit_expr::Result<Self> {
-        let (dtype, mode) = (lhs.tensor.dtype(), mode.union(Mode::CONTRACT));
+        let dtype = lhs.tensor.dtype();
+        // Each part of a complex term is two products, which may join the sum one by one.
+        let regrouping = if dtype.is_complex() { Mode::REASSOC } else { Mode::NONE };
+        let mode = mode | Mode::CONTRACT | regrouping;
         let (add, multiply) = match dtype {
             DType::Bool => (BinaryKind::Or, BinaryKind::And),
             _ => (BinaryKind::Add, BinaryKind::Mul),
@@ -259,11 +266,22 @@ impl<'a> Product<'a> {
         PrimExpr::binary(self.multiply, a, b, self.mode)
     }
 
+    fn terms(&self) -> usize {
+        self.lhs.extents(self.lhs.contracted).iter().product()
+    }
+
+    /// The free axis of `rhs` that the vectors of a tile run along: the last, unless that is short.
+    fn lane_axis(&self) -> Option<usize> {
+        let columns = self.rhs.extents(&self.rhs.free);
+        let is_wide = |axis: &usize| columns[*axis] >= NARROWEST;
+        let longest = (0..columns.len()).max_by_key(|axis| columns[*axis]);
+        let last = columns.len().checked_sub(1).filter(is_wide);
+        last.or(longest.filter(is_wide).filter(|_| self.terms() >= LONG_SUM))
+    }
+
     fn is_worth_tiling(&self) -> bool {
-        let Self { lhs, rhs, shape, .. } = self;
-        let count = |extents: &[usize]| extents.iter().product::<usize>();
-        let (rows, terms) = (count(&lhs.extents(&lhs.free)), count(&lhs.extents(lhs.contracted)));
-        let is_wide = rhs.extents(&rhs.free).last().is_some_and(|columns| *columns >= NARROWEST);
-        rows > 1 && terms > 4 && is_wide && count(shape).saturating_mul(terms) >= TILED
+        let rows: usize = self.lhs.extents(&self.lhs.free).iter().product();
+        let products = self.shape.iter().product::<usize>().saturating_mul(self.terms());
+        rows > 1 && self.terms() > SHORT && products >= TILED && self.lane_axis().is_some()
     }
 }

@@ -58,7 +58,6 @@ pub struct Builder {
     forms: Forms,
     /// The open blocks, outermost first.
     frames: Vec<Frame>,
-
     mode: Mode,
     isa: Isa,
     /// Whether a combiner is being built, whose scalars must stay expressions.
@@ -84,7 +83,6 @@ pub(crate) fn lower(graph: &Graph, isa: Isa, audit: Audit, keeps_origins: bool) 
         symbols: Symbols::default(),
         forms: Forms::default(),
         frames: vec![Frame::default()],
-
         mode: Mode::NONE,
         isa,
         in_combiner: false,

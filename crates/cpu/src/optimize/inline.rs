@@ -12,6 +12,8 @@ use crate::uses::Uses;
 const CHEAP: usize = 5;
 /// The same for one that reads only small arrays, if storing it would take a pass of its own.
 const CHEAPER_THAN_MEMORY: usize = 16;
+/// An element that costs more than this is not computed by a reader that has no lanes.
+const WORTH_LANES: usize = 12;
 /// The most code, in additions, that inlining one array may put into its readers. This bound keeps
 /// the pass linear; what stays apart here can still share a loop.
 const LARGEST: usize = 200;
@@ -25,6 +27,8 @@ struct Reads {
     needs_memory: bool,
     /// Whether some reader takes it in another order, and so cannot share its loops.
     is_rearranged: bool,
+    /// Whether some reader runs in order, one element at a time.
+    is_serial: bool,
 }
 
 pub(crate) fn inline(program: &mut Program) -> Result<()> {
@@ -38,6 +42,7 @@ fn inline_block(block: &mut Block, reads: &mut Table<Reads>, symbols: &Symbols) 
         for load in &step.uses.loads {
             let reads = &mut reads[load.array];
             reads.places += 1;
+            reads.is_serial |= step.stage().is_some_and(Stage::is_serial);
             reads.elements =
                 reads.elements.saturating_add(step.stage().map_or(1, Stage::iterations));
             // A reshape is free on memory, but would leave divisions in the element's own loads.
@@ -108,7 +113,9 @@ fn as_inlined(step: &Step, reads: &Table<Reads>, symbols: &Symbols) -> Option<Fo
     };
     let pays = reads.elements <= about_once
         || (uses.cost <= affordable && reads.elements / reads.places <= about_once);
+    let loses_lanes = reads.is_serial && uses.cost > symbols.audit.scaled(WORTH_LANES);
     let may_move = !uses.loads.iter().any(|load| symbols.must_precede_update(array, load.array));
-    (pays && may_move && !reads.needs_memory && reads.places * uses.cost <= LARGEST)
+    let is_small = reads.places * uses.cost <= LARGEST;
+    (pays && may_move && is_small && !reads.needs_memory && !loses_lanes)
         .then(|| Form::Inlined { index: index.clone(), body: body.clone() })
 }

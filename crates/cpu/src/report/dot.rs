@@ -51,11 +51,11 @@ impl Drawing<'_> {
             let (node, primitive) = (self.number(), equation.primitive());
             let (name, types) = (primitive.name(), types(equation.outputs()).join(", "));
             let label = quoted(&format!("{name}\n{types}\n{}", equation.source()));
-            let regions = self.report.places[&Origin::of(equation)].iter();
+            let regions = &self.report.places[&Origin::of(equation)];
             let is_kernel =
                 |k: &&usize| matches!(self.report.regions[**k].kind, RegionKind::Kernel { .. });
-            let text = match regions.rev().find(is_kernel).filter(|_| primitive.graphs().is_empty())
-            {
+            let region = regions.iter().rfind(is_kernel).or(regions.last());
+            let text = match region.filter(|_| primitive.graphs().is_empty()) {
                 Some(region) => boxes.entry(*region).or_default(),
                 None => &mut self.text,
             };

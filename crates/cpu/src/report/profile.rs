@@ -16,7 +16,8 @@ const NEGLIGIBLE: f64 = 0.002;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Profile {
-    /// The mean time of a call, less that of reading the clock. What the entries leave of it went into making the call.
+    /// The mean time of a call, less that of reading the clock. What the entries leave of it
+    /// went into making the call.
     pub time: Duration,
     /// The parts that ran, slowest first.
     pub entries: Vec<ProfileEntry>,

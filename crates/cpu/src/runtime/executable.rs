@@ -3,7 +3,6 @@
 use std::cell::Cell;
 
 use smallvec::{SmallVec, smallvec};
-
 use tanjit_core::{
     Buffer, Closure, Error, Executable, Graph, Input, Output, Result, Type, Value, Values, ensure,
     error,

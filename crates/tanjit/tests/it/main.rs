@@ -20,6 +20,7 @@ mod new_primitive;
 mod npy;
 mod passes;
 mod reports;
+mod sums;
 mod support;
 mod vmap;
 mod xla;

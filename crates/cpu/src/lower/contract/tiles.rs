@@ -60,7 +60,7 @@ impl Builder {
         let Product { lhs, rhs, shape, sum, .. } = product;
         let dtype = lhs.tensor.dtype();
         let (rows, mut columns) = self.tilings(product);
-        let terms: usize = rhs.extents(rhs.contracted).iter().product();
+        let terms = product.terms();
         let row_bytes = columns.length * dtype.size();
         let count: usize = columns.grid.iter().product();
         let fitting = self.symbols.audit.scaled(RESIDENT) / terms.saturating_mul(row_bytes);
@@ -111,18 +111,19 @@ impl Builder {
     }
 
     /// The largest tile that leaves registers for one row of the panel and one element of `lhs`.
-    fn tilings(&self, Product { lhs, rhs, .. }: &Product<'_>) -> (Tiling, Tiling) {
+    fn tilings(&self, product: &Product<'_>) -> (Tiling, Tiling) {
+        let Product { lhs, rhs, .. } = product;
         let (dtype, registers) = (lhs.tensor.dtype(), self.isa.vector_registers());
         let lanes = self.isa.vector_bytes() / dtype.real().size().max(4);
         let (parts, across) = if dtype.is_complex() { (2, 1) } else { (1, registers / 8) };
         let (rows, columns) = (lhs.extents(&lhs.free), rhs.extents(&rhs.free));
 
-        let last = columns.len() - 1;
-        let vectors = evenly(columns[last].div_ceil(lanes), across);
+        let wide = product.lane_axis().expect("the product is worth tiling");
+        let vectors = evenly(columns[wide].div_ceil(lanes), across);
         let room = (registers / parts - vectors - parts) / vectors;
         let longest = (0..rows.len()).max_by_key(|axis| rows[*axis]).expect("lhs has rows");
-        let height = evenly(rows[longest], room.min(8) / parts);
-        (Tiling::new(rows, longest, height), Tiling::new(columns, last, vectors * lanes))
+        let height = evenly(rows[longest], room.min(8));
+        (Tiling::new(rows, longest, height), Tiling::new(columns, wide, vectors * lanes))
     }
 
     /// `rhs` in the order that the tiles read it, whatever its strides were.

@@ -5,7 +5,6 @@
 //! soon as its own flags are clear.
 
 use rustc_hash::FxHashMap;
-
 use tanjit_expr::{BinaryKind, Expr, Indices, Kind, PrimExpr, Var};
 use tanjit_math::DType;
 

@@ -126,7 +126,6 @@ impl Lanes {
             axis.is_some_and(|axis| axis.extent == self.count && axis.role == Role::Independent)
         };
         let index = &stage.points[0].index;
-
         let is_scatter = matches!(stage.kind, StageKind::Scatter);
         // What reads no lanes yet may still be meant for them. A wrong guess fails further on.
         let guessed = index.iter().find(is_free).filter(|_| !is_scatter);

@@ -58,7 +58,8 @@ fn plan(fillers: &[&Step], looped: &Loop, symbols: &Symbols) -> Option<Lanes> {
     let leading = |step: &&Step| symbols.buffer(step.defines[0]).shape()[0];
     let count = fillers.iter().map(leading).max()?;
     let (most, grain) = (symbols.audit.scaled(TILE).max(2), symbols.audit.scaled(GRAIN));
-    let is_short = matches!(looped.trips, Trips::Count(_, trips) if trips < symbols.audit.scaled(FEWEST_TRIPS));
+    let fewest = symbols.audit.scaled(FEWEST_TRIPS);
+    let is_short = matches!(looped.trips, Trips::Count(_, trips) if trips < fewest);
     if count <= most || is_short {
         return None;
     }

@@ -69,7 +69,6 @@ fn hand_out(
         if looped.test.is_empty() && write_directly(&mut looped.body, &carry, symbols) {
             step.uses.whole.retain(|id| *id != carry.first);
             step.defines.push(result);
-
             continue;
         }
         let buffer = symbols.buffer(result).clone();

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tanjit::Stage;
 use tanjit::backend::{Backend, Interpreter, with_backend};
 use tanjit::prelude::*;
 use tanjit_cpu::Statistics;
@@ -72,6 +73,16 @@ fn a_product_takes_in_a_transpose_and_a_cheap_reader() {
 }
 
 #[test]
+fn a_product_s_reader_may_repeat_an_operand_along_any_axis() {
+    for columns in [6, 8, 16, 32] {
+        for bias in [&[columns][..], &[6, 1], &[6, 1, 1], &[6, 1, columns]] {
+            let layer = |x: &[Array]| vec![einsum("ik,kjl->ijl", &x[..2]) + &x[2]];
+            compiled(layer, samples(&[&[6, 7], &[7, 6, columns], bias]));
+        }
+    }
+}
+
+#[test]
 fn a_banded_hessian_is_filled_and_then_corrected() {
     let loss = |x: &Array| (x.at(1..) - x.at(..-1).square()).square().sum();
     compiled(|x| vec![hessian(loss)(&x[0])], samples(&[&[131]]));
@@ -101,7 +112,9 @@ fn a_long_program_is_cut_into_functions() {
 #[test]
 fn tiled_products_match_the_interpreter_at_every_edge() {
     let reference: Arc<dyn Backend> = Arc::new(Interpreter);
-    for (m, k, n) in [(2, 70, 9), (7, 5, 33), (13, 17, 6), (25, 9, 70), (5, 11, 19), (2, 2100, 6)] {
+    for (m, k, n) in
+        [(2, 70, 9), (7, 5, 33), (13, 17, 6), (31, 9, 5), (25, 9, 70), (5, 11, 19), (2, 2100, 6)]
+    {
         for dtype in
             [DType::I32, DType::I64, DType::F32, DType::F64, DType::C64, DType::C128, DType::BF16]
         {
@@ -119,6 +132,42 @@ fn tiled_products_match_the_interpreter_at_every_edge() {
             }
         }
     }
+}
+
+#[test]
+fn a_product_whose_last_axis_is_short_runs_in_tiles_along_another() {
+    let inputs = samples(&[&[20, 70], &[70, 33, 3]]);
+    let product = |x: &[Array]| vec![einsum("ik,kjl->ijl", x)];
+    let by_sums = (inputs[0].reshape(&[20, 70, 1, 1]) * &inputs[1]).sum_over(1);
+    assert_within(&product(&inputs)[0], by_sums, 1e-12);
+    let found = compiled(product, inputs);
+    assert!(found.workspace_bytes + found.scratch_bytes > 0, "nothing is packed: {found}");
+}
+
+#[test]
+fn a_long_row_is_cut_at_its_edges_and_needs_no_masks() {
+    let neighbours =
+        jit(|x: Array| x.roll(1, 1) + x.roll(-2, 1) * x.pad(&[(0, 0), (7, 0)], 3).at((.., ..301)));
+    let reference: Arc<dyn Backend> = Arc::new(Interpreter);
+    for dtype in [DType::U8, DType::F16, DType::F64] {
+        let x = (sample(&[5, 301]) * 9.0).astype(dtype);
+        let expected = with_backend(&reference, || neighbours.call(&x));
+        for [native, ..] in &*NATIVES {
+            with_backend(native, || {
+                assert_eq!(neighbours.call(&x), expected);
+                let kernels = neighbours.lower(&x).unwrap().explain(Stage::Kernels).unwrap();
+                assert!(!kernels.contains("if_then_else"), "{kernels}");
+            });
+        }
+    }
+}
+
+#[test]
+fn costly_elements_are_computed_in_lanes_before_a_serial_loop_takes_them() {
+    let kernels = |f: fn(&Array) -> Array| {
+        compiled(|x| vec![f(&x[0]).cumsum(0)], samples(&[&[1000]])).kernels
+    };
+    assert_eq!((kernels(|x| x * 2.0), kernels(Array::exp)), (1, 2));
 }
 
 #[test]
