@@ -94,6 +94,7 @@ pub fn save(path: impl AsRef<Path>, array: &Array) -> Result<()> {
 }
 
 /// Writes several files. None is replaced until all have been written in full beside their places.
+#[doc(hidden)]
 pub fn save_all<'a>(files: impl IntoIterator<Item = (impl AsRef<Path>, &'a Array)>) -> Result<()> {
     let staged = files.into_iter().map(|(path, x)| Staged::write(path.as_ref(), |to| write(to, x)));
     staged.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(Staged::commit)

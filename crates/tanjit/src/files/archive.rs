@@ -160,6 +160,7 @@ impl Archive {
     }
 
     /// Checks that the file has an array for each of `names`, and no other.
+    #[doc(hidden)]
     pub fn check_names(&self, names: &[impl AsRef<str>]) -> Result<()> {
         let entries = names.iter().map(|name| Ok(&*self.entry(name.as_ref())?.name));
         let used: HashSet<&str> = entries.collect::<Result<_>>()?;

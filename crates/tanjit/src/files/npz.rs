@@ -39,10 +39,12 @@ pub(super) fn index(bytes: &Bytes, length: u64) -> Result<Index> {
     let archive = ZipLocator::new().locate_in_reader(bytes, &mut buffer, length);
     let archive = archive.map_err(|_| error!(Io, "the file is truncated: it has no directory"))?;
     let (mut records, mut entries) = (archive.entries(&mut buffer), Vec::new());
-    let (mut count, mut total, mut is_checkpoint) = (0, 0u64, false);
+    let (mut count, mut total, mut is_checkpoint) = (0usize, 0u64, false);
     while let Some(record) = records.next_entry().map_err(damaged)? {
         count += 1;
-        check_memory(ENTRY_BYTES + 4 * record.file_path().len())?;
+        // The tables of the index double as they grow.
+        let growth = if count.is_power_of_two() { count * ENTRY_BYTES } else { 0 };
+        check_memory(growth + 4 * record.file_path().len())?;
         let path = String::from_utf8_lossy(record.file_path().as_bytes());
         is_checkpoint |= path.ends_with(".pkl");
         // The Finder adds a folder of its own to what it compresses.
@@ -72,7 +74,10 @@ pub(super) fn index(bytes: &Bytes, length: u64) -> Result<Index> {
     let is_whole = count as u16 == archive.entries_hint() as u16;
     ensure!(is_whole, Io, "the file is damaged: its directory is incomplete");
     if entries.is_empty() && count > 0 {
-        let found = if is_checkpoint { "a pickled PyTorch checkpoint" } else { "no .npy files" };
+        let found = match is_checkpoint {
+            true => "a pickled PyTorch checkpoint; save it with `safetensors.torch.save_file`",
+            false => "no .npy files",
+        };
         return Err(error!(Io, "expected an .npz file, found a zip archive with {found}"));
     }
     let mut comment = Vec::new();

@@ -14,6 +14,7 @@ use super::io_error;
 /// The new file is written beside the old one, flushed to the disk and renamed over it. It keeps
 /// the old one's permissions, and a symbolic link is followed. A device or a pipe is written to as
 /// it is.
+#[doc(hidden)]
 pub fn replace(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
     let write = |file: &mut dyn Write| file.write_all(contents.as_ref()).map_err(io_error);
     Staged::write(path.as_ref(), write)?.commit()
@@ -39,6 +40,10 @@ impl Staged {
             if old.as_ref().is_some_and(|old| !old.is_file()) {
                 buffered(&File::create(path).map_err(io_error)?)?;
                 return Ok(Self { path: path.into(), temporary: None });
+            }
+            if old.is_some() {
+                // A rename would also replace a file that is protected from writing.
+                File::options().write(true).open(path).map_err(io_error)?;
             }
             let path = resolve(path).map_err(io_error)?;
             // `File::create_new` gives the permissions of an ordinary file; `tempfile`'s are private.

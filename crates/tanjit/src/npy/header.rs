@@ -66,7 +66,7 @@ impl Header {
         let mut length = [0; 4];
         exactly(&mut length[..width])?;
         let length = u32::from_le_bytes(length) as usize;
-        ensure!(length <= MAX_LENGTH, Io, "expected a short header, found one of {length} bytes");
+        ensure!(length <= MAX_LENGTH, Io, "the header is over the limit of {MAX_LENGTH} bytes");
         let mut text = vec![0; length];
         exactly(&mut text)?;
         Ok((Self::parse(&String::from_utf8_lossy(&text), raw)?, start.len() + width + length))
@@ -127,12 +127,11 @@ impl Header {
         let text =
             format!("{{'descr': '{order}{code}', 'fortran_order': False, 'shape': ({shape}), }}");
 
-        let (version, width) = if text.len() < 65_000 { (1, 2) } else { (2, 4) };
-        let prefix = MAGIC.len() + 2 + width;
-        // The elements start at a multiple of 64 bytes.
+        // Version 1 holds the header of any rank. The elements start at a multiple of 64 bytes.
+        let prefix = MAGIC.len() + 4;
         let total = (prefix + text.len() + 1).next_multiple_of(64);
-        let length = ((total - prefix) as u32).to_le_bytes();
-        let mut bytes = [MAGIC, &[version, 0], &length[..width], text.as_bytes()].concat();
+        let length = ((total - prefix) as u16).to_le_bytes();
+        let mut bytes = [MAGIC, &[1, 0], &length, text.as_bytes()].concat();
         bytes.resize(total - 1, b' ');
         bytes.push(b'\n');
         bytes

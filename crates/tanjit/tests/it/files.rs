@@ -216,4 +216,9 @@ fn a_file_is_replaced_whole_or_not_at_all() {
     save.call(Array::from([4.0]));
     assert_eq!(files::load(&file, Array::from([0.0])).unwrap(), Array::from([2.0]));
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+
+    // Only the superuser may write to a protected file.
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o400)).unwrap();
+    let may_write = fs::File::options().write(true).open(&file).is_ok();
+    assert_eq!(files::save(&file, Array::from([5.0])).is_ok(), may_write);
 }

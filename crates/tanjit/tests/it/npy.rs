@@ -64,7 +64,7 @@ fn versions_byte_orders_and_axis_orders_give_the_same_array() {
 
 #[test]
 fn what_is_not_an_array_of_numbers_is_named() {
-    let with = |descr, shape| file(1, &header(descr, "False", shape), &[0; 8]);
+    let with = |descr, shape: &str| file(1, &header(descr, "False", shape), &[0; 8]);
     let cases = [
         (with("'|O'", "(1,)"), "pickled objects"),
         (with("[('a', '<f4')]", "(1,)"), "structured array"),
@@ -72,6 +72,7 @@ fn what_is_not_an_array_of_numbers_is_named() {
         (with("'<f4'", "(-1,)"), "no valid `shape`"),
         (with("'<f4'", "(3,)"), "expected 12 bytes of f32[3], found 8"),
         (with("'<f4'", "(99999999999, 99999999999)"), "too large"),
+        (with("'<f4'", &format!("({})", "1,".repeat(65))), "at most 64 axes"),
         (file(9, "", &[]), "found 9.0"),
         (b"PK\x03\x04".into(), "zip archive"),
         (Vec::new(), "empty file"),
@@ -87,4 +88,14 @@ fn what_is_not_an_array_of_numbers_is_named() {
             "{length}"
         );
     }
+}
+
+#[test]
+fn a_header_has_at_most_a_mebibyte() {
+    let read = |length: usize| {
+        let header = header("'|u1'", "False", "()");
+        npy::read(&file(2, &(" ".repeat(length - header.len()) + &header), &[7])[..])
+    };
+    assert_eq!(read(1 << 20).unwrap(), Array::scalar(7u8));
+    assert!(read((1 << 20) + 1).unwrap_err().message().contains("limit of 1048576 bytes"));
 }
