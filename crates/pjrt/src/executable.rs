@@ -57,7 +57,7 @@ fn compile_options(client: &Client, devices: &[usize]) -> Message {
 impl Executable {
     /// Compiles StableHLO `text` for the client's `devices`, which must differ. If there are
     /// several, the compiler divides the work, and chooses how each result lies on them that has no
-    /// [`Sharding::attribute`].
+    /// `sdy.sharding` attribute.
     pub fn compile(client: &'static Client, text: &str, devices: &[usize]) -> Result<Self> {
         let options = compile_options(client, devices);
         let (code, format) = (Slice::of(text.as_bytes()), Slice::of(b"mlir"));

@@ -1,4 +1,4 @@
-//! How an array lies on a row of devices, and XLA's two notations for that.
+//! How an array lies on a row of devices, and how XLA says that of a result.
 
 use crate::proto::{integers, occurrences};
 
@@ -25,12 +25,6 @@ const TUPLE: u64 = 2;
 const TILED: u64 = 3;
 
 impl Sharding {
-    /// The value of the attribute `sdy.sharding`, for an array of `rank` axes on `count` devices.
-    pub fn attribute(self, rank: usize, count: usize) -> String {
-        let axes = (0..rank).map(|axis| if self == Self::Split(axis) { "{\"row\"}" } else { "{}" });
-        format!("#sdy.sharding<mesh<[\"row\"={count}]>, [{}]>", Vec::from_iter(axes).join(", "))
-    }
-
     /// The arrays that an `xla.OpSharding` describes, with `None` for one that lies otherwise.
     pub(crate) fn decode(message: &[u8], count: usize) -> Vec<Option<Self>> {
         match integers(message, KIND)[..] {

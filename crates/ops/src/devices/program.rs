@@ -108,7 +108,7 @@ impl Program {
         let spell = |ty, sharding: Option<Sharding>| {
             sharding
                 .filter(|_| count > 1)
-                .map(|sharding| sharding.attribute(array(ty).rank(), count))
+                .map(|sharding| spelling(sharding, array(ty).rank(), count))
         };
         let inputs = self.graph.input_types().zip(parameters);
         let inputs = Vec::from_iter(inputs.map(|(ty, p)| spell(ty, Some(p.sharding))));
@@ -152,6 +152,13 @@ impl Program {
             pinned.iter_mut().zip(results).for_each(|(pinned, result)| *pinned |= result.is_none());
         }
     }
+}
+
+/// The value of the attribute `sdy.sharding`, for an array of `rank` axes on `count` devices.
+fn spelling(sharding: Sharding, rank: usize, count: usize) -> String {
+    let axis = |axis| if sharding == Sharding::Split(axis) { "{\"row\"}" } else { "{}" };
+    let axes = Vec::from_iter((0..rank).map(axis)).join(", ");
+    format!("#sdy.sharding<mesh<[\"row\"={count}]>, [{axes}]>")
 }
 
 fn sharded(spelling: &Option<String>) -> Attributes<'_> {
