@@ -75,9 +75,12 @@ fn counters(body: &Closure, init: &[Value]) -> Vec<Option<Affine>> {
     carried.iter().zip(body.graph.outputs()).zip(init).map(counter).collect()
 }
 
-/// How often the body runs, if the condition compares a counter with a literal.
+/// How often the body runs, if all that the condition does is compare a counter with a literal.
 pub(super) fn trip_count(condition: &Closure, body: &Closure, init: &[Value]) -> Option<usize> {
     let graph = &condition.graph;
+    if graph.has_effect() {
+        return None;
+    }
     let [result] = graph.outputs() else { return None };
     let test = definitions(graph)[result.var()?.index()]?;
     let (predicate, var, bound) =
