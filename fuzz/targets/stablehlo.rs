@@ -2,18 +2,16 @@
 #![no_main]
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
-use tanjit::stablehlo;
+use tanjit::stablehlo::{Module, describe};
 
 fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);
-    for part in stablehlo::parse_parts(&text) {
+    for part in Module::parse_parts(&text) {
         match part {
-            Err(fault) => drop(fault.render("input", &text)),
+            Err(error) => drop(describe(&error, "input", &text)),
             Ok(module) => {
                 drop(module.to_string());
-                for function in &module.functions {
-                    drop(stablehlo::import_function(&module, &function.name));
-                }
+                module.function_names().for_each(|name| drop(module.import(name)));
             }
         }
     }

@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::convert::Infallible;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -15,8 +16,9 @@ pub struct Arguments {
     pub command: Command,
 
     /// What runs the program: native, interpreter, pjrt:cpu, pjrt:cuda or pjrt:PATH
-    #[arg(long, global = true, default_value = "native")]
-    pub backend: String,
+    /// [default: TANJIT_BACKEND, or native]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub backend: Option<String>,
 
     /// How many threads the native backend uses [default: TANJIT_THREADS, or all cores]
     #[arg(long, global = true, value_name = "N")]
@@ -72,7 +74,7 @@ pub enum Command {
         /// The test file, or - for standard input
         file: PathBuf,
         /// Run this function of each part, instead of main or all that take no arguments
-        #[arg(long, value_name = "NAME")]
+        #[arg(long, value_name = "NAME", value_parser = function_name)]
         entry: Option<String>,
     },
     /// Print the StableHLO of a scalar function's value and gradients
@@ -95,7 +97,7 @@ pub struct Program {
     /// The StableHLO text, or - for standard input
     pub file: PathBuf,
     /// The function to use
-    #[arg(long, value_name = "NAME", default_value = "main")]
+    #[arg(long, value_name = "NAME", default_value = "main", value_parser = function_name)]
     pub entry: String,
 }
 
@@ -119,8 +121,10 @@ pub struct Files {
 pub enum Order {
     /// As they were saved
     File,
-    /// Sorted by name, as JAX flattens a dictionary
+    /// Sorted by name with numbers by value (p.9, p.10), as JAX flattens lists
     Name,
+    /// Sorted by name as plain text (p.10, p.9), as JAX flattens a dictionary with such keys
+    Text,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -131,6 +135,10 @@ pub enum Stage {
     Kernels,
     /// The machine code
     Asm,
+}
+
+fn function_name(text: &str) -> Result<String, Infallible> {
+    Ok(text.trim_start_matches('@').into())
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -6,11 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tanjit::Compiled;
-use tanjit::backend::{Backend, Native, backend_named, with_backend};
+use tanjit::backend::{Backend, Native, backend_named, current_backend, with_backend};
 use tanjit::extend::{Value, Values};
 use tanjit::files::{Format, replace, save};
-use tanjit::{Array, debug_nans, npy, stablehlo, with_mode};
+use tanjit::stablehlo::{Module, export};
+use tanjit::{Array, Compiled, debug_nans, npy, with_mode};
 
 use crate::arguments::{Arguments, Command, Files, Program, Stage};
 use crate::source::Source;
@@ -20,17 +20,11 @@ use crate::{Failure, Result, devices, inputs, print};
 const CALLS: std::ops::Range<usize> = 5..10_000_000;
 
 pub fn run(arguments: &Arguments) -> Result {
-    let (backend, default_stage): (Arc<dyn Backend>, _) = match &*arguments.backend {
-        "native" => {
-            let native = Native::new()?;
-            let native = match arguments.threads {
-                Some(count) => native.threads(count.get())?,
-                None => native,
-            };
-            (Arc::new(native), Stage::Kernels)
-        }
-        name => (backend_named(name)?, Stage::Graph),
-    };
+    if let Command::Devices = arguments.command {
+        // The list is of most use where the default backend does not work.
+        return devices::list(arguments.backend.as_deref());
+    }
+    let backend = backend(arguments)?;
     let dispatch = || match &arguments.command {
         Command::Run { program, files } => {
             let call = Call::prepare(program, files, &backend)?;
@@ -41,7 +35,8 @@ pub fn run(arguments: &Arguments) -> Result {
             bench(&Call::prepare(program, files, &backend)?, files, *seconds, *json, profiler)
         }
         Command::Explain { program, stage, dot } => {
-            let stage = match stage.unwrap_or(default_stage) {
+            let default = if native(&backend).is_ok() { Stage::Kernels } else { Stage::Graph };
+            let stage = match stage.unwrap_or(default) {
                 _ if *dot => tanjit::Stage::Dot,
                 Stage::Graph => tanjit::Stage::Graph,
                 Stage::Kernels => tanjit::Stage::Kernels,
@@ -51,10 +46,18 @@ pub fn run(arguments: &Arguments) -> Result {
         }
         Command::Check { file, entry } => check(&Source::read(file)?, entry.as_deref()),
         Command::Grad { program, wrt, output } => grad(program, wrt, output.as_deref()),
-        Command::Devices => devices::list(&arguments.backend),
+        Command::Devices => unreachable!("it needs no backend"),
     };
     let dispatch = || if arguments.debug_nans { debug_nans(true, dispatch) } else { dispatch() };
     with_backend(&backend, || with_mode(arguments.math, dispatch))
+}
+
+fn backend(arguments: &Arguments) -> Result<Arc<dyn Backend>> {
+    let backend = arguments.backend.as_deref().map_or_else(current_backend, backend_named)?;
+    Ok(match arguments.threads {
+        Some(count) if native(&backend).is_ok() => Arc::new(Native::new()?.threads(count.get())?),
+        _ => backend,
+    })
 }
 
 /// A compiled program with its arguments.
@@ -142,7 +145,6 @@ fn bench(
 
 fn explain(program: &Program, stage: tanjit::Stage, backend: &Arc<dyn Backend>) -> Result {
     let source = Source::read(&program.file)?;
-
     let text = source.import(&program.entry)?.closure().explain(backend, stage);
     print(text.map_err(|error| source.blame(error))?)
 }
@@ -150,14 +152,13 @@ fn explain(program: &Program, stage: tanjit::Stage, backend: &Arc<dyn Backend>) 
 /// Every part is run, whatever happens in the others.
 fn check(source: &Source, entry: Option<&str>) -> Result {
     let (mut functions, mut checks, mut failures, mut errors) = (0, 0, Vec::new(), Vec::new());
-    for part in stablehlo::parse_parts(&source.text) {
-        match part.map(|module| stablehlo::check(&module, entry)) {
-            Err(fault) => errors.push(source.render(&fault)),
-            Ok(Err(error)) => errors.push(source.describe(&error)),
-            Ok(Ok(report)) => {
+    for part in Module::parse_parts(&source.text) {
+        match part.and_then(|module| module.check(entry)) {
+            Err(error) => errors.push(source.describe(&error)),
+            Ok(report) => {
                 functions += report.functions;
                 checks += report.checks;
-                failures.extend(report.failures.iter().map(|failure| source.render(failure)));
+                failures.extend(report.failures.iter().map(|failure| source.describe(failure)));
             }
         }
     }
@@ -182,7 +183,7 @@ fn check(source: &Source, entry: Option<&str>) -> Result {
 fn grad(program: &Program, wrt: &[usize], output: Option<&Path>) -> Result {
     let source = Source::read(&program.file)?;
     let gradient = source.import(&program.entry)?.value_and_grad(wrt);
-    let text = gradient.and_then(|function| stablehlo::export(function.closure()));
+    let text = gradient.and_then(|function| export(function.closure()));
     let text = text.map_err(|error| source.blame(error))?;
     match output {
         Some(path) => Ok(replace(path, &text)?),

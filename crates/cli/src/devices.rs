@@ -5,9 +5,9 @@ use tanjit::backend::{Devices, installed_plugins};
 use crate::{Result, print};
 
 /// Lists the plugin that `backend` names, or else the host's backends and all installed plugins.
-pub fn list(backend: &str) -> Result {
-    if let Some(plugin) = backend.strip_prefix("pjrt:") {
-        print(format_args!("{backend}\n"))?;
+pub fn list(backend: Option<&str>) -> Result {
+    if let Some(plugin) = backend.and_then(|name| name.strip_prefix("pjrt:")) {
+        print(format_args!("pjrt:{plugin}\n"))?;
         return print_row(Devices::open(plugin)?);
     }
     print("native\ninterpreter\n")?;

@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use clap::ValueEnum;
+use tanjit::ErrorKind;
 use tanjit::extend::{ArrayType, Value};
-use tanjit::files::{Archive, Format};
+use tanjit::files::Archive;
 use tanjit::stablehlo::Function;
 
 use crate::arguments::{Files, Order};
@@ -70,42 +72,56 @@ impl Input {
         Ok(Self { path: path.into(), archive, names })
     }
 
-    /// Without an `order`, the one that fits the types is taken. If both do, it cannot be known.
+    /// Without an `order`, the one that fits the types is taken. If two do, it cannot be known.
     fn read(&self, types: &[&ArrayType], order: Option<Order>) -> Result<Vec<Value>, Misfit> {
-        let mut by_name = self.names.clone();
-        by_name.sort_by(|a, b| sort_key(a).cmp(sort_key(b)));
-        let read = |names: &[String]| {
-            let arrays = names.iter().zip(types).enumerate().map(|(index, (name, ty))| {
-                let array = self.archive.array_of_type(name, ty);
-                array.map(Value::from).map_err(|error| (index, error.message().to_owned()))
+        let mut tried: Vec<Vec<&str>> = Vec::new();
+        let (mut fit, mut misfit) = (None::<(usize, Vec<Value>)>, Misfit::default());
+        for order in order.as_ref().map_or(Order::value_variants(), std::slice::from_ref) {
+            let names = self.sorted(*order);
+            if tried.contains(&names) {
+                continue;
+            }
+            let arrays = names.iter().zip(types).enumerate().map(|(at, (name, ty))| {
+                self.archive.array_of_type(name, ty).map(Value::from).map_err(|error| (at, error))
             });
-            arrays.collect::<Result<Vec<_>, Misfit>>()
-        };
-        // The safetensors package sorts as it writes, so such a file has no order of its own.
-        let is_sorted = self.archive.format() == Format::Safetensors && self.names.is_sorted();
-        let differing = self.names.iter().zip(&by_name).position(|(a, b)| a != b);
-        match (order, differing.filter(|_| !is_sorted)) {
-            (Some(Order::File), _) => read(&self.names),
-            (Some(Order::Name), _) | (None, None) => read(&by_name),
-            (None, Some(at)) => match (read(&self.names), read(&by_name)) {
-                (Ok(_), Ok(_)) => Err((
-                    at,
-                    format!(
-                        "{}: it could be {:?}, in the order of the file, or {:?}, in the order of \
-                         the names; choose with `--input-order file` or `--input-order name`",
-                        self.path.display(),
-                        self.names[at],
-                        by_name[at]
-                    ),
-                )),
-                (Ok(values), _) | (_, Ok(values)) => Ok(values),
-                (Err(first), Err(second)) => Err(if second.0 > first.0 { second } else { first }),
-            },
+            match (arrays.collect::<Result<Vec<_>, _>>(), &fit) {
+                (Ok(_), Some((first, _))) => return Err(self.ambiguity(&tried[*first], &names)),
+                (Ok(values), None) => fit = Some((tried.len(), values)),
+                // That says nothing about the order.
+                (Err((at, error)), _) if error.kind() == ErrorKind::OutOfMemory => {
+                    return Err((at, error.message().into()));
+                }
+                // The order that gets furthest is most likely the one that was meant.
+                (Err((at, error)), _) if tried.is_empty() || at > misfit.0 => {
+                    misfit = (at, error.message().into());
+                }
+                (Err(_), _) => {}
+            }
+            tried.push(names);
         }
+        fit.map(|(_, values)| values).ok_or(misfit)
     }
-}
 
-/// Orders paths as JAX flattens dictionaries and lists: keys alphabetically, indices by value.
-fn sort_key(name: &str) -> impl Iterator<Item = Result<u64, &str>> {
-    name.split('.').map(|part| part.trim_start_matches("arr_").parse().map_err(|_| part))
+    fn sorted(&self, order: Order) -> Vec<&str> {
+        fn index(part: &str) -> Result<u64, &str> {
+            part.strip_prefix("arr_").unwrap_or(part).parse().map_err(|_| part)
+        }
+        let mut names = Vec::from_iter(self.names.iter().map(String::as_str));
+        match order {
+            Order::File => {}
+            Order::Name => {
+                names.sort_by(|a, b| a.split('.').map(index).cmp(b.split('.').map(index)))
+            }
+            // A name that is only a number is a place in a tuple, as `-o` and NumPy write those.
+            Order::Text => names.sort_by_key(|name| index(name)),
+        }
+        names
+    }
+
+    fn ambiguity(&self, one: &[&str], other: &[&str]) -> Misfit {
+        let at = one.iter().zip(other).take_while(|(a, b)| a == b).count();
+        let (path, one, other) = (self.path.display(), one[at], other[at]);
+        let way_out = "choose with `--input-order file`, `name` or `text`";
+        (at, format!("{path}: it could be {one:?} or {other:?}, as two orders fit; {way_out}"))
+    }
 }

@@ -42,7 +42,14 @@ fn print(text: impl std::fmt::Display) -> Result {
 
 /// Runs a command line, which starts with the program's name, and returns the exit status.
 pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
-    let arguments = Arguments::parse_from(command_line);
+    let arguments = match Arguments::try_parse_from(command_line) {
+        Ok(arguments) => arguments,
+        // This is also how `--help` and `--version` arrive.
+        Err(answer) => {
+            let _ = answer.print();
+            return answer.exit_code() as u8;
+        }
+    };
     let outcome = std::panic::catch_unwind(|| commands::run(&arguments))
         .unwrap_or_else(|_| Err(Failure::Error("this is a fault in tanjit itself".into())));
     let (status, message) = match outcome {

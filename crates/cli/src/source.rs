@@ -4,8 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use tanjit::extend::Source as Origin;
-use tanjit::stablehlo::{self, Diagnostic, Function, Position};
+use tanjit::stablehlo::{Function, Module, describe};
 
 use crate::{Failure, Result};
 
@@ -41,14 +40,8 @@ impl Source {
 
     /// Parses the text and imports the function `entry`.
     pub fn import(&self, entry: &str) -> Result<Function> {
-        let module =
-            stablehlo::parse(&self.text).map_err(|fault| Failure::Error(self.render(&fault)))?;
-        stablehlo::import_function(&module, entry.trim_start_matches('@'))
-            .map_err(|e| self.blame(e))
-    }
-
-    pub fn render(&self, diagnostic: &Diagnostic) -> String {
-        diagnostic.render(&self.name, &self.text)
+        let function = Module::parse(&self.text).and_then(|module| module.import(entry));
+        function.map_err(|error| self.blame(error))
     }
 
     pub fn blame(&self, error: tanjit::Error) -> Failure {
@@ -57,8 +50,7 @@ impl Source {
 
     /// An error of this program, at its line if it has one.
     pub fn describe(&self, error: &tanjit::Error) -> String {
-        let line = if let Some(Origin::Line(line)) = error.location() { line } else { 0 };
-        self.render(&Diagnostic::new(Position { line, column: 0 }, error.message()))
+        describe(error, &self.name, &self.text)
     }
 }
 

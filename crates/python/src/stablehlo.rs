@@ -2,9 +2,9 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
+use tanjit::Array;
 use tanjit::extend::Source;
-use tanjit::stablehlo::{Externals, Function, import_with};
-use tanjit::{Array, Error, ErrorKind};
+use tanjit::stablehlo::{Externals, Function, Module};
 
 use crate::convert::{Operand, PyArray, settled};
 use crate::debug::python_callback;
@@ -37,12 +37,7 @@ impl StableHloFunction {
         externals.constants = constants.into_iter().map(|constant| constant.0).collect();
         externals.callbacks = callbacks.into_iter().map(python_callback).collect();
         externals.sources = sources.map(|all| all.into_iter().map(|x| x.map(source)).collect());
-        // A text that does not parse is a bad argument here, and not a bad file.
-        let as_value = |error: Error| match error.kind() {
-            ErrorKind::Io => Error::new(ErrorKind::Value, error.to_string()),
-            _ => error,
-        };
-        guard_transform(py, || Ok(Self(import_with(text, &externals).map_err(as_value)?)))
+        guard_transform(py, || Ok(Self(Module::parse(text)?.import_with("main", &externals)?)))
     }
 
     #[pyo3(signature = (*arguments))]

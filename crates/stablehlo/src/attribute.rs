@@ -8,7 +8,7 @@ use tanjit_math::Scalar;
 
 use crate::{Dense, Dimensions, Type};
 
-/// A constant parameter of an operation.
+/// A constant parameter of an operation. Numbers, and slices of integers, convert into one.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Attribute<'a> {
@@ -20,7 +20,8 @@ pub enum Attribute<'a> {
     String(Cow<'a, str>),
     /// `@name`
     Symbol(Cow<'a, str>),
-    /// `array<i64: 1, 2>`
+    /// `array<i64: 1, 2>`, which is made from a slice.
+    #[doc(hidden)]
     Integers(SmallVec<[i64; 4]>),
     /// `array<i1: true, false>`
     Booleans(Vec<bool>),
@@ -45,6 +46,7 @@ pub enum Attribute<'a> {
         fields: Attributes<'a>,
     },
     /// `(tensor<f32>) -> tensor<i1>`: the parameters, then the results.
+    #[doc(hidden)]
     FunctionType(Vec<Type>, Vec<Type>),
     /// Any other attribute, as it was written: a type, a location, another dialect's own.
     Opaque(&'a str),
@@ -128,6 +130,7 @@ impl<'a> Attributes<'a> {
     }
 
     /// The attribute `name` as a `T`. It is an error if it is absent or of another kind.
+    #[doc(hidden)]
     pub fn get<'s, T: FromAttribute<'s>>(&'s self, name: &str) -> Result<T, AttributeError> {
         self.optional(name)?.ok_or_else(|| {
             AttributeError(format!("the attribute `{name}` ({}) is missing", T::EXPECTED))
@@ -135,6 +138,7 @@ impl<'a> Attributes<'a> {
     }
 
     /// The attribute `name` as a `T`, if it is present. It is an error if it is of another kind.
+    #[doc(hidden)]
     pub fn optional<'s, T: FromAttribute<'s>>(
         &'s self,
         name: &str,
@@ -159,7 +163,7 @@ impl fmt::Display for AttributeError {
 
 impl std::error::Error for AttributeError {}
 
-/// What [`Attributes::get`] can give.
+/// What `Attributes::get` can give.
 ///
 /// Lists are read from every spelling that StableHLO has had: `array<i64: 1, 2>`, `[1, 2]` and
 /// `dense<[1, 2]>`. A `&str` is a string, a symbol or the case of an enumeration.

@@ -11,15 +11,36 @@ pub struct Position {
     pub column: u32,
 }
 
+/// The class of a [`Diagnostic`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// The text says something wrong.
+    Content,
+    /// It nests too deeply.
+    Depth,
+    /// It needs more memory than there is.
+    Memory,
+}
+
 /// What is wrong with a program, and where.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Diagnostic(Box<(Position, String)>);
+pub struct Diagnostic(Box<(Position, String, Fault)>);
 
 impl Diagnostic {
     /// A diagnostic for the cause `message` at `position`.
     #[cold]
     pub fn new(position: Position, message: impl Into<String>) -> Self {
-        Self(Box::new((position, message.into())))
+        Self(Box::new((position, message.into(), Fault::Content)))
+    }
+
+    pub(crate) fn with_fault(mut self, fault: Fault) -> Self {
+        self.0.2 = fault;
+        self
+    }
+
+    /// The class of the fault.
+    pub fn fault(&self) -> Fault {
+        self.0.2
     }
 
     /// Where the fault is.

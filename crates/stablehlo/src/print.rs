@@ -111,9 +111,13 @@ impl Display for Dense {
                 if self.iter().len() > MAX_LISTED_ELEMENTS && self.ty.dtype.bits() >= 8 =>
             {
                 const DIGITS: &[u8; 16] = b"0123456789ABCDEF";
-                let digits = bytes.iter().flat_map(|&byte| [byte >> 4, byte & 15]);
-                let hex: String = digits.map(|digit| char::from(DIGITS[digit as usize])).collect();
-                write!(f, "\"0x{hex}\"")?;
+                f.write_str("\"0x")?;
+                for chunk in bytes.chunks(1 << 10) {
+                    let digits = chunk.iter().flat_map(|&byte| [byte >> 4, byte & 15]);
+                    let digits = digits.map(|digit| char::from(DIGITS[digit as usize]));
+                    f.write_str(&String::from_iter(digits))?;
+                }
+                f.write_char('"')?;
             }
             Elements::Bytes(_) => write_nested(f, &self.ty.shape, &mut self.iter())?,
         }

@@ -34,16 +34,16 @@ fn one_file_gives_several_arguments_and_takes_all_results() {
 }
 
 #[test]
-fn a_name_picks_a_subtree_whose_indices_count_by_value() {
+fn a_name_picks_a_subtree() {
     let folder = Folder::new();
-    let arrays = [("p.10", Y.into()), ("p.9", X.into()), ("pq", Array::from(1.0))];
+    let arrays = [("p.0", X.into()), ("p.1", Y.into()), ("pq", Array::from(1.0))];
     save(&folder, "a.safetensors", arrays);
     assert_eq!(folder.output("run f.mlir --input a.safetensors:p"), RESULTS);
     assert_refused(&folder, "run f.mlir --input a.safetensors", "`--input` gives 3");
     assert_refused(
         &folder,
         "run f.mlir --input x.npy --input a.safetensors:q",
-        r#"argument 1 of `@main`: a.safetensors: expected an array named "q", found "p.10", "#,
+        r#"argument 1 of `@main`: a.safetensors: expected an array named "q", found "p.0", "#,
     );
     assert_refused(
         &folder,
@@ -57,9 +57,20 @@ fn the_order_is_never_guessed() {
     let folder = Folder::new();
     save(&folder, "xw.npz", [("x", X.into()), ("w", Y.into())]);
     save(&folder, "yx.npz", [("y", Y.into()), ("x", X.into())]);
-    assert_refused(&folder, "run f.mlir --input xw.npz", r#"it could be "x", in the order of"#);
+    assert_refused(&folder, "run f.mlir --input xw.npz", r#"it could be "x" or "w","#);
     assert_eq!(folder.output("run f.mlir --input xw.npz --input-order file"), RESULTS);
     assert_eq!(folder.output("run f.mlir --input yx.npz --input-order name"), RESULTS);
+
+    // JAX flattens a list by index, and a dictionary with such keys as text.
+    save(&folder, "p.safetensors", [("p.10", Y.into()), ("p.9", X.into())]);
+    save(&folder, "p.npz", [("p.9", Y.into()), ("p.10", X.into())]);
+    for (file, order) in [("p.safetensors", "name"), ("p.npz", "text")] {
+        assert_refused(&folder, &format!("run f.mlir --input {file}"), "as two orders fit");
+        let chosen = format!("run f.mlir --input {file} --input-order {order}");
+        assert_eq!(folder.output(&chosen), RESULTS);
+    }
+    save(&folder, "tuple.npz", [("arr_9", X.into()), ("arr_10", Y.into())]);
+    assert_eq!(folder.output("run f.mlir --input tuple.npz"), RESULTS);
 
     let types = "(%a: tensor<3xf32>, %b: tensor<f64>) -> tensor<f64>";
     folder.write("g.mlir", format!("func.func @main{types} {{ return %b : tensor<f64> }}"));

@@ -79,6 +79,16 @@ fn explain_shows_each_stage() {
 }
 
 #[test]
+fn the_environment_names_the_default_backend() {
+    let folder = Folder::new();
+    let (kernels, graph) =
+        (folder.output("explain f.mlir"), folder.output("explain f.mlir --stage graph"));
+    assert_eq!(folder.tanjit_on("interpreter", "explain f.mlir --threads 2").stdout, graph);
+    assert_eq!(folder.tanjit_on("interpreter", "explain f.mlir --backend native").stdout, kernels);
+    assert!(folder.tanjit_on("none", "explain f.mlir").stderr.contains("TANJIT_BACKEND: expected"));
+}
+
+#[test]
 fn math_reaches_the_operations() {
     let folder = Folder::new();
     assert!(!folder.output("explain f.mlir --stage graph").contains("arcp"));

@@ -4,6 +4,8 @@ use std::fmt::Write;
 use std::fs::File;
 use std::process::{Command, Output};
 
+use tanjit::{Array, files};
+
 use crate::Folder;
 use crate::bad_input::assert_refused;
 
@@ -27,12 +29,24 @@ fn under_any_memory_limit_there_is_the_result_or_an_error() {
     let folder = Folder::new();
     let starts = |megabytes: &usize| run_within(&folder, *megabytes, "--version").status.success();
     let least = (8..1000).step_by(2).find(starts).unwrap();
-    // Large arrays with threads that may not start, a long compilation, and a long text.
+    let constant = format!(
+        "func.func @main(%x: tensor<250000xf64>) -> tensor<f64> {{
+           %0 = stablehlo.constant dense<\"0x{}00\"> : tensor<250000xf64>
+           %1 = stablehlo.dot %0, %x : (tensor<250000xf64>, tensor<250000xf64>) -> tensor<f64>
+           return %1 : tensor<f64> }}",
+        "11".repeat(1_999_999)
+    );
+    files::save(folder.path("many.npz"), vec![Array::scalar(1.0f32); 20_000]).unwrap();
+    let one = "func.func @main(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> }";
+    // Large arrays with threads that may not start, a long compilation, a long text, a long
+    // constant to print, and a long index.
     let cases = [
         (program("abs", 1, 3 << 20), "run f.mlir --threads 8"),
         (program("abs", 1, 1 << 17), "run f.mlir --backend interpreter"),
         (program("sine", 60, 4), "run f.mlir"),
         (program("abs", 5000, 4), "explain f.mlir --stage graph"),
+        (constant, "grad f.mlir"),
+        (one.into(), "run f.mlir --input many.npz:7"),
     ];
     for (text, arguments) in cases {
         folder.write("f.mlir", text);

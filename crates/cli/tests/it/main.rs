@@ -69,7 +69,13 @@ impl Folder {
 
     /// Runs the command with `f.mlir` as its standard input.
     fn tanjit(&self, arguments: &str) -> Outcome {
+        self.tanjit_on("", arguments)
+    }
+
+    /// The same, with `backend` as the default of the environment.
+    fn tanjit_on(&self, backend: &str, arguments: &str) -> Outcome {
         let output = Command::new(env!("CARGO_BIN_EXE_tanjit"))
+            .env("TANJIT_BACKEND", backend)
             .args(arguments.split_whitespace())
             .current_dir(self.0.path())
             .stdin(Stdio::from(fs::File::open(self.path("f.mlir")).unwrap()))

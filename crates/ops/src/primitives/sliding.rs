@@ -1,8 +1,6 @@
 //! How a window slides along an axis: what convolutions and window reductions share.
 
 use tanjit_core::{Result, Shape, ensure, error};
-use tanjit_math::{DType, Scalar};
-use tanjit_stablehlo::{Elements, TensorType};
 
 use super::unfold::Run;
 use crate::stablehlo::{Attributes, Dense};
@@ -112,14 +110,10 @@ pub(super) fn attributes(
     [base, window]: [&'static str; 2],
 ) -> Attributes<'static> {
     let each = |field: fn(&Slide) -> usize| Shape::from_iter(slides.iter().map(field));
-    let edges = slides.iter().flat_map(|slide| [slide.low, slide.high]);
-    let elements = match slides {
-        [] => Elements::Splat(Scalar::zero(DType::I64)),
-        _ => Elements::Bytes(edges.flat_map(|edge| (edge as i64).to_ne_bytes()).collect()),
-    };
+    let edges = Vec::from_iter(slides.iter().map(|slide| (slide.low as i64, slide.high as i64)));
     Attributes::default()
         .with("window_strides", &each(|slide| slide.stride)[..])
-        .with("padding", Dense { ty: TensorType::new(DType::I64, &[slides.len(), 2]), elements })
+        .with("padding", Dense::pairs(&edges))
         .with(base, &each(|slide| slide.base_dilation)[..])
         .with(window, &each(|slide| slide.window_dilation)[..])
 }

@@ -2,14 +2,15 @@
 
 use std::ops::RangeInclusive;
 
-use tanjit_core::{Result, Source, Value, current_backend, error};
+use tanjit_core::{Error, Result, Source, Value, current_backend, error};
 use tanjit_math::{DType, Scalar};
-use tanjit_stablehlo::{Diagnostic, Module, Position};
+use tanjit_stablehlo::{Diagnostic, Position};
 
 use super::import::Importer;
+use super::module::{Module, to_error};
 use crate::Array;
 
-/// The outcome of [`check`].
+/// The outcome of [`Module::check`].
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct CheckReport {
@@ -17,38 +18,41 @@ pub struct CheckReport {
     pub functions: usize,
     /// How many checks were evaluated.
     pub checks: usize,
-    /// One entry for each check that does not hold.
-    pub failures: Vec<Diagnostic>,
+    /// An error for each check that does not hold.
+    pub failures: Vec<Error>,
 }
 
-/// Runs a test on the current backend, and evaluates its checks on what that computed. Constants
-/// are passed at run time.
-///
-/// It runs the function `entry`, if the module has it. By default that is `@main`, or without one
-/// each function that takes no arguments.
-pub fn check(module: &Module<'_>, entry: Option<&str>) -> Result<CheckReport> {
-    let entries: Vec<_> = match module.function(entry.unwrap_or("main")) {
-        Some(function) => vec![function],
-        None if entry.is_some() => Vec::new(),
-        None => module.functions.iter().filter(|f| f.body.parameters.is_empty()).collect(),
-    };
-    let (importer, mut report) = (Importer::new(module, true), CheckReport::default());
-    for function in entries {
-        let at_function = Source::Line(function.position.line);
-        if !function.body.parameters.is_empty() {
-            let (name, way_out) = (&function.name, "give it inputs with `tanjit run`");
-            return Err(error!(Value, "`@{name}` takes arguments; {way_out}").at(at_function));
+impl Module<'_> {
+    /// Runs a test on the current backend, and evaluates its checks on what that computed.
+    /// Constants are passed at run time.
+    ///
+    /// It runs the function `entry`, if the module has it. By default that is `@main`, or without
+    /// one each function that takes no arguments.
+    pub fn check(&self, entry: Option<&str>) -> Result<CheckReport> {
+        let module = &self.0;
+        let entries: Vec<_> = match module.function(entry.unwrap_or("main")) {
+            Some(function) => vec![function],
+            None if entry.is_some() => Vec::new(),
+            None => module.functions.iter().filter(|f| f.body.parameters.is_empty()).collect(),
+        };
+        let (importer, mut report) = (Importer::for_test(module), CheckReport::default());
+        for function in entries {
+            let at_function = Source::Line(function.position.line);
+            if !function.body.parameters.is_empty() {
+                let (name, way_out) = (&function.name, "give it inputs with `tanjit run`");
+                return Err(error!(Value, "`@{name}` takes arguments; {way_out}").at(at_function));
+            }
+            let closure = importer.trace(function)?;
+            let checks = importer.take_checks();
+            let results = closure.compile(&current_backend()?)?.call([])?;
+            for (check, pair) in checks.iter().zip(results.chunks(2)) {
+                report.failures.extend(check.failure(&pair[0].to_host()?, &pair[1].to_host()?)?);
+            }
+            report.functions += 1;
+            report.checks += checks.len();
         }
-        let closure = importer.trace(function)?;
-        let checks = importer.take_checks();
-        let results = closure.compile(&current_backend()?)?.call([])?;
-        for (check, pair) in checks.iter().zip(results.chunks(2)) {
-            report.failures.extend(check.failure(&pair[0].to_host()?, &pair[1].to_host()?)?);
-        }
-        report.functions += 1;
-        report.checks += checks.len();
+        Ok(report)
     }
-    Ok(report)
 }
 
 /// How each element must relate to the expected one. NaN counts as equal to NaN.
@@ -76,7 +80,7 @@ impl Check {
         std::mem::take(&mut self.operands)
     }
 
-    fn failure(&self, found: &Value, expected: &Value) -> Result<Option<Diagnostic>> {
+    fn failure(&self, found: &Value, expected: &Value) -> Result<Option<Error>> {
         let ty = found.ty().array()?;
         let holds = |&i: &usize| self.expectation.holds(found.element(i), expected.element(i));
         let mut wrong = (0..ty.size()).filter(|i| !holds(i));
@@ -98,7 +102,7 @@ impl Check {
         let message = format!(
             "check failed for {count} of {size} elements: at {index:?} found {a}, expected {b}{bound}"
         );
-        Ok(Some(Diagnostic::new(self.position, message)))
+        Ok(Some(to_error(Diagnostic::new(self.position, message))))
     }
 }
 

@@ -18,13 +18,16 @@ mod check;
 mod export;
 mod function;
 mod import;
+mod module;
 
-pub use tanjit_stablehlo::{
-    Attribute, Attributes, Dense, Diagnostic, Module, Position, parse, parse_parts,
-};
+pub use tanjit_stablehlo::{Attribute, Attributes, Dense};
 
-pub use self::check::{CheckReport, check};
+pub use self::check::CheckReport;
 pub use self::export::{Emitter, Region, Ssa, StableHloRule, export};
 pub(crate) use self::export::{boundary_dtype, export_module, precision};
 pub use self::function::Function;
-pub use self::import::{Externals, decompose, import, import_function, import_with, operations};
+pub use self::import::Externals;
+pub(crate) use self::import::decompose;
+#[doc(hidden)]
+pub use self::import::operations;
+pub use self::module::{Module, describe, import};

@@ -14,7 +14,7 @@ mod types;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::module::TypeIndex;
-use crate::{Diagnostic, Function, Module, Position, Value};
+use crate::{Diagnostic, Fault, Function, Module, Position, Value};
 
 /// How deep regions, types and attributes may nest in one another.
 const MAX_NESTING: usize = 64;
@@ -109,9 +109,14 @@ impl<'a> Parser<'a> {
         /// About what is stored for each mention of a value, with its share of an operation.
         const VALUE: usize = 400;
         let length = self.text.len();
-        let fail = |message: String| Err(Diagnostic::new(Position::default(), message));
+        let fail = |fault, message: &str| {
+            Err(Diagnostic::new(Position::default(), message).with_fault(fault))
+        };
         if length > MAX_LENGTH {
-            return fail("the text is over 4 GiB; pass large constants as arguments".into());
+            return fail(
+                Fault::Content,
+                "the text is over 4 GiB; pass large constants as arguments",
+            );
         }
         // Counting is worth its time only if the worst would not fit.
         if can_allocate(length.saturating_mul(VALUE / 3)) {
@@ -119,16 +124,17 @@ impl<'a> Parser<'a> {
         }
         let count = |mark| self.text.bytes().filter(|&byte| byte == mark).count();
         let bytes = length + count(b'%') * VALUE + count(b',') * 16 + (1 << 20);
-        match can_allocate(bytes) {
-            true => Ok(()),
-            false => fail(format!("memory is short: cannot allocate {bytes} bytes for parsing")),
+        if can_allocate(bytes) {
+            return Ok(());
         }
+        fail(Fault::Memory, &format!("memory is short: cannot allocate {bytes} bytes for parsing"))
     }
 
     /// Runs `read` one level deeper. All recursion passes through here, which bounds the stack.
     fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth == MAX_NESTING {
-            return self.fail(format!("nesting is deeper than the limit of {MAX_NESTING} levels"));
+            let message = format!("nesting is deeper than the limit of {MAX_NESTING} levels");
+            return Err(Diagnostic::new(self.position(self.at), message).with_fault(Fault::Depth));
         }
         self.depth += 1;
         let result = read(self);

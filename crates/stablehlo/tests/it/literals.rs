@@ -66,8 +66,7 @@ fn printed_elements_read_back_with_the_same_bits() {
                 bits = bits.wrapping_mul(0x2360_ED05_1FC6_5DA4_4385_DF64_9FCC_F645).rotate_left(61);
                 Scalar::from_bits(dtype, bits).write(element);
             }
-            let ty = tanjit_stablehlo::TensorType::new(dtype, &[count]);
-            let original = Dense { ty, elements: tanjit_stablehlo::Elements::Bytes(bytes) };
+            let original = Dense::from_bytes(dtype, &[count], bytes);
             assert!(dense(&original.to_string()).iter().eq(original.iter()), "{original}");
         }
     }

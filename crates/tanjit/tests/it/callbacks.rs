@@ -171,14 +171,14 @@ fn an_imported_text_is_linked_to_its_externals() {
             : (!stablehlo.token, tensor<2xf64>, tensor<2xf64>) -> (!stablehlo.token, tensor<2xf64>)
         return %y#0, %y#1 : !stablehlo.token, tensor<2xf64>
     }";
-    let mut externals = Externals::default();
-    let refusal = |externals: &Externals| stablehlo::import_with(text, externals).unwrap_err();
+    let (module, mut externals) = (stablehlo::Module::parse(text).unwrap(), Externals::default());
+    let refusal = |externals: &Externals| module.import_with("main", externals).unwrap_err();
     assert!(refusal(&externals).message().contains("the constant 0"));
     externals.constants.push(Array::from([10.0, 20.0]));
     assert!(refusal(&externals).message().contains("from_jax"));
     externals.callbacks.push(Callback::new(|x| Ok(smallvec![x[0].clone(), &x[1] - &x[2]])));
     on_every_backend(|| {
-        let f = stablehlo::import_with(text, &externals).unwrap();
+        let f = module.import_with("main", &externals).unwrap();
         assert_eq!(f.call(&[Array::from([1.0, 2.0])]).unwrap(), [Array::from([-9.0, -18.0])]);
     });
 }

@@ -3,11 +3,12 @@
 use std::mem;
 
 use tanjit_core::{
-    ArrayType, Closure, Equation, Graph, Result, Type, Value, Values, check_types, ensure, trace,
+    ArrayType, Closure, Equation, Graph, Result, Type, Value, Values, check_memory, check_types,
+    ensure, trace,
 };
 use tanjit_math::{DType, Scalar};
 use tanjit_stablehlo as syntax;
-use tanjit_stablehlo::{Attributes, Dense, Elements, Operation, TensorType};
+use tanjit_stablehlo::{Attributes, Dense, Operation};
 
 use super::StableHloRule;
 
@@ -175,18 +176,13 @@ impl Emitter {
         let value = value.to_host()?;
         let ty = value.ty().array()?;
         let held_in = self.container(ty.dtype())?;
-        let mut bytes = vec![0; ty.with_dtype(held_in).bytes()?];
+        let length = ty.with_dtype(held_in).bytes()?;
+        check_memory(length)?;
+        let mut bytes = vec![0; length];
         for (position, element) in bytes.chunks_exact_mut(held_in.size()).enumerate() {
             value.element(position).cast(held_in).write(element);
         }
-        let mut elements = bytes.chunks_exact(held_in.size());
-        let elements = match elements.next() {
-            Some(first) if elements.all(|other| other == first) => {
-                Elements::Splat(Scalar::read(held_in, first))
-            }
-            _ => Elements::Bytes(bytes),
-        };
-        let dense = Dense { ty: TensorType::new(held_in, ty.shape()), elements };
+        let dense = Dense::from_bytes(held_in, ty.shape(), bytes);
         let attributes = Attributes::default().with("value", dense);
         self.op_one("stablehlo.constant", &[], attributes, ty.dtype(), ty.shape())
     }

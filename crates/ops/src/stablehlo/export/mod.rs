@@ -5,7 +5,9 @@ mod emitter;
 mod encoding;
 mod formats;
 
-use tanjit_core::{Closure, Result, Type, current_mode, error};
+use std::fmt::{self, Write};
+
+use tanjit_core::{Closure, Result, Type, check_memory, current_mode, error};
 use tanjit_math::Mode;
 use tanjit_stablehlo::{Attribute, Attributes, Module};
 
@@ -29,17 +31,29 @@ pub trait StableHloRule {
 /// An argument or result in a float format that StableHLO lacks is passed as `f32` if that holds
 /// all of its values, and otherwise as `f64`.
 pub fn export(function: &Closure) -> Result<String> {
-    Ok(export_module(function)?.to_string())
+    let mut text = Text::default();
+    match write!(text, "{}", export_module(function)?) {
+        Ok(()) => Ok(text.0),
+        Err(_) => Err(error!(OutOfMemory, "memory is short: cannot allocate the text")),
+    }
+}
+
+/// A string that fails to grow where `String` would abort.
+#[derive(Default)]
+struct Text(String);
+
+impl Write for Text {
+    fn write_str(&mut self, part: &str) -> fmt::Result {
+        self.0.try_reserve(part.len()).map_err(|_| fmt::Error)?;
+        self.0.write_str(part)
+    }
 }
 
 /// What [`export`] prints.
 pub(crate) fn export_module(function: &Closure) -> Result<Module<'static>> {
     /// About what an operation takes as syntax and as text.
     const OPERATION_BYTES: usize = 2 << 10;
-    let constants = function.captured.iter().filter_map(|value| value.ty().representation());
-    // A constant is copied once, and its two digits a byte go to a string that doubles as it grows.
-    let constants = constants.map(|ty| 5 * ty.size() * ty.dtype().size()).sum::<usize>();
-    tanjit_core::check_memory(function.graph.operations() * OPERATION_BYTES + constants)?;
+    check_memory(function.graph.operations() * OPERATION_BYTES)?;
     function.graph.with_stack(|| module_of(function))
 }
 

@@ -18,7 +18,7 @@ pub(super) fn constant(op: &Op<'_>) -> Result<Slot> {
     dense(op.get("value")?)
 }
 
-pub(super) fn dense(Dense { ty, elements }: &Dense) -> Result<Slot> {
+pub(super) fn dense(Dense { ty, elements, .. }: &Dense) -> Result<Slot> {
     match elements {
         Elements::Splat(value) => Ok(Slot::splat(Array::scalar(*value), &ty.shape)),
         Elements::Bytes(bytes) => Array::from_bytes(ty.dtype, &ty.shape, bytes).map(Slot::Array),

@@ -8,7 +8,7 @@ use super::Op;
 use super::slot::{Slot, Slots, flatten_type};
 use crate::{Array, Callback};
 
-/// The things outside a text that [`import_with`](super::import_with) links it to.
+/// The things outside a text that [`import_with`](crate::stablehlo::Module::import_with) links it to.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Externals {
@@ -24,7 +24,7 @@ pub struct Externals {
 }
 
 impl Externals {
-    pub(super) fn none() -> &'static Self {
+    pub(in crate::stablehlo) fn none() -> &'static Self {
         const { &Self { constants: Vec::new(), callbacks: Vec::new(), sources: None } }
     }
 

@@ -12,6 +12,7 @@ mod external;
 mod fft;
 mod frame;
 mod indexing;
+mod lapack;
 mod limits;
 mod linalg;
 mod normalization;
@@ -37,39 +38,19 @@ pub(crate) use self::op::Op;
 use self::slot::{Slot, flatten};
 pub use self::table::operations;
 use super::check::Check;
-use super::{Emitter, Function, StableHloRule};
+use super::{Emitter, StableHloRule};
 use crate::Array;
-
-/// Reads the function `@main` from StableHLO text. An error has its line as its location.
-pub fn import(text: &str) -> Result<Function> {
-    import_with(text, &Externals::default())
-}
-
-/// [`import`] for a text that refers to things outside itself.
-pub fn import_with(text: &str, externals: &Externals) -> Result<Function> {
-    let module = syntax::parse(text).map_err(|fault| {
-        error!(Io, "{}", fault.message()).at(Source::Line(fault.position().line))
-    })?;
-    let importer = Importer { externals, ..Importer::new(&module, false) };
-    importer.trace(importer.function("main")?).map(Function::new)
-}
-
-/// Imports the function `name` of a [parsed](syntax::parse) module. What it calls is inlined.
-pub fn import_function(module: &Module<'_>, name: &str) -> Result<Function> {
-    let importer = Importer::new(module, false);
-    importer.trace(importer.function(name)?).map(Function::new)
-}
 
 /// What `primitive` computes from inputs of these types, in terms of the built-in primitives that
 /// its [`StableHloRule`] stands for. This is how one with no kernel rule is compiled.
-pub fn decompose(
+pub(crate) fn decompose(
     primitive: &(dyn Primitive + 'static),
     inputs: &[Type],
     outputs: &[Type],
 ) -> Result<Closure> {
     let rule = primitive.require::<dyn StableHloRule>("StableHLO")?;
     let function = Emitter::exact().function(inputs, |e, inputs| rule.emit(e, inputs, outputs))?;
-    Importer::new(&Module::default(), false).trace(&function)
+    Importer::new(&Module::default(), Externals::none()).trace(&function)
 }
 
 /// What is shared by all the functions of a module while one is imported.
@@ -84,18 +65,17 @@ pub(super) struct Importer<'m> {
 }
 
 impl<'m> Importer<'m> {
-    pub(super) fn new(module: &'m Module<'m>, as_test: bool) -> Self {
+    pub(super) fn new(module: &'m Module<'m>, externals: &'m Externals) -> Self {
         let functions = module.functions.iter().map(|f| (&*f.name, f)).collect();
-        Self {
-            module,
-            functions,
-            externals: Externals::none(),
-            checks: as_test.then(RefCell::default),
-            hide_literals: as_test.into(),
-        }
+        Self { module, functions, externals, checks: None, hide_literals: false.into() }
     }
 
-    fn function(&self, name: &str) -> Result<&'m syntax::Function<'m>> {
+    pub(super) fn for_test(module: &'m Module<'m>) -> Self {
+        let checks = Some(RefCell::default());
+        Self { checks, hide_literals: true.into(), ..Self::new(module, Externals::none()) }
+    }
+
+    pub(super) fn function(&self, name: &str) -> Result<&'m syntax::Function<'m>> {
         self.functions.get(name).copied().ok_or_else(|| {
             let public = self.module.functions.iter().filter(|f| !f.private).take(10);
             match public.map(|f| format!("`@{}`", f.name)).collect::<Vec<_>>().join(", ") {
@@ -136,6 +116,6 @@ impl<'m> Importer<'m> {
 }
 
 /// Line 0 belongs to operations that were built in memory, which have no place in any text.
-fn locate(error: Error, line: u32) -> Error {
+pub(super) fn locate(error: Error, line: u32) -> Error {
     if line == 0 { error } else { error.at(Source::Line(line)) }
 }

@@ -90,8 +90,13 @@ impl<'o> Op<'o> {
     /// All the operands, which must be `N`: `let [a, b] = op.operands()?`.
     pub fn operands<const N: usize>(&self) -> Result<[Array; N]> {
         self.expect_operands(N)?;
+        self.last_operands()
+    }
+
+    pub fn last_operands<const N: usize>(&self) -> Result<[Array; N]> {
+        let first = self.operand_count().saturating_sub(N);
         let arrays: smallvec::SmallVec<[_; N]> =
-            (0..N).map(|i| self.operand(i)).collect::<Result<_>>()?;
+            (first..first + N).map(|i| self.operand(i)).collect::<Result<_>>()?;
         Ok(arrays.into_inner().unwrap_or_else(|_| unreachable!("N were collected")))
     }
 
@@ -108,7 +113,7 @@ impl<'o> Op<'o> {
     pub fn constant_integers<T: TryFrom<i128>>(&self, index: usize) -> Result<Vec<T>> {
         let slot = self.plain_slot(index)?;
         let (operand, shape) = slot.compact()?;
-        let size: usize = shape.iter().product();
+        let size = shape.iter().fold(1usize, |size, &extent| size.saturating_mul(extent));
         ensure!(
             operand.dtype().is_int() && size <= 2 * syntax::MAX_RANK,
             Type,

@@ -1,7 +1,8 @@
 //! The import rule of each operation and of each custom call.
 //!
 //! A rule is an expression in `op`, an [`Op`], whose value is a `Result` of an `Array` or of a
-//! `Vec<Array>`. It may use operators that panic. The walk checks what it gives against the declared result types.
+//! `Vec<Array>`. It may use operators that panic. The walk checks what it gives against the
+//! declared result types.
 
 use tanjit_core::{Result, error};
 use tanjit_math::BinaryOp::*;
@@ -10,8 +11,8 @@ use tanjit_math::UnaryOp::*;
 use super::elementwise::{self, binary, unary};
 use super::slot::Slots;
 use super::{
-    Op, calls, constants, control, external, fft, indexing, linalg, normalization, order, products,
-    random, reductions, shapes, windows,
+    Op, calls, constants, control, external, fft, indexing, lapack, linalg, normalization, order,
+    products, random, reductions, shapes, windows,
 };
 use crate::lax;
 use crate::stablehlo::check::Expectation;
@@ -187,15 +188,15 @@ table!(custom_call_rule, CUSTOM_CALLS, |op| {
     "tanjit.constant" => external::constant(op),
     "xla_ffi_python_cpu_callback" | "xla_ffi_partitioned_python_cpu_callback" => external::callback(op),
 
-    "lapack_strsm_ffi" | "lapack_dtrsm_ffi" | "lapack_ctrsm_ffi" | "lapack_ztrsm_ffi" => linalg::trsm(op),
-    "lapack_spotrf_ffi" | "lapack_dpotrf_ffi" | "lapack_cpotrf_ffi" | "lapack_zpotrf_ffi" => linalg::potrf(op),
-    "lapack_sgetrf_ffi" | "lapack_dgetrf_ffi" | "lapack_cgetrf_ffi" | "lapack_zgetrf_ffi" => linalg::getrf(op),
-    "lapack_sgeqrf_ffi" | "lapack_dgeqrf_ffi" | "lapack_cgeqrf_ffi" | "lapack_zgeqrf_ffi" => linalg::geqrf(op),
-    "lapack_sorgqr_ffi" | "lapack_dorgqr_ffi" | "lapack_cungqr_ffi" | "lapack_zungqr_ffi" => linalg::orgqr(op),
-    "lapack_sormqr_ffi" | "lapack_dormqr_ffi" | "lapack_cunmqr_ffi" | "lapack_zunmqr_ffi" => linalg::ormqr(op),
-    "lapack_ssyevd_ffi" | "lapack_dsyevd_ffi" | "lapack_cheevd_ffi" | "lapack_zheevd_ffi" => linalg::syevd(op),
-    "lapack_sgesdd_ffi" | "lapack_dgesdd_ffi" | "lapack_cgesdd_ffi" | "lapack_zgesdd_ffi" => linalg::gesdd(op),
-    "lapack_sgesvd_ffi" | "lapack_dgesvd_ffi" | "lapack_cgesvd_ffi" | "lapack_zgesvd_ffi" => linalg::gesdd(op),
+    "lapack_strsm_ffi" | "lapack_dtrsm_ffi" | "lapack_ctrsm_ffi" | "lapack_ztrsm_ffi" => lapack::trsm(op),
+    "lapack_spotrf_ffi" | "lapack_dpotrf_ffi" | "lapack_cpotrf_ffi" | "lapack_zpotrf_ffi" => lapack::potrf(op),
+    "lapack_sgetrf_ffi" | "lapack_dgetrf_ffi" | "lapack_cgetrf_ffi" | "lapack_zgetrf_ffi" => lapack::getrf(op),
+    "lapack_sgeqrf_ffi" | "lapack_dgeqrf_ffi" | "lapack_cgeqrf_ffi" | "lapack_zgeqrf_ffi" => lapack::geqrf(op),
+    "lapack_sorgqr_ffi" | "lapack_dorgqr_ffi" | "lapack_cungqr_ffi" | "lapack_zungqr_ffi" => lapack::orgqr(op),
+    "lapack_sormqr_ffi" | "lapack_dormqr_ffi" | "lapack_cunmqr_ffi" | "lapack_zunmqr_ffi" => lapack::ormqr(op),
+    "lapack_ssyevd_ffi" | "lapack_dsyevd_ffi" | "lapack_cheevd_ffi" | "lapack_zheevd_ffi" => lapack::syevd(op),
+    "lapack_sgesdd_ffi" | "lapack_dgesdd_ffi" | "lapack_cgesdd_ffi" | "lapack_zgesdd_ffi" => lapack::gesdd(op),
+    "lapack_sgesvd_ffi" | "lapack_dgesvd_ffi" | "lapack_cgesvd_ffi" | "lapack_zgesvd_ffi" => lapack::gesdd(op),
 
     "check.expect_eq" | "check.eq" => calls::check(op, Expectation::Equal),
     "check.expect_almost_eq" => calls::check_near(op, 1e-3),
@@ -228,11 +229,12 @@ pub(super) fn rule(name: &str) -> Result<Rule> {
 
 fn custom_call(op: &Op<'_>) -> Result<Slots> {
     let target: &str = op.get("call_target_name")?;
-    let rule = custom_call_rule(target).ok_or_else(|| {
+    let renamed = || custom_call_rule(&lapack::present_name(target)?);
+    let rule = custom_call_rule(target).or_else(renamed).ok_or_else(|| {
         let way_out = match target {
-            _ if target.contains("callback") => "remove the callback to Python, or run the function with `tanjit.from_jax` on JAX 0.10 or later",
-            _ if target.starts_with("lapack_") && !target.ends_with("_ffi") => {
-                "export the program with JAX 0.10 or later"
+            _ if target.contains("callback") => {
+                "remove the callback to Python, or run the function with `tanjit.from_jax` on JAX \
+                 0.10 or later"
             }
             "shape_assertion" => "export the program for fixed shapes",
             _ => "write that part with ordinary operations, and export the program for the CPU",

@@ -44,9 +44,9 @@ fn scattered(shape: &[usize]) -> Array {
 
 /// Runs the checks in a StableHLO test file on each backend.
 fn assert_checks_hold(text: &str) {
-    let module = stablehlo::parse(text).unwrap();
+    let module = stablehlo::Module::parse(text).unwrap();
     for backend in backends() {
-        let report = with_backend(backend, || stablehlo::check(&module, None).unwrap());
+        let report = with_backend(backend, || module.check(None).unwrap());
         assert_eq!(report.failures, []);
         assert_eq!(report.checks, text.matches("check.expect").count());
     }

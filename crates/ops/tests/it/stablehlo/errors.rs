@@ -1,6 +1,6 @@
 //! What cannot be imported is named, with its line.
 
-use tanjit_core::Source;
+use tanjit_core::{ErrorKind, Source};
 use tanjit_ops::stablehlo::import;
 
 use super::program;
@@ -51,7 +51,9 @@ fn chain(depth: usize, calls: usize) -> String {
 #[test]
 fn inlining_is_bounded() {
     assert!(import(&chain(127, 1)).is_ok());
-    assert!(import(&chain(10_000, 1)).unwrap_err().message().contains("limit of 128"));
+    for depth in [128, 10_000] {
+        assert!(import(&chain(depth, 1)).unwrap_err().message().contains("limit of 128"));
+    }
     assert!(import(&chain(100, 2)).unwrap_err().message().contains("over 2000000 operations"));
 }
 
@@ -60,4 +62,14 @@ fn a_dynamic_argument_is_named() {
     let error =
         import("func.func @main(%a: tensor<f32>, %b: tensor<?xf32>) { return }").unwrap_err();
     assert!(error.message().contains("argument 1 of `@main`: tensor<?xf32> has a dynamic shape"));
+}
+
+#[test]
+fn a_text_that_does_not_parse_has_the_kind_of_its_fault() {
+    let nested =
+        |depth| format!("#a = {}{}\n{}", "[".repeat(depth), "]".repeat(depth), chain(1, 1));
+    assert!(import(&nested(64)).is_ok());
+    assert_eq!(import(&nested(65)).unwrap_err().kind(), ErrorKind::TooDeep);
+    let error = import("\nnonsense").unwrap_err();
+    assert_eq!((error.kind(), error.location()), (ErrorKind::Value, Some(Source::Line(2))));
 }

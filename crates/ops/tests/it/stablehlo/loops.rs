@@ -1,8 +1,10 @@
 //! Loops with a constant trip count become scans, and keep their values.
 
-use tanjit_core::{Equation, Graph};
-use tanjit_ops::Array;
-use tanjit_ops::stablehlo::{Function, import};
+use std::sync::{Arc, Mutex};
+
+use tanjit_core::{Equation, Graph, Values};
+use tanjit_ops::stablehlo::{Externals, Function, Module, import};
+use tanjit_ops::{Array, Callback};
 
 use super::{on_each_backend, program};
 
@@ -57,6 +59,35 @@ fn trip_counts_are_exact() {
             assert_eq!(function.call(&[Array::scalar(0)]).unwrap()[0].item::<i32>(), trips);
         });
     }
+}
+
+#[test]
+fn a_counted_loop_keeps_the_effects_of_its_condition() {
+    let text = program(
+        "func.func @main() -> <i32> {
+          %zero = stablehlo.constant dense<0> : <i32>
+          %0 = stablehlo.while(%i = %zero) : <i32> cond {
+            stablehlo.custom_call @xla_ffi_python_cpu_callback(%i)
+              {has_side_effect = true, mhlo.backend_config = {index = 0}} : (<i32>) -> ()
+            %two = stablehlo.constant dense<2> : <i32>
+            %more = stablehlo.compare LT, %i, %two : (<i32>, <i32>) -> <i1>
+            stablehlo.return %more : <i1>
+          } do {
+            %one = stablehlo.constant dense<1> : <i32>
+            %next = stablehlo.add %i, %one : <i32>
+            stablehlo.return %next : <i32>
+          }
+          return %0 : <i32>
+        }",
+    );
+    let (seen, mut externals) = (Arc::new(Mutex::new(Vec::new())), Externals::default());
+    let log = seen.clone();
+    externals.callbacks.push(Callback::new(move |x| {
+        log.lock().unwrap().push(x[0].element(0).to_i128());
+        Ok(Values::new())
+    }));
+    Module::parse(&text).unwrap().import_with("main", &externals).unwrap().call(&[]).unwrap();
+    assert_eq!(*seen.lock().unwrap(), [0, 1, 2]);
 }
 
 /// For `i` below `trips`: `sum += xs[read]; ys[write] = sum`, and a look at all of `peeked`.

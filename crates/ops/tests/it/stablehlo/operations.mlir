@@ -194,3 +194,52 @@ func.func @composites_and_sharding() {
   check.expect_eq_const %3, dense<[3.0, 10.0]> : tensor<2xf32>
   return
 }
+
+func.func @a_gather_whose_sizes_are_an_operand() {
+  %x = stablehlo.constant dense<[[1, 2, 3], [4, 5, 6]]> : tensor<2x3xi32>
+  %corners = stablehlo.constant dense<[[1, 0], [0, 5]]> : tensor<2x2xi32>
+  %sizes = stablehlo.constant dense<[1, 2]> : tensor<2xi64>
+  %0 = "stablehlo.dynamic_gather"(%x, %corners, %sizes) {dimension_numbers = #stablehlo.gather<
+    offset_dims = [1], collapsed_slice_dims = [0], start_index_map = [0, 1], index_vector_dim = 1>}
+    : (tensor<2x3xi32>, tensor<2x2xi32>, tensor<2xi64>) -> tensor<2x2xi32>
+  check.expect_eq_const %0, dense<[[4, 5], [2, 3]]> : tensor<2x2xi32>
+  return
+}
+
+!i = tensor<i32>
+!vector = tensor<2xf64>
+!matrix = tensor<2x2xf64>
+!work = tensor<7xf64>
+
+func.func @the_lapack_calls_of_old_jax() {
+  %0 = stablehlo.constant dense<0> : !i
+  %1 = stablehlo.constant dense<1> : !i
+  %2 = stablehlo.constant dense<2> : !i
+  %a = stablehlo.constant dense<[[4.0, 0.0], [6.0, 13.0]]> : !matrix
+  %l:2 = stablehlo.custom_call @lapack_dpotrf(%1, %1, %2, %a) : (!i, !i, !i, !matrix) -> (!matrix, !i)
+  check.expect_eq_const %l#0, dense<[[2.0, 0.0], [3.0, 2.0]]> : !matrix
+  %alpha = stablehlo.constant dense<4.0> : tensor<f64>
+  %x = stablehlo.custom_call @blas_dtrsm(%0, %1, %1, %0, %2, %2, %1, %alpha, %l#0, %a)
+    : (!i, !i, !i, !i, !i, !i, !i, tensor<f64>, !matrix, !matrix) -> !matrix
+  check.expect_eq_const %x, dense<[[8.0, -12.0], [12.0, 8.0]]> : !matrix
+  %lu:3 = stablehlo.custom_call @lapack_dgetrf(%1, %2, %2, %a)
+    : (!i, !i, !i, !matrix) -> (!matrix, tensor<2xi32>, !i)
+  check.expect_eq_const %lu#1, dense<2> : tensor<2xi32>
+  %e:4 = stablehlo.custom_call @lapack_dsyevd(%0, %1, %2, %a)
+    : (!i, !i, !i, !matrix) -> (!matrix, !vector, !i, !work)
+  check.expect_almost_eq_const %e#1, dense<[4.0, 13.0]> : !vector
+
+  %b = stablehlo.constant dense<[[3.0, 0.0], [4.0, 5.0]]> : !matrix
+  %qr:4 = stablehlo.custom_call @lapack_dgeqrf(%1, %2, %2, %2, %b)
+    : (!i, !i, !i, !i, !matrix) -> (!matrix, !vector, !i, !work)
+  %q:3 = stablehlo.custom_call @lapack_dorgqr(%1, %2, %2, %2, %2, %qr#0, %qr#1)
+    : (!i, !i, !i, !i, !i, !matrix, !vector) -> (!matrix, !i, !work)
+  check.expect_almost_eq_const %q#0, dense<[[-0.6, -0.8], [-0.8, 0.6]]> : !matrix
+  check.expect_eq %q#1, %0 : !i
+  %svd:6 = stablehlo.custom_call @lapack_dgesdd(%0, %1, %1, %2, %2, %2, %b)
+    : (!i, !i, !i, !i, !i, !i, !matrix) -> (!matrix, !vector, !matrix, !matrix, !i, !work)
+  check.expect_almost_eq_const %svd#1, dense<[6.70820, 2.23607]> : !vector
+  %v = stablehlo.abs %svd#3 : !matrix
+  check.expect_almost_eq_const %v, dense<0.70711> : !matrix
+  return
+}

@@ -1,21 +1,107 @@
 //! The meaning of each operation, with values worked out from the specification.
 
-use tanjit_ops::stablehlo::{CheckReport, check, operations, parse};
+use tanjit_math::DType;
+use tanjit_ops::Array;
+use tanjit_ops::stablehlo::{CheckReport, Function, Module, import, operations};
 
 use super::{on_each_backend, program};
 
 fn run(text: &str) -> CheckReport {
-    check(&parse(&program(text)).unwrap(), None).unwrap()
+    Module::parse(&program(text)).unwrap().check(None).unwrap()
 }
 
 #[test]
 fn operations_have_their_specified_values() {
     let text = include_str!("operations.mlir");
     on_each_backend(|| {
-        let report = check(&parse(text).unwrap(), None).unwrap();
+        let report = Module::parse(text).unwrap().check(None).unwrap();
         assert_eq!(report.failures, []);
         assert_eq!(report.checks, text.matches("check.expect").count());
     });
+}
+
+#[test]
+fn rng_has_the_range_and_the_moments_of_its_distribution() {
+    let draw = |distribution, dtype, a, b| {
+        let text = program(&format!(
+            "func.func @main() -> <4000x{dtype}> {{
+              %a = stablehlo.constant dense<{a}> : <{dtype}>
+              %b = stablehlo.constant dense<{b}> : <{dtype}>
+              %shape = stablehlo.constant dense<4000> : <1xi64>
+              %0 = stablehlo.rng %a, %b, %shape, distribution = {distribution}
+                : (<{dtype}>, <{dtype}>, <1xi64>) -> <4000x{dtype}>
+              return %0 : <4000x{dtype}>
+            }}"
+        ));
+        import(&text).unwrap().call(&[]).unwrap()[0].astype(DType::F64).to_vec::<f64>()
+    };
+    // The numbers, their bounds, their mean and their variance.
+    let cases = [
+        (draw("UNIFORM", "f32", 2, 8), 2.0..8.0, 5.0, 3.0),
+        (draw("UNIFORM", "i32", -1, 4), -1.0..4.0, 1.0, 2.0),
+        (draw("NORMAL", "f64", 10, 3), -8.0..28.0, 10.0, 9.0),
+    ];
+    // Rounding would take many of these to the end of the range.
+    assert!(draw("UNIFORM", "bf16", 128, 130).iter().all(|x| [128.0, 129.0].contains(x)));
+    for (numbers, range, mean, variance) in cases {
+        assert!(numbers.iter().all(|x| range.contains(x)), "{range:?}");
+        let moment = |k| numbers.iter().map(|x| f64::powi(x - mean, k)).sum::<f64>() / 4000.0;
+        assert!(moment(1).abs() < 0.07 * f64::sqrt(variance), "{mean}: off by {}", moment(1));
+        assert!(f64::abs(moment(2) / variance - 1.0) < 0.1, "{variance}: found {}", moment(2));
+    }
+}
+
+/// JAX's search along the rows of a 4 x 3 array, which numbers its elements along `numbered`.
+fn search(dtype: &str, beats: &str, worst: &str, numbered: usize) -> Function {
+    let text = format!(
+        "func.func @main(%x: <4x3x{dtype}>) -> <4xi32> {{
+          %n = stablehlo.iota dim = {numbered} : <4x3xi32>
+          %worst = stablehlo.constant dense<{worst}> : <{dtype}>
+          %zero = stablehlo.constant dense<0> : <i32>
+          %r:2 = stablehlo.reduce(%x init: %worst), (%n init: %zero) across dimensions = [1]
+            : (<4x3x{dtype}>, <4x3xi32>, <{dtype}>, <i32>) -> (<4x{dtype}>, <4xi32>)
+           reducer(%a: <{dtype}>, %b: <{dtype}>) (%i: <i32>, %j: <i32>) {{
+            %0 = stablehlo.compare {beats}, %a, %b : (<{dtype}>, <{dtype}>) -> <i1>
+            %1 = stablehlo.compare NE, %a, %a : (<{dtype}>, <{dtype}>) -> <i1>
+            %2 = stablehlo.or %0, %1 : <i1>
+            %3 = stablehlo.compare EQ, %a, %b : (<{dtype}>, <{dtype}>) -> <i1>
+            %4 = stablehlo.compare LT, %i, %j : (<i32>, <i32>) -> <i1>
+            %5 = stablehlo.and %3, %4 : <i1>
+            %6 = stablehlo.or %2, %5 : <i1>
+            %7 = stablehlo.select %2, %a, %b : <i1>, <{dtype}>
+            %8 = stablehlo.select %6, %i, %j : <i1>, <i32>
+            stablehlo.return %7, %8 : <{dtype}>, <i32>
+          }}
+          return %r#1 : <4xi32>
+        }}"
+    );
+    import(&program(&text)).unwrap()
+}
+
+#[test]
+fn only_jaxs_argmax_and_argmin_are_freed_of_their_order() {
+    let (nan, inf) = (f32::NAN, f32::INFINITY);
+    let floats = Array::from([[1.0, nan, nan], [-1.0, -0.0, 0.0], [-inf; 3], [inf, 2.0, 2.0]]);
+    let ints = Array::from([[1i8, 5, 5], [-128; 3], [127; 3], [3, 0, 0]]);
+    let cases = [
+        (search("f32", "GT", "0xFF800000", 1), &floats, [1, 1, 0, 0], true),
+        (search("f32", "LT", "0x7F800000", 1), &floats, [1, 0, 0, 1], true),
+        (search("i8", "LT", "127", 1), &ints, [0, 0, 0, 1], true),
+        (search("i1", "GT", "false", 1), &ints.gt(3), [1, 0, 0, 0], true),
+        (search("i8", "GT", "-128", 0), &ints, [0, 0, 2, 3], false),
+        (search("i8", "GE", "-128", 1), &ints, [1, 0, 0, 0], false),
+        (search("f32", "GT", "0.5", 1), &floats, [1, 0, 0, 0], false),
+    ];
+    for (function, x, expected, is_free) in cases {
+        let graph = function.closure().pruned().graph.to_string();
+        assert_eq!(!graph.contains("any_order: false"), is_free, "{graph}");
+        on_each_backend(|| {
+            assert_eq!(
+                function.call(std::slice::from_ref(x)).unwrap()[0].to_vec::<i32>(),
+                expected
+            );
+        });
+    }
 }
 
 #[test]
