@@ -90,6 +90,8 @@ def test_python_numbers_are_weak_and_numpy_scalars_are_not():
         np.s_[[], 1],
         np.s_[np.array([1, 0]), :, np.array([3, 3])],
         np.s_[:, np.array([True, False, True])],
+        np.s_[True],
+        np.s_[0, :, False],
     ],
     ids=repr,
 )
