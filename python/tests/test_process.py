@@ -29,7 +29,7 @@ def python(*arguments):
     )
 
 
-# A loop that carries a Python object runs on the host.
+# A loop that swaps Python objects runs on the host, where no Python code looks for signals.
 @pytest.mark.parametrize(("wrap", "carried"), [("", "0"), ("tanjit.jit", "0"), ("", "Thing()")])
 def test_another_thread_runs_during_an_endless_loop_and_ctrl_c_ends_it(wrap, carried):
     # The signal comes from a Python thread, which can send it only if the loop has let go of the
@@ -41,9 +41,10 @@ import os, signal, sys, threading, time
 import tanjit
 signal.signal(signal.SIGINT, signal.default_int_handler)
 class Thing: ...
-tanjit.extend.register_trace_type(Thing, lambda _: tanjit.extend.AVal())
-step = lambda carry: ((carry[0] + 1) % 5, carry[1])
-run = {wrap}(lambda x, n: tanjit.lax.while_loop(lambda carry: carry[0] < n, step, (x, {carried})))
+aval = tanjit.extend.AVal()
+tanjit.extend.register_trace_type(Thing, lambda _: aval)
+step = lambda s: ((s[0] + 1) % 5, s[2], s[1])
+run = {wrap}(lambda x, n: tanjit.lax.while_loop(lambda s: s[0] < n, step, (x, {carried}, {carried})))
 run(0, 3)
 sys.setswitchinterval(3600)
 threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
