@@ -13,7 +13,6 @@ from tanjit._native import Array, ShapeDtypeStruct
 def pure_callback(
     callback: Callable[..., Any],
     result_shape_dtypes: Any,
-    /,
     *args: Any,
     vmap_method: str | None = None,
     **kwargs: Any,
