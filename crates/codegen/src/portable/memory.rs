@@ -178,7 +178,12 @@ impl Translator<'_> {
             }
             DType::I16 => self.b.ins().sload16x4(FLAGS, address, 0),
             DType::U16 | DType::F16 => self.b.ins().uload16x4(FLAGS, address, 0),
-            _ => self.b.ins().load(part_type(dtype, 2), FLAGS, address, 0),
+            // As bytes, or Cranelift makes the load an operand of `cmpps`, which without AVX
+            // faults on an address that is not aligned.
+            _ => {
+                let bytes = self.b.ins().load(types::I8X16, FLAGS, address, 0);
+                self.reinterpret(part_type(dtype, 2), bytes)
+            }
         }
     }
 

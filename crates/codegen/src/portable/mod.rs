@@ -158,9 +158,25 @@ impl Translator<'_> {
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests {
     use tanjit_expr::testing::{Generator, Options};
+    use tanjit_expr::{Buffer, DType, GlobalVar, PrimExpr, Stmt, Var, intrinsics};
 
     use super::*;
     use crate::Code;
+
+    #[test]
+    fn sse2_alone_compares_floats_at_any_address() {
+        let (address, global) = (Var::new("address", DType::U64), GlobalVar::new("main"));
+        let x = Buffer::new("x", DType::F32, &[4], &address, 0).load([PrimExpr::ramp(0, 1, 4)]);
+        let body = Stmt::return_value(intrinsics::all(x.gt(0.0)).cast(DType::U64));
+        let function = Function { global: global.clone(), params: vec![address], body };
+        let module = Module { functions: vec![function] };
+        let code = Code::load(&module, translate(&module, &target(false), None).unwrap()).unwrap();
+        let found = [0.0f32, 1.0, 2.0, 3.0, 4.0].windows(4).map(|lanes| {
+            // SAFETY: the one parameter is the address of four floats.
+            unsafe { code.entry(&global)([lanes.as_ptr() as u64].as_ptr()) }
+        });
+        assert!(found.eq([0, 1]));
+    }
 
     /// Virtual machines often show no more of their processor than this.
     #[test]
