@@ -135,14 +135,14 @@ def standardize(
 ) -> Array:
     """`(x - mean) / sqrt(variance + epsilon)`, by default with those of `x` along `axis`.
 
-    With only a `mean` given, the variance is the mean squared distance from that.
+    With only a `mean` given, the variance is the mean square less the square of that, as in JAX.
     """
     own = numpy.mean(x, axis, keepdims=True, where=where) if mean is None else mean
     centered = ops.sub(x, own)
     if variance is None and mean is None:
         variance = numpy.var(x, axis, keepdims=True, where=where)
     elif variance is None:
-        variance = numpy.mean(ops.square(centered), axis, keepdims=True, where=where)
+        variance = numpy.mean(ops.square(x), axis, keepdims=True, where=where) - ops.square(own)
     return centered * ops.rsqrt(ops.add(variance, epsilon))
 
 

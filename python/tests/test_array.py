@@ -138,11 +138,12 @@ def test_subtracting_values_of_another_dtype(x, values, want):
     assert repr(tnp.asarray(x).at[0].subtract(values).item()) == want
 
 
-def test_a_plain_float_is_not_cut_to_fit_into_integers():
+def test_a_plain_number_is_not_cut_to_fit_into_integers():
     x = tnp.array([1, 2], "int8")
     assert tanjit.lax.pad(x, 3, [(1, 0, 0)]).tolist() == [3, 1, 2]
-    with pytest.raises(TypeError):
-        tanjit.lax.pad(x, 2.5, [(1, 0, 0)])
+    for unfit in (2.5, 300):
+        with pytest.raises(TypeError):
+            tanjit.lax.pad(x, unfit, [(1, 0, 0)])
 
 
 @both_ways

@@ -25,8 +25,10 @@ def double(x):
     return 2 * x
 
 
-def test_the_host_is_a_device():
-    (host,) = tanjit.devices("native")
+def test_the_host_is_a_device(monkeypatch):
+    monkeypatch.delenv("TANJIT_BACKEND", raising=False)
+    (host,) = tanjit.devices()
+    assert tanjit.devices("native") == [host]
     x = tanjit.device_put(X)
     assert x.device == host == tanjit.devices("cpu")[0] == x.to_device(host).device
     f = pickle.loads(pickle.dumps(tanjit.jit(double, backend="interpreter")))

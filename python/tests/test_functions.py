@@ -123,6 +123,12 @@ def test_dtypes_are_those_of_jax(expression, dtype):
     assert eval(expression, OURS | ARRAYS).dtype.name == dtype
 
 
+@pytest.mark.parametrize("name", ["convolve", "correlate"])
+def test_signals_of_a_preferred_integer_type_are_exact(name):
+    x = OURS["xp"].int32([4097])
+    assert getattr(OURS["xp"], name)(x, x, preferred_element_type="int32").tolist() == [4097**2]
+
+
 def test_questions_about_dtypes():
     assert tnp.result_type(tnp.float32, 1.0, ARRAYS["I"]) == tnp.float32 == np.float32
     assert tnp.promote_types("uint8", "int8") == np.int16

@@ -143,8 +143,8 @@ pub fn signed_logsumexp(
         let present = where_(&is_absent, f64::NEG_INFINITY, stop_gradient(x.real()));
         let peak = Masked::from(&present).max_or(keep(axes.clone()), 0);
         let peak = where_(peak.is_finite(), &peak, 0);
-        // Unless it would overflow, such a term stays, for the derivative in its weight.
-        let most = x.dtype().format().map_or(0.0, |format| format.finfo().max.ln() - 1.0);
+        // Such a term stays, for the derivative in its weight, unless a tangent of it could overflow.
+        let most = x.dtype().format().map_or(0.0, |format| format.finfo().max.ln() / 2.0);
         let shifted = x - &peak;
         let shifted = where_(is_absent & !shifted.real().lt(most), f64::NEG_INFINITY, shifted);
         let sum = (weights * shifted.exp()).sum_over(axes);

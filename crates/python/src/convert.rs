@@ -134,11 +134,13 @@ pub fn lasting(value: &Value) -> Result<Value> {
     Ok(Value::from_buffer(ty, Buffer::copy_of(buffer.bytes())?)?.retype(value.ty())?)
 }
 
-/// `x` in `dtype` if it is a plain number, which would take that dtype in arithmetic too. Anything
+/// `x` in `dtype` if it is a plain number that would take that dtype in arithmetic too. Anything
 /// else stays as it is, for the check of types to refuse.
 pub fn settled(x: Array, dtype: DType) -> Array {
     let common = OperandType::weak(x.dtype()).promote(OperandType::strong(dtype));
-    if x.ty().is_weak() && common.dtype == dtype { x.astype(dtype) } else { x }
+    let wraps = |number: Scalar| dtype.is_int() && number.cast(dtype).to_i128() != number.to_i128();
+    let fits = common.dtype == dtype && !x.value().literal().is_some_and(wraps);
+    if x.ty().is_weak() && fits { x.astype(dtype) } else { x }
 }
 
 /// Has each of `values` [`settled`] for the type that is expected at its position.

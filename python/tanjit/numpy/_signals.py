@@ -98,6 +98,11 @@ def unwrap(
     return ops.unwrap_phase(p, period, 0 if discont is None else discont, axis)
 
 
+def _signals(a: ArrayLike, v: ArrayLike, dtype: DTypeLike | None) -> list[ArrayLike]:
+    """Two vectors as floats, unless a dtype is asked for: integers then stay exact."""
+    return list(many.inexact([a, v])) if dtype is None else [widen(a, dtype), v]
+
+
 def convolve(
     a: ArrayLike,
     v: ArrayLike,
@@ -107,7 +112,7 @@ def convolve(
     preferred_element_type: DTypeLike | None = None,
 ) -> Array:
     """The convolution of two vectors, as floats. `mode` is "full", "same" or "valid"."""
-    a, v = many.inexact([widen(a, preferred_element_type), v])
+    a, v = _signals(a, v, preferred_element_type)
     return cast(ops.convolve(a, v, mode), preferred_element_type)
 
 
@@ -120,7 +125,7 @@ def correlate(
     preferred_element_type: DTypeLike | None = None,
 ) -> Array:
     """The sums of `a[k + shift] * conj(v[k])`, as floats. For `mode`, see `convolve`."""
-    a, v = many.inexact([widen(a, preferred_element_type), v])
+    a, v = _signals(a, v, preferred_element_type)
     return cast(ops.correlate(a, v, mode), preferred_element_type)
 
 

@@ -40,6 +40,8 @@ fn a_name_picks_a_subtree() {
     save(&folder, "a.safetensors", arrays);
     assert_eq!(folder.output("run f.mlir --input a.safetensors:p"), RESULTS);
     assert_refused(&folder, "run f.mlir --input a.safetensors", "`--input` gives 3");
+    save(&folder, "b.safetensors", [("p.9", X.into()), ("p.10", Y.into())]);
+    assert_eq!(folder.output("run f.mlir --input b.safetensors:p --input-order name"), RESULTS);
     assert_refused(
         &folder,
         "run f.mlir --input x.npy --input a.safetensors:q",

@@ -56,6 +56,8 @@ fn power_norm(sizes: &Array, order: f64, axes: Axes) -> Array {
     let unit = if order > 0.0 { all.max_or(kept, 0) } else { all.min_or(kept, f64::INFINITY) };
     // A unit of 0 or infinity is the norm already, and any other such size adds nothing to it.
     let is_extreme = |x: &Array| x.equal(0) | x.is_infinite();
+    // A root cannot overflow, but a ratio could.
+    let unit = if order.abs() < 1.0 { where_(is_extreme(&unit), &unit, 1) } else { unit };
     let is_void = is_extreme(&unit) | is_extreme(sizes);
     let ratios = where_(&is_void, 1, sizes) / where_(&is_void, 1, &unit);
     let sum = where_(is_void, 0, ratios.pow(order)).sum_over(axes);

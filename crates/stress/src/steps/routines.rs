@@ -102,8 +102,12 @@ pub fn listed(scope: &mut Scope<'_>, x: Array) -> Made {
     let mut sum = scope.convert(&x, format.into())?;
     for y in trial.function().call(&operands)?.into_iter().map(Array::from_value) {
         let real = (y.real().astype(DType::F64) + y.imag()).atan();
-        // A case may be meant to give NaN, which has no finite differences.
-        let real = if scope.setting.is_smooth { scope.without_nans(&real) } else { real };
+        // A case without derivatives may be meant to give NaN, which has no finite differences.
+        let real = if scope.setting.is_smooth && !trial.is_differentiable() {
+            scope.without_nans(&real)
+        } else {
+            real
+        };
         sum += scope.fit(&real.astype(format), x.shape())?;
     }
     Ok(vec![sum])

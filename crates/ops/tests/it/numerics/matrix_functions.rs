@@ -81,6 +81,12 @@ fn results_in_range_need_no_steps_in_range() {
 }
 
 #[test]
+fn a_norm_of_a_small_order_keeps_its_small_elements() {
+    let found = linalg::vector_norm(&Array::from([1e-300, 1e200]), 0.005, 0) / 1e200;
+    near(found, (1.0 + 10f64.powf(-2.5)).powi(200));
+}
+
+#[test]
 fn a_zero_has_no_slope_in_any_norm() {
     for (order, slope) in [(0.5, 1.0), (3.0, 1.0), (-1.0, 0.0)] {
         let slopes = grad(|x: &Array| linalg::vector_norm(x, order, 1).sum());
