@@ -38,6 +38,7 @@ optimizations!(
     TiledWhile,
     ThinLanes,
     DirectRows,
+    SharedSum,
     Band,
     Squares,
     CarryInPlace,

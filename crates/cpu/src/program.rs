@@ -4,7 +4,8 @@ mod symbols;
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
+use tanjit_core::Shape;
 use tanjit_expr::{Combiner, Expr, Indices, Kind, PrimExpr, Var};
 
 pub(crate) use self::symbols::{Id, Ids, Symbols, Table, Variable};
@@ -41,6 +42,30 @@ pub(crate) enum Action {
 }
 
 impl Step {
+    /// A step that writes every element of `array`. As a scatter, it may write one from further out.
+    pub(crate) fn fill(
+        kind: StageKind,
+        array: Id,
+        element: impl FnOnce(&[PrimExpr]) -> PrimExpr,
+        symbols: &mut Symbols,
+    ) -> Self {
+        let (mut axes, shape) = (Axes::new(), Shape::from(symbols.buffer(array).shape()));
+        let index: Indices = shape
+            .iter()
+            .map(|extent| symbols.extend(&mut axes, *extent, Role::Independent))
+            .collect();
+        let (value, vector) = (element(&index), axes.len().checked_sub(1));
+        let stage = Stage { kind, axes, vector, points: smallvec![Point::new(index, [value])] };
+        let uses = Uses::of_stage(&stage, symbols);
+        Self { action: Action::Stage(stage), defines: smallvec![array], uses, origins: Vec::new() }
+    }
+
+    /// The same, with the elements of `source`.
+    pub(crate) fn transfer(kind: StageKind, source: Id, array: Id, symbols: &mut Symbols) -> Self {
+        let source = symbols.buffer(source).clone();
+        Self::fill(kind, array, |index| source.load(index.iter().cloned()), symbols)
+    }
+
     pub(crate) fn stage(&self) -> Option<&Stage> {
         match &self.action {
             Action::Stage(stage) => Some(stage),

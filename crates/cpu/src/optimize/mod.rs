@@ -1,8 +1,10 @@
 //! Decides which arrays exist, how each is computed, and which of them share memory.
 
+mod agree;
 mod alias;
 mod band;
 mod batched;
+mod equals;
 mod finish;
 mod inline;
 mod postpone;
@@ -16,7 +18,8 @@ use crate::program::{Block, Program, Symbols};
 
 pub(crate) fn optimize(program: &mut Program) -> Result<Aliases> {
     prune::prune(program);
-    if batched::tile_loops(&mut program.body, 0, &mut program.symbols)? {
+    let has_tiles = batched::tile_loops(&mut program.body, 0, &mut program.symbols)?;
+    if agree::share_sums(&mut program.body, 0, &mut program.symbols) || has_tiles {
         prune::prune(program);
     }
     inline::inline(program)?;

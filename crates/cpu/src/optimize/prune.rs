@@ -22,7 +22,8 @@ fn prune_block(block: &mut Block, depth: usize, live: &mut Table<bool>, symbols:
         }
         let mut inner: Vec<Id> = yielded(&step.action, symbols).ids().collect();
         inner.iter().for_each(|id| live[*id] = true);
-        for block in step.blocks_mut() {
+        // A loop's body may read what its test has written.
+        for block in step.blocks_mut().into_iter().rev() {
             prune_block(block, depth + 1, live, symbols);
             inner.extend(block.iter().flat_map(|step| step.uses.ids()));
         }

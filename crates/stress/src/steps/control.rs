@@ -102,15 +102,20 @@ pub fn repeat(scope: &mut Scope<'_>, x: Array) -> Made {
     let count = (scope.operand(DType::I32, &[])? + 2) % (most + 1);
     let (reads_carry, zero) = (scope.choices.one_in(3), Array::scalar(0i32));
     let body = Scope { trips: scope.trips * most, ..scope.clone() };
+    // The test and the body both take this sum, over the last axis.
+    let has_sum = scope.setting.is_exact() && first[0].dtype().is_float() && first[0].ndim() > 0;
+    let total = |own: &Array| body.settled(&body.whole(own, 2).sum_over(-1), 1);
     let goes_on = |(trip, carries): &(Array, Vec<Array>)| {
-        let own = &carries[0];
-        match reads_carry && body.may_jump(own.dtype()) {
+        let own = &if has_sum { total(&carries[0]) } else { carries[0].clone() };
+        match (reads_carry || has_sum) && body.may_jump(own.dtype()) {
             true => trip.lt(&count) & (trip.lt(1) | own.not_equal(own.ones_like()).any()),
             false => trip.lt(&count),
         }
     };
     let step = |(trip, carries): (Array, Vec<Array>)| {
-        let mut end = body.inside(0, &[std::slice::from_ref(&trip), &carries].concat()).or_raise();
+        let mut arguments = [std::slice::from_ref(&trip), &carries].concat();
+        arguments.extend(has_sum.then(|| total(&carries[0])));
+        let mut end = body.inside(0, &arguments).or_raise();
         (trip + 1, successors(&mut end, &carries).or_raise())
     };
     let (_, last) = match scope.spelling {

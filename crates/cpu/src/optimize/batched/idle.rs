@@ -5,12 +5,12 @@
 //! soon as its own flags are clear.
 
 use rustc_hash::FxHashMap;
-use tanjit_expr::{BinaryKind, Expr, Indices, Kind, PrimExpr, Var};
-use tanjit_math::DType;
+use tanjit_expr::{BinaryKind, Kind, PrimExpr, Var};
 
 use super::Lanes;
+use crate::optimize::equals::Equals;
 use crate::program::{Action, Id, Loop, Point, Role, StageKind, Step, Symbols};
-use crate::resolve::{Form, Forms, resolve};
+use crate::resolve::{Forms, resolve};
 
 /// The positions in the loop's test of the fold over the flags and of the scalar that holds its
 /// result, if the loop is of that kind.
@@ -48,9 +48,7 @@ pub(super) fn stopping_steps(
         return None;
     }
 
-    let (forms, from, to, totals) = Default::default();
-    let mut equals = Equals { symbols, forms, from, to, totals };
-    equals.learn(test.iter().chain(&looped.body))?;
+    let equals = Equals::in_loop(looped, symbols)?;
     let flag = equals.rename(stage.only_write()?.1)?;
     let makers: FxHashMap<_, _> =
         looped.body.iter().rev().filter_map(|step| Some((*step.defines.first()?, step))).collect();
@@ -76,67 +74,4 @@ pub(super) fn stopping_steps(
             .try_for_each(|point| keeps(carry.current, point))?;
     }
     Some([fold, bind])
-}
-
-/// Which arrays and scalars are computed in the same way as an earlier one.
-struct Equals<'a> {
-    symbols: &'a Symbols,
-    forms: Forms,
-    from: Vec<PrimExpr>,
-    to: Vec<PrimExpr>,
-    /// What stands for the running total of any fold.
-    totals: FxHashMap<DType, PrimExpr>,
-}
-
-impl Equals<'_> {
-    fn learn<'s>(&mut self, steps: impl Iterator<Item = &'s Step>) -> Option<()> {
-        let (mut scalars, mut arrays) = (FxHashMap::default(), FxHashMap::default());
-        for step in steps {
-            if let Action::Bind(var, value) = &step.action {
-                let first = scalars.entry(self.rename(value)?).or_insert_with(|| var.expr());
-                self.to.push(first.clone());
-                self.from.push(var.expr());
-            } else if let Some(meaning) = self.meaning(step) {
-                let first = self.symbols.buffer(*arrays.entry(meaning).or_insert(step.defines[0]));
-                let index: Indices =
-                    first.shape().iter().map(|_| Var::new("i", DType::I64).expr()).collect();
-                let body = first.load(index.iter().cloned());
-                if first != self.symbols.buffer(step.defines[0]) {
-                    self.forms.insert(step.defines[0], Form::Inlined { index, body });
-                }
-            }
-        }
-        Some(())
-    }
-
-    /// All that decides the elements of the one array that a step defines for good.
-    fn meaning(&mut self, step: &Step) -> Option<(Vec<usize>, Vec<Expr>)> {
-        let (stage, [array]) = (step.stage()?, &step.defines[..]) else { return None };
-        let mut parts: Vec<Expr> = stage.axes.iter().map(|axis| (&axis.var).into()).collect();
-        for point in &stage.points {
-            parts.extend(point.index.iter().map(Expr::from));
-            let value = point.values().next()?.clone();
-            parts.push(self.rename(&value)?.into());
-            match &stage.kind {
-                StageKind::Element => {}
-                StageKind::Fold { combiner, running: false } => {
-                    let total =
-                        self.totals.entry(value.dtype()).or_insert_with(|| combiner.left[0].expr());
-                    let combined = combiner.apply(std::slice::from_ref(total), &[value]).ok()?;
-                    parts.extend(
-                        [self.rename(&combined[0])?, self.rename(&combiner.identity[0])?]
-                            .map(Expr::from),
-                    );
-                }
-                _ => return None,
-            }
-        }
-        parts.extend(stage.axes.iter().map(|axis| PrimExpr::index(axis.role as i64).into()));
-        Some((self.symbols.buffer(*array).shape().to_vec(), parts))
-    }
-
-    /// `value` in terms of the first of each set of equal arrays and scalars.
-    fn rename(&self, value: &PrimExpr) -> Option<PrimExpr> {
-        resolve(value, &self.from, &self.to, self.symbols, &self.forms).ok()
-    }
 }

@@ -1,16 +1,14 @@
 //! Rewrites a batched loop for one tile of its lanes, inside a loop over the tiles.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::smallvec;
-use tanjit_core::Shape;
+
 use tanjit_expr::{Indices, PrimExpr, Result, Var};
 use tanjit_math::DType;
 
 use super::Lanes;
 use crate::Optimization;
 use crate::program::{
-    Action, ArrayCarry, Axes, Axis, Block, Id, Loop, Point, Role, Stage, StageKind, Step, Symbols,
-    Trips,
+    Action, ArrayCarry, Axis, Block, Id, Loop, Stage, StageKind, Step, Symbols, Trips,
 };
 use crate::resolve::{Form, Forms, resolve};
 use crate::uses::Uses;
@@ -74,8 +72,7 @@ fn hand_out(
         let buffer = symbols.buffer(result).clone();
         carry.last = symbols.add_array(buffer.dtype(), buffer.shape(), depth);
         lanes.axes.extend(axis.map(|axis| (carry.last, axis)));
-        let own = symbols.buffer(carry.last).clone();
-        inside.push(write(result, |index| own.load(index.iter().cloned()), symbols));
+        inside.push(Step::transfer(StageKind::Scatter, carry.last, result, symbols));
         step.defines.push(carry.last);
         looped.arrays.push(carry);
     }
@@ -84,7 +81,7 @@ fn hand_out(
         let result = std::mem::replace(&mut carry.last, Var::new("c", carry.current.dtype()));
         step.defines.push(symbols.add_scalar(&carry.last, depth));
         let cell = symbols.add_array(result.dtype(), &[], depth);
-        inside.push(write(cell, |_| carry.last.expr(), symbols));
+        inside.push(Step::fill(StageKind::Scatter, cell, |_| carry.last.expr(), symbols));
         let (value, defines) =
             (symbols.buffer(cell).load([]), Uses::of(&result.expr(), symbols).whole);
         let uses = Uses::of(&value, symbols);
@@ -122,22 +119,6 @@ fn write_directly(body: &mut Block, carry: &ArrayCarry, symbols: &Symbols) -> bo
     body.remove(first);
     symbols.audit.note(Optimization::DirectRows);
     true
-}
-
-/// A step that writes every element of an array from further out.
-fn write(array: Id, element: impl FnOnce(&[PrimExpr]) -> PrimExpr, symbols: &mut Symbols) -> Step {
-    let (mut axes, shape) = (Axes::new(), Shape::from(symbols.buffer(array).shape()));
-    let index: Indices =
-        shape.iter().map(|extent| symbols.extend(&mut axes, *extent, Role::Independent)).collect();
-    let (value, vector) = (element(&index), axes.len().checked_sub(1));
-    let stage = Stage {
-        kind: StageKind::Scatter,
-        axes,
-        vector,
-        points: smallvec![Point::new(index, [value])],
-    };
-    let uses = Uses::of_stage(&stage, symbols);
-    Step { action: Action::Stage(stage), defines: smallvec![array], uses, origins: Vec::new() }
 }
 
 struct Narrow<'a> {

@@ -65,7 +65,7 @@ fn nothing_cancels_or_turns_nan_near_an_edge() {
     let in_weights = grad(|weights: &Array| signed_logsumexp([0.0, 1.0, INF], weights, 0).0);
     near(in_weights(&[1.0, 0.0, 0.0].into()), [1.0, 1f64.exp(), 0.0]);
     let first = |x: &Array| signed_logsumexp(x, [1.0, 0.0], 0).0;
-    near(jvp(first, &Array::from([0.0, 708.0]), &Array::from([1.0, 100.0])).1, 1.0);
+    near(tanjit_core::jvp(first, &Array::from([0.0, 708.0]), &Array::from([1.0, 100.0])).1, 1.0);
     near(vmap(grad(|x: &Array| entr(x)))(&[-1.0, 1.0].into()), [0.0, -1.0]);
 }
 

@@ -1,8 +1,12 @@
 //! Loops over a batch that run tile by tile.
 
-use tanjit::prelude::*;
+use std::cell::Cell;
 
-use super::{compiled, samples};
+use tanjit::backend::with_backend;
+use tanjit::prelude::*;
+use tanjit::{Error, ErrorKind, with_interrupt};
+
+use super::{NATIVES, compiled, samples};
 use crate::support::{assert_within, sample};
 
 #[test]
@@ -52,4 +56,28 @@ fn a_tile_stops_with_its_own_lanes_only_if_they_then_rest() {
     let other_flag =
         while_loop(|x: &Array| x.gt(0).any(), |x| where_(x.gt(-150), &x - 100, &x), &x);
     assert_eq!(other_flag.at(0).item::<i32>(), -199);
+}
+
+#[test]
+fn a_lane_whose_sum_is_within_rounding_of_its_limit_moves_or_finishes() {
+    let climb = |(x, limit): &(Array, Array)| {
+        let step = |x: Array| &x + x.exp().sum() + x.square().sum();
+        while_loop(|x: &Array| x.sum().lt(limit), step, x.clone())
+    };
+    for lanes in [16, 70] {
+        let x = sample(&[lanes, 1000]).astype(DType::F32);
+        for [native, ..] in &*NATIVES {
+            with_backend(native, || {
+                let limit = x.sum_over(1).next_after(f32::INFINITY);
+                let endless =
+                    || Err(Error::new(ErrorKind::Interrupted, "it takes two steps at most"));
+                let polls = Cell::new(0);
+                let check =
+                    || if polls.replace(polls.get() + 1) < 1000 { Ok(()) } else { endless() };
+                let found =
+                    with_interrupt(check, || jit(|pair| vmap(climb)(&pair)).call((&x, &limit)));
+                assert!(found.sum_over(1).gt(limit - 1e-2).all().item::<bool>());
+            });
+        }
+    }
 }
