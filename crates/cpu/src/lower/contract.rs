@@ -96,10 +96,17 @@ impl Builder {
     }
 
     fn product(&mut self, product: &Product<'_>) -> Result<Tensor> {
-        match product.is_worth_tiling() {
-            true => self.in_blocks(product)?.map_or_else(|| self.in_tiles(product), Ok),
-            false => self.in_one_sum(product),
+        if !product.is_worth_tiling() {
+            return self.in_one_sum(product);
         }
+        if let Some(total) = self.in_blocks(product)? {
+            return Ok(total);
+        }
+        // A tile is bound by its arithmetic, so the two products in each part of a complex term join
+        // the sum one by one.
+        let Product { lhs, rhs, mode, .. } = product;
+        let mode = if lhs.tensor.dtype().is_complex() { *mode | Mode::REASSOC } else { *mode };
+        self.in_tiles(&Product::new(lhs.clone(), rhs.clone(), mode).map_err(ill_formed)?)
     }
 
     /// A product that is about to be transposed, as a view of the one with its factors exchanged.
@@ -244,10 +251,7 @@ impl Builder {
 
 impl<'a> Product<'a> {
     fn new(lhs: Factor<'a>, rhs: Factor<'a>, mode: Mode) -> tanjit_expr::Result<Self> {
-        let dtype = lhs.tensor.dtype();
-        // Each part of a complex term is two products, which may join the sum one by one.
-        let regrouping = if dtype.is_complex() { Mode::REASSOC } else { Mode::NONE };
-        let mode = mode | Mode::CONTRACT | regrouping;
+        let (dtype, mode) = (lhs.tensor.dtype(), mode | Mode::CONTRACT);
         let (add, multiply) = match dtype {
             DType::Bool => (BinaryKind::Or, BinaryKind::And),
             _ => (BinaryKind::Add, BinaryKind::Mul),
