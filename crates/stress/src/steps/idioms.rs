@@ -33,8 +33,19 @@ pub fn simulation(scope: &mut Scope<'_>, x: Array) -> Made {
 pub fn layer(scope: &mut Scope<'_>, x: Array) -> Made {
     let rows = scope.choices.pick::<&[usize]>(&[&[13], &[7], &[2], &[20], &[33], &[3, 5], &[8, 2]]);
     let terms = scope.choices.pick(&[9, 5, 16, 31, 70]);
-    let columns =
-        [&[17][..], &[6], &[33], &[65], &[130], &[5], &[5, 6], &[6, 8], &[2, 16], &[9, 3]];
+    let columns = [
+        &[17][..],
+        &[6],
+        &[33],
+        &[5],
+        &[5, 6],
+        &[6, 8],
+        &[2, 16],
+        &[9, 3],
+        &[130],
+        &[2, 65],
+        &[200],
+    ];
     let (columns, batch) = (scope.choices.pick(&columns), scope.choices.pick(&[0, 0, 0, 1]));
     // Each factor has the summed axis first or last, after that of the batch.
     let mut factor = |free: &[usize], is_x: bool| {

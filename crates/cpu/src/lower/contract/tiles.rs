@@ -66,7 +66,8 @@ impl Builder {
         let fitting = self.symbols.audit.scaled(RESIDENT) / terms.saturating_mul(row_bytes);
         let are_panels_outermost = count > fitting && count >= 4;
         if are_panels_outermost {
-            let most = (RUN / row_bytes).min(2 * RESIDENT / terms.saturating_mul(row_bytes));
+            let most = (RUN / self.symbols.audit.scaled(row_bytes))
+                .min(2 * RESIDENT / terms.saturating_mul(row_bytes));
             columns.group(most.min(count / self.symbols.audit.scaled(FEWEST_GROUPS)));
         }
         if columns.group > 1 {
