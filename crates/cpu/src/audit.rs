@@ -38,7 +38,7 @@ optimizations!(
     TiledWhile,
     ThinLanes,
     DirectRows,
-    SharedSum,
+    SharedFlags,
     Band,
     Squares,
     CarryInPlace,

@@ -154,6 +154,8 @@ pub(crate) enum StageKind {
     Copy,
     /// A copy of an input to an output, which is skipped if the caller has made them one.
     Inherit,
+    /// In the test of a loop: fills an array from outside the loop, which the body reads.
+    Share,
     /// Writes some elements of the arrays that the copies before it filled.
     Scatter,
     /// Combines the values along the axes that are not [`Role::Independent`], and writes the last

@@ -1,13 +1,19 @@
 //! The forms for loops and branches.
 
-use tanjit_core::{Result, ensure};
+use std::cell::RefCell;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::smallvec;
+use tanjit_core::{Graph, Result, ensure};
 use tanjit_expr::{PrimExpr, Var};
 use tanjit_math::DType;
 
 use super::element::looped_axes;
+use super::repeated::repeated_flags;
 use super::{Builder, Frame, Tensor, Tensors};
+use crate::Optimization;
 use crate::program::{
-    Action, ArrayCarry, Block, Branch, Id, Ids, Loop, ScalarCarry, Switch, Trips,
+    Action, ArrayCarry, Block, Branch, Id, Ids, Loop, ScalarCarry, StageKind, Switch, Trips,
 };
 use crate::uses::Uses;
 
@@ -52,6 +58,64 @@ impl Builder {
             Ok(Trips::While(builder.scalars(&condition)?.remove(0)))
         };
         self.iterate(carries, trips, body)
+    }
+
+    /// A [`while_loop`](Self::while_loop) of two graphs, each with the operands that it takes before
+    /// the carries.
+    ///
+    /// A batched loop runs while any lane's flag is set, and its body computes the flags again to
+    /// pick the lanes that move. How a value rounds depends on what it is fused with, so a lane
+    /// could neither move nor finish. Here the body reads the test's flags instead.
+    pub fn while_graphs(
+        &mut self,
+        carries: &[Tensor],
+        test: (&Graph, &[Tensor]),
+        body: (&Graph, &[Tensor]),
+    ) -> Result<Tensors> {
+        let repeated = repeated_flags(test, body);
+        let wanted = FxHashSet::from_iter(repeated.values());
+        let shared = RefCell::new(FxHashMap::default());
+        let write = |builder: &mut Self, var, flags: &mut Tensor| {
+            if wanted.contains(&var) {
+                *flags = builder.share(flags)?;
+                shared.borrow_mut().insert(var, flags.clone());
+            }
+            Ok(())
+        };
+        let read = |_: &mut Self, var, flags: &mut Tensor| {
+            if let Some(first) = repeated.get(&var) {
+                *flags = shared.borrow()[first].clone();
+            }
+            Ok(())
+        };
+        let results = self.while_loop(
+            carries,
+            |b, carries| {
+                Ok(b.call_replacing(test.0, &[test.1, carries].concat(), write)?.remove(0))
+            },
+            |b, carries| b.call_replacing(body.0, &[body.1, carries].concat(), read),
+        )?;
+        // A block's arrays end with it, so these belong outside the loop. Had they been put there
+        // at once, their readers would have left the loop too.
+        let outside = self.depth();
+        for array in shared.borrow().values().filter_map(Tensor::id) {
+            let depth = &mut self.symbols.values[array].depth;
+            *depth = outside.min(*depth);
+        }
+        Ok(results)
+    }
+
+    /// A `tensor` of a loop's test in a form that its body can read too.
+    fn share(&mut self, tensor: &Tensor) -> Result<Tensor> {
+        let stage = self.transfer(StageKind::Share, tensor)?;
+        let uses = Uses::of_stage(&stage, &self.symbols);
+        if self.earliest(&uses) < self.depth() {
+            return Ok(tensor.clone());
+        }
+        let array = self.array(tensor.dtype(), tensor.shape(), self.depth());
+        self.symbols.audit.note(Optimization::SharedFlags);
+        self.push(self.depth(), Action::Stage(stage), smallvec![array], uses);
+        Ok(self.tensor(array))
     }
 
     fn iterate(

@@ -229,6 +229,13 @@ impl Builder {
             self.symbols.values[array].is_undefined = true;
             return Ok(array);
         }
+        let stage = self.transfer(StageKind::Copy, tensor)?;
+        Ok(self.stage(stage, &[dtype], shape)[0])
+    }
+
+    /// A stage that writes each element of `tensor` to the same place of its own array.
+    pub(super) fn transfer(&mut self, kind: StageKind, tensor: &Tensor) -> Result<Stage> {
+        let shape = tensor.shape();
         let kept = match tensor.id().and_then(|id| self.forms.get(&id)) {
             Some(Form::Split { kept, .. }) => *kept,
             _ => shape.len(),
@@ -240,8 +247,7 @@ impl Builder {
             Ok(Point::new(at, [value]))
         };
         let points = each_index(&index, &shape[kept..]).map(point).collect::<Result<_>>()?;
-        Ok(self.stage(Stage { kind: StageKind::Copy, axes, vector: None, points }, &[dtype], shape)
-            [0])
+        Ok(Stage { kind, axes, vector: None, points })
     }
 
     /// A [`copy`](Self::copy) that will be written to, if possible in the original's place.

@@ -6,13 +6,16 @@ mod cursor;
 mod element;
 mod library;
 mod reduce;
+mod repeated;
 mod scatter;
 mod tensor;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tanjit_codegen::Isa;
-use tanjit_core::{ArrayType, Atom, Equation, Graph, Result, Shape, check_memory, ensure, error};
+use tanjit_core::{
+    ArrayType, Atom, Equation, Graph, Result, Shape, Var, check_memory, ensure, error,
+};
 use tanjit_expr::{Indices, Mutable, PrimExpr};
 use tanjit_math::{DType, Mode};
 
@@ -119,6 +122,16 @@ impl Builder {
 
     /// Lowers `graph` in place, on these inputs.
     pub fn call(&mut self, graph: &Graph, inputs: &[Tensor]) -> Result<Tensors> {
+        self.call_replacing(graph, inputs, |_, _, _| Ok(()))
+    }
+
+    /// The same, where `replace` may exchange each tensor that an equation gives for an equal one.
+    fn call_replacing(
+        &mut self,
+        graph: &Graph,
+        inputs: &[Tensor],
+        mut replace: impl FnMut(&mut Self, Var, &mut Tensor) -> Result<()>,
+    ) -> Result<Tensors> {
         // A graph that a rule has made up is reported as the equation that it stands for.
         let is_users = |(_, nested): &(Origin, Vec<Graph>)| {
             nested.iter().any(|nested| std::ptr::eq(nested.equations(), graph.equations()))
@@ -135,7 +148,12 @@ impl Builder {
                     self.origin =
                         Some((Origin::of(equation), equation.primitive().graphs().into()));
                 }
-                self.equation(graph, equation, inputs).map_err(|error| error.at(equation.source()))
+                let results = self.equation(graph, equation, inputs);
+                let mut results = results.map_err(|error| error.at(equation.source()))?;
+                for (var, result) in equation.outputs().iter().zip(&mut results) {
+                    replace(self, *var, result)?;
+                }
+                Ok(results)
             },
         );
         (self.mode, self.origin, self.cursor) = outer;

@@ -1,10 +1,8 @@
 //! Decides which arrays exist, how each is computed, and which of them share memory.
 
-mod agree;
 mod alias;
 mod band;
 mod batched;
-mod equals;
 mod finish;
 mod inline;
 mod postpone;
@@ -18,8 +16,7 @@ use crate::program::{Block, Program, Symbols};
 
 pub(crate) fn optimize(program: &mut Program) -> Result<Aliases> {
     prune::prune(program);
-    let has_tiles = batched::tile_loops(&mut program.body, 0, &mut program.symbols)?;
-    if agree::share_sums(&mut program.body, 0, &mut program.symbols) || has_tiles {
+    if batched::tile_loops(&mut program.body, 0, &mut program.symbols)? {
         prune::prune(program);
     }
     inline::inline(program)?;

@@ -26,7 +26,10 @@ pub(crate) fn order_axes(program: &mut Program) {
         for step in block {
             if let Action::Stage(stage) = &mut step.action {
                 match stage.kind {
-                    StageKind::Element | StageKind::Copy | StageKind::Inherit => {
+                    StageKind::Element
+                    | StageKind::Copy
+                    | StageKind::Inherit
+                    | StageKind::Share => {
                         stage.vector = stage.vector.or(stage.axes.len().checked_sub(1));
                     }
                     StageKind::Fold { .. } if stage.vector.is_none() => {

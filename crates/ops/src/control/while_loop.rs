@@ -120,11 +120,7 @@ impl EvalRule for While {
 impl Lowering for While {
     fn lower(&self, b: &mut Builder, inputs: &[Tensor], _: &[&ArrayType]) -> Result<Tensors> {
         let [of_condition, of_body, init] = self.parts(inputs);
-        b.while_loop(
-            init,
-            |b, carry| Ok(b.call(self.condition(), &[of_condition, carry].concat())?.remove(0)),
-            |b, carry| b.call(self.body(), &[of_body, carry].concat()),
-        )
+        b.while_graphs(init, (self.condition(), of_condition), (self.body(), of_body))
     }
 }
 

@@ -1,14 +1,13 @@
 //! Proves that a batched `while` leaves each lane alone from the moment that its condition fails.
 //!
-//! Such a loop runs while any lane's flag is set, and its body computes the flags again and selects
-//! between the new and the old carries. More iterations then change nothing, so a tile may stop as
-//! soon as its own flags are clear.
+//! Such a loop runs while any lane's flag is set, and by the same flags its body selects between
+//! the new and the old carries. More iterations then change nothing, so a tile may stop as soon as
+//! its own flags are clear.
 
 use rustc_hash::FxHashMap;
 use tanjit_expr::{BinaryKind, Kind, PrimExpr, Var};
 
 use super::Lanes;
-use crate::optimize::equals::Equals;
 use crate::program::{Action, Id, Loop, Point, Role, StageKind, Step, Symbols};
 use crate::resolve::{Forms, resolve};
 
@@ -48,8 +47,7 @@ pub(super) fn stopping_steps(
         return None;
     }
 
-    let equals = Equals::in_loop(looped, symbols)?;
-    let flag = equals.rename(stage.only_write()?.1)?;
+    let flag = stage.only_write()?.1;
     let makers: FxHashMap<_, _> =
         looped.body.iter().rev().filter_map(|step| Some((*step.defines.first()?, step))).collect();
     let scattered =
@@ -62,8 +60,7 @@ pub(super) fn stopping_steps(
         let Kind::Select(select) = chosen.kind() else { return None };
         let old = symbols.buffer(current).load(point.index.iter().cloned());
         let is_own = point.index[*lanes.axes.get(&current)?] == axis.var;
-        (is_own && select.otherwise == old && equals.rename(&select.condition)? == flag)
-            .then_some(())
+        (is_own && select.otherwise == old && select.condition == *flag).then_some(())
     };
     for carry in &looped.arrays {
         makers

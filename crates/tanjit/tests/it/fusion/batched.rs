@@ -60,15 +60,23 @@ fn a_tile_stops_with_its_own_lanes_only_if_they_then_rest() {
 
 #[test]
 fn a_lane_whose_sum_is_within_rounding_of_its_limit_moves_or_finishes() {
-    let climb = |(x, limit): &(Array, Array)| {
-        let step = |x: Array| &x + x.exp().sum() + x.square().sum();
-        while_loop(|x: &Array| x.sum().lt(limit), step, x.clone())
-    };
-    for lanes in [16, 70] {
+    // The weights are all 1. What is made of them alone leaves the loop.
+    let totals: [fn(&Array, &Array) -> Array; 4] = [
+        |x, _| x.sum(),
+        |x, weights| (x * weights.max()).sum(),
+        |x, weights| x.matmul(weights.diag()).sum(),
+        |x, _| (x * x.cumsum(0).at(-1).is_finite()).sum(),
+    ];
+    let weights = Array::ones(&[1000], DType::F32);
+    for (total, lanes) in totals.iter().flat_map(|total| [3, 16, 70].map(|lanes| (total, lanes))) {
         let x = sample(&[lanes, 1000]).astype(DType::F32);
+        let climb = |(x, limit): &(Array, Array)| {
+            let step = |x: Array| &x + x.exp().sum() + x.square().sum();
+            while_loop(|x: &Array| total(x, &weights).lt(limit), step, x.clone())
+        };
         for [native, ..] in &*NATIVES {
             with_backend(native, || {
-                let limit = x.sum_over(1).next_after(f32::INFINITY);
+                let limit = vmap(|x: &Array| total(x, &weights))(&x).next_after(f32::INFINITY);
                 let endless =
                     || Err(Error::new(ErrorKind::Interrupted, "it takes two steps at most"));
                 let polls = Cell::new(0);
