@@ -14,6 +14,8 @@ use crate::error::Fault;
 
 /// Looking for signals takes the GIL, for which a busy Python thread makes us wait 5 ms.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
+/// Time for a thread that waits for the GIL to wake. Without it we could take it back first.
+const HANDOVER: Duration = Duration::from_millis(1);
 
 pub fn release_while_running() {
     // If the module is initialized again, its hook is in place already.
@@ -39,7 +41,7 @@ impl SameThread<'_> {
 #[inline]
 pub fn interruptible<T>(py: Python<'_>, work: impl FnOnce() -> T) -> T {
     let look = || {
-        py.detach(|| ());
+        py.detach(|| std::thread::sleep(HANDOVER));
         py.check_signals()
     };
     polling(look, work)
