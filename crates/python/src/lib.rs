@@ -6,6 +6,7 @@
 
 mod array;
 mod callable;
+mod callback;
 mod command;
 mod control;
 mod convert;
@@ -42,6 +43,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     command::register(module)?;
     control::register(module)?;
     convert::register(module)?;
+    callback::register(module)?;
     debug::register(module)?;
     devices::register(module)?;
     dlpack::register(module)?;

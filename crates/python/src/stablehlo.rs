@@ -6,8 +6,8 @@ use tanjit::Array;
 use tanjit::extend::Source;
 use tanjit::stablehlo::{Externals, Function, Module};
 
+use crate::callback::python_callback;
 use crate::convert::{Operand, PyArray, settled};
-use crate::debug::python_callback;
 use crate::error::{Result, guard_transform};
 use crate::source::interned;
 

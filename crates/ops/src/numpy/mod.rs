@@ -2,6 +2,7 @@
 
 mod borders;
 mod calculus;
+mod convolve;
 mod create;
 mod cumulative;
 mod einsum;
@@ -25,7 +26,8 @@ mod unary;
 mod update;
 mod windows;
 
-pub use self::borders::{Border, Overlap};
+pub use self::borders::Border;
+pub use self::convolve::Overlap;
 pub use self::einsum::einsum;
 pub use self::elementwise::*;
 pub use self::index::{Ellipsis, Index, Indices, NewAxis, Span};
