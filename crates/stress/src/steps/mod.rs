@@ -1,6 +1,7 @@
 //! The kinds of steps that programs are made of.
 
 mod control;
+mod custom;
 mod elementwise;
 mod folds;
 mod idioms;
@@ -75,6 +76,7 @@ pub static KINDS: &[Kind] = kinds![
     transforms::batch 5 [1],
     transforms::derivative 5 [1],
     transforms::enclose 2 [1],
+    custom::custom 2,
     idioms::simulation 8 [1],
     idioms::layer 3,
     idioms::band 2,

@@ -1,6 +1,6 @@
 //! Steps that transform a block of steps.
 
-use tanjit_core::{OrRaise, PerLeaf, jvp, stop_gradient, vjp, vmap_axes, with_mode};
+use tanjit_core::{OrRaise, PerLeaf, jvp, linearize, stop_gradient, vjp, vmap_axes, with_mode};
 use tanjit_math::Mode;
 use tanjit_ops::control::checkpoint;
 use tanjit_ops::{Array, stack};
@@ -76,7 +76,12 @@ pub fn derivative(scope: &mut Scope<'_>, x: Array) -> Made {
     let f = function(body);
     let (mut values, slopes) = if scope.choices.one_in(3) {
         let tangents: Vec<_> = arguments.iter().map(|x| scope.like(x)).collect::<Result<_, _>>()?;
-        jvp(f, &arguments, tangents)
+        if scope.choices.one_in(3) {
+            let (values, push_forward) = linearize(f, &arguments);
+            (values, push_forward(&tangents))
+        } else {
+            jvp(f, &arguments, tangents)
+        }
     } else {
         let (values, pull_back) = vjp(f, &arguments);
         let cotangents: Vec<_> = values.iter().map(|y| scope.like(y)).collect::<Result<_, _>>()?;
