@@ -45,7 +45,14 @@ fn a_bad_argument_is_named() {
     npy::save(folder.path("wide.npy"), &Array::from([1.0f64; 3])).unwrap();
     folder.write("cut.npy", &fs::read(folder.path("y.npy")).unwrap()[..131]);
     folder.write("table.csv", "1,2,3\n");
+    for (name, descr) in [("objects.npy", "'|O'"), ("fields.npy", "[('a', '<f4')]")] {
+        let header = format!("{{'descr': {descr}, 'fortran_order': False, 'shape': (3,), }}\n");
+        let start = [&b"\x93NUMPY\x01\x00"[..], &(header.len() as u16).to_le_bytes()].concat();
+        folder.write(name, [&start, header.as_bytes(), &[0; 12]].concat());
+    }
     let cases = [
+        ("objects.npy", "expected an array of numbers, found pickled objects"),
+        ("fields.npy", "expected an array of numbers, found a structured array"),
         ("long.npy", "expected f32[3], found f32[4]"),
         ("wide.npy", "expected f32[3], found f64[3]"),
         ("cut.npy", "the file is truncated"),

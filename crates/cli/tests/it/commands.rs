@@ -22,6 +22,23 @@ fn run_prints_the_results() {
     assert_eq!(folder.output(&format!("run f.mlir --entry loss {INPUTS}")), "941.0\n");
 }
 
+/// Each text is how that release prints this function, with its debug locations:
+///
+/// ```python
+/// total, sums = lax.scan(lambda c, v: (c + v, c + v), jnp.float32(0), x * y)
+/// return total, jnp.where(x > 1, sums[jnp.argsort(-x)], y)
+/// ```
+#[test]
+fn old_and_new_jax_give_the_same_results() {
+    let folder = Folder::new();
+    for text in [include_str!("../jax/0.4.31.mlir"), include_str!("../jax/0.12.1.mlir")] {
+        folder.write("f.mlir", text);
+        folder.output(&format!("run f.mlir {INPUTS} --output-dir out"));
+        assert_eq!(folder.load("out/0.npy"), [321.0]);
+        assert_eq!(folder.load("out/1.npy"), [1.0, 21.0, 1.0]);
+    }
+}
+
 #[test]
 fn run_creates_the_folder_and_replaces_only_its_own_files() {
     let folder = Folder::new();
