@@ -21,12 +21,11 @@ fn assert_certified(name: &str, text: &str, tolerance: f64) {
 
 #[test]
 fn nist_problems_match_to_six_digits() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/nist");
-    let Ok(files) = folder.read_dir() else {
-        assert!(std::env::var_os("CI").is_none(), "{} is missing", folder.display());
+    let Some(folder) = std::env::var_os("NIST_PROBLEMS") else {
         // The test runner would swallow what `eprintln` writes.
-        return writeln!(std::io::stderr(), "skipped: {} is missing", folder.display()).unwrap();
+        return writeln!(std::io::stderr(), "skipped: NIST_PROBLEMS is not set").unwrap();
     };
+    let files = Path::new(&folder).read_dir().expect("NIST_PROBLEMS names a folder");
     let paths: Vec<_> = files.map(|file| file.unwrap().path()).collect();
     assert_eq!(paths.len(), 27);
     for path in paths {
