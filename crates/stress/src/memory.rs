@@ -123,7 +123,6 @@ fn stays_flat(count: usize, what: &str, mut work: impl FnMut(usize)) -> bool {
         }
     }
     let [first, second] = halves;
-    assert!(first.code > 0 || !cfg!(target_os = "linux"), "no code pages were found");
     let pairs =
         [(first.heap, second.heap), (first.code, second.code), (first.resident, second.resident)];
     // The programs that a full cache holds differ a little in size.

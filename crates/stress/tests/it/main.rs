@@ -68,4 +68,8 @@ fn memory_that_grows_is_noticed() {
     // So few compilations do not fill the caches.
     let (is_flat, text) = stress("memory --calls 200 --compilations 40");
     assert!(!is_flat && text.contains("grows"), "{text}");
+    // Its code pages show it too, and not only its heap.
+    let row = text.lines().find_map(|line| line.strip_prefix("40 shapes under jit")).unwrap();
+    let peaks: Vec<usize> = row.split_whitespace().filter_map(|word| word.parse().ok()).collect();
+    assert!(peaks[2] < peaks[3] || !cfg!(target_os = "linux"), "{text}");
 }
