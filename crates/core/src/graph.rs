@@ -6,7 +6,7 @@ mod verify;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 use tanjit_math::{Mode, Scalar};
 
@@ -223,16 +223,26 @@ impl Graph {
         let (mut types, mut equations) = (self.0.types.to_vec(), self.equations().to_vec());
         let (mut outputs, mut inputs, mut values) =
             (self.outputs().to_vec(), vec![], Values::new());
-        let operands = equations.iter_mut().flat_map(|equation| &mut equation.inputs);
-        for atom in operands.chain(&mut outputs) {
-            if let Atom::Literal(Literal(value)) = atom {
-                let var = Var(types.len() as u32);
-                types.push(value.ty().clone());
-                values.push(value.clone());
-                inputs.push(var);
+        let mut lift = |atoms: &mut [Atom], merges_equals: bool| {
+            let mut lifted = FxHashMap::default();
+            for atom in atoms {
+                let Atom::Literal(literal) = atom else { continue };
+                let new = Var(types.len() as u32);
+                let var =
+                    if merges_equals { *lifted.entry(literal.clone()).or_insert(new) } else { new };
+                if var == new {
+                    types.push(literal.0.ty().clone());
+                    values.push(literal.0.clone());
+                    inputs.push(new);
+                }
                 *atom = Atom::Var(var);
             }
+        };
+        for Equation { primitive, inputs, .. } in &mut equations {
+            // What the test and the body of a loop both capture must remain one value.
+            lift(inputs, primitive.graphs().len() > 1);
         }
+        lift(&mut outputs, false);
         inputs.extend(self.inputs());
         (Self::new(types.into(), inputs, equations, outputs), values)
     }

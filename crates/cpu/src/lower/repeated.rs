@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use tanjit_core::{Atom, Graph, Literal, Primitive, Var};
+use tanjit_core::{ArrayType, Atom, Graph, Literal, Primitive, Type, Var};
 use tanjit_expr::PrimExpr;
 use tanjit_math::{DType, Mode};
 
@@ -64,10 +64,12 @@ pub(super) fn repeated_flags(
     (test, of_test): (&Graph, &[Tensor]),
     (body, of_body): (&Graph, &[Tensor]),
 ) -> FxHashMap<Var, Var> {
+    // A mask that is larger than any carry picks no lanes, and may be too large to store.
+    let size = |ty: &ArrayType| ty.shape().iter().product::<usize>();
+    let largest = body.output_types().filter_map(Type::as_array).map(size).max().unwrap_or(0);
     let is_flags = |var: &&Var| {
-        let ty = test.var_type(**var).as_array();
-        ty.is_some_and(|ty| {
-            ty.dtype() == DType::BOOL && !ty.shape().is_empty() && !ty.shape().contains(&0)
+        test.var_type(**var).as_array().is_some_and(|ty| {
+            ty.dtype() == DType::BOOL && !ty.shape().is_empty() && (1..=largest).contains(&size(ty))
         })
     };
     let outputs = test.equations().iter().flat_map(|equation| equation.outputs());

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use tanjit_core::{
     ArrayType, BatchRule, Batched, Batches, Closure, Error, EvalRule, Graph, JointJvpRule, Operand,
     Primitive, PruneRule, Pruned, Result, Rules, Source, Split, SplitRule, Tangents, TransposeRule,
-    Type, Types, Value, Values, bind, check_types, error, masked, merge, presence, smallvec, trace,
-    unmasked, unpack, with_source,
+    Type, Types, Value, Values, bind, check_types, error, masked, merge, presence, smallvec,
+    stop_gradient, trace, unmasked, unpack, with_source,
 };
 use tanjit_cpu::{Builder, Lowering, Tensor, Tensors};
 use tanjit_math::DType;
@@ -246,8 +246,10 @@ impl While {
         let types = self.condition().input_types().take(constants).chain(self.body().input_types());
         trace("while_loop", types, |inputs| {
             let [of_condition, of_body, carry] = self.parts(inputs);
-            let running =
-                self.condition().call(&[of_condition, carry].concat())?.remove(0).try_into()?;
+            // No derivative may rewrite this copy of the condition, since the compiler has to know
+            // it for the test's: two evaluations could round differently.
+            let constant = stop_gradient([of_condition, carry].concat());
+            let running = self.condition().call(&constant)?.remove(0).try_into()?;
             let next = self.body().call(&[of_body, carry].concat())?;
             next.iter().zip(carry).map(|(next, last)| choose(&running, next, last)).collect()
         })

@@ -2,6 +2,7 @@
 
 use tanjit_core::{OrRaise, Result};
 use tanjit_math::DType;
+use tanjit_ops::lax::Reduction;
 use tanjit_ops::{Array, control, lax, stack};
 
 use super::elementwise::{bounded, mix};
@@ -99,24 +100,41 @@ pub fn repeat(scope: &mut Scope<'_>, x: Array) -> Made {
         return scan(scope, x);
     }
     let (first, most) = (carries(scope, x)?, (MOST_TRIPS / scope.trips).min(4));
-    let count = (scope.operand(DType::I32, &[])? + 2) % (most + 1);
-    let (reads_carry, zero) = (scope.choices.one_in(3), Array::scalar(0i32));
+    // Some are batched as JAX does it: the test and the body both compute a flag for each lane.
+    let lanes =
+        Vec::from_iter(first[0].shape().first().copied().filter(|_| scope.choices.one_in(2)));
+    let count = (scope.operand(DType::I32, &lanes)? + 2) % (most + 1);
+    let (reads_carry, zero) = (scope.choices.one_in(3), Array::zeros(&lanes, DType::I32));
     let body = Scope { trips: scope.trips * most, ..scope.clone() };
     // The test and the body both take this sum, over the last axis.
-    let has_sum = scope.setting.is_exact() && first[0].dtype().is_float() && first[0].ndim() > 0;
+    let has_sum =
+        scope.setting.is_exact() && first[0].dtype().is_float() && first[0].ndim() > lanes.len();
     let total = |own: &Array| body.settled(&body.whole(own, 2).sum_over(-1), 1);
-    let goes_on = |(trip, carries): &(Array, Vec<Array>)| {
+    let flags = |trip: &Array, carries: &[Array]| {
         let own = &if has_sum { total(&carries[0]) } else { carries[0].clone() };
-        match (reads_carry || has_sum) && body.may_jump(own.dtype()) {
-            true => trip.lt(&count) & (trip.lt(1) | own.not_equal(own.ones_like()).any()),
-            false => trip.lt(&count),
+        if !((reads_carry || has_sum) && body.may_jump(own.dtype())) {
+            return trip.lt(&count);
         }
+        let within = Vec::from_iter(lanes.len()..own.ndim());
+        let differs = lax::reduce(Reduction::Or, &own.not_equal(own.ones_like()), &within);
+        trip.lt(&count) & (trip.lt(1) | differs.or_raise())
     };
+    let goes_on = |(trip, carries): &(Array, Vec<Array>)| flags(trip, carries).any();
     let step = |(trip, carries): (Array, Vec<Array>)| {
         let mut arguments = [std::slice::from_ref(&trip), &carries].concat();
         arguments.extend(has_sum.then(|| total(&carries[0])));
         let mut end = body.inside(0, &arguments).or_raise();
-        (trip + 1, successors(&mut end, &carries).or_raise())
+        let next = successors(&mut end, &carries).or_raise();
+        if lanes.is_empty() {
+            return (trip + 1, next);
+        }
+        let running = flags(&trip, &carries);
+        let pick = |(new, old): (&Array, &Array)| match old.shape().starts_with(&lanes) {
+            true => lax::select(&lax::broadcast_in_dim(&running, old.shape(), &[0])?, new, old),
+            false => Ok(new.clone()),
+        };
+        let next = next.iter().zip(&carries).map(pick).collect::<Result<_>>();
+        (pick((&(&trip + 1), &trip)).or_raise(), next.or_raise())
     };
     let (_, last) = match scope.spelling {
         Spelling::Structured => control::while_loop(goes_on, step, (zero, first)),

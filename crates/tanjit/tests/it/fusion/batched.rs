@@ -58,34 +58,86 @@ fn a_tile_stops_with_its_own_lanes_only_if_they_then_rest() {
     assert_eq!(other_flag.at(0).item::<i32>(), -199);
 }
 
+/// The result of `f`, whose loop should take a few steps.
+fn finish(f: impl FnOnce() -> Array) -> Array {
+    let polls = Cell::new(0);
+    let check = || match polls.replace(polls.get() + 1) {
+        0..1000 => Ok(()),
+        _ => Err(Error::new(ErrorKind::Interrupted, "the loop does not end")),
+    };
+    with_interrupt(check, f)
+}
+
+fn climb(x: &Array) -> Array {
+    x + x.exp().sum() + x.square().sum()
+}
+
 #[test]
 fn a_lane_whose_sum_is_within_rounding_of_its_limit_moves_or_finishes() {
     // The weights are all 1. What is made of them alone leaves the loop.
-    let totals: [fn(&Array, &Array) -> Array; 4] = [
+    let totals: [fn(&Array, &Array) -> Array; 5] = [
         |x, _| x.sum(),
         |x, weights| (x * weights.max()).sum(),
-        |x, weights| x.matmul(weights.diag()).sum(),
+        |x, weights| (x * x.matmul(weights.diag()).is_finite()).sum(),
         |x, _| (x * x.cumsum(0).at(-1).is_finite()).sum(),
+        |x, _| fori_loop(0, 5, |_, sum: Array| sum.maximum(-1e30), x.sum()),
     ];
     let weights = Array::ones(&[1000], DType::F32);
     for (total, lanes) in totals.iter().flat_map(|total| [3, 16, 70].map(|lanes| (total, lanes))) {
-        let x = sample(&[lanes, 1000]).astype(DType::F32);
-        let climb = |(x, limit): &(Array, Array)| {
-            let step = |x: Array| &x + x.exp().sum() + x.square().sum();
-            while_loop(|x: &Array| total(x, &weights).lt(limit), step, x.clone())
+        let x = (sample(&[lanes, 1000]) - 0.7).astype(DType::F32);
+        let totals = |x: &Array| vmap(|x: &Array| total(x, &weights))(x);
+        let mapped = vmap(|(x, limit): &(Array, Array)| {
+            while_loop(|x: &Array| total(x, &weights).lt(limit), |x| climb(&x), x)
+        });
+        let differentiated = |(x, limit): &(Array, Array)| {
+            jvp(|x: &Array| mapped(&(x.clone(), limit.clone())), x, x).0
+        };
+        let as_in_jax = |(x, limit): &(Array, Array)| {
+            let running = |x: &Array| totals(x).lt(limit);
+            let body = |x: Array| where_(running(&x).reshape(&[lanes, 1]), vmap(climb)(&x), &x);
+            while_loop(|x: &Array| running(x).any(), body, x)
         };
         for [native, ..] in &*NATIVES {
             with_backend(native, || {
-                let limit = vmap(|x: &Array| total(x, &weights))(&x).next_after(f32::INFINITY);
-                let endless =
-                    || Err(Error::new(ErrorKind::Interrupted, "it takes two steps at most"));
-                let polls = Cell::new(0);
-                let check =
-                    || if polls.replace(polls.get() + 1) < 1000 { Ok(()) } else { endless() };
-                let found =
-                    with_interrupt(check, || jit(|pair| vmap(climb)(&pair)).call((&x, &limit)));
-                assert!(found.sum_over(1).gt(limit - 1e-2).all().item::<bool>());
+                let limit = totals(&x).next_after(f32::INFINITY);
+                for f in [&mapped as &(dyn Fn(&_) -> _ + Sync), &differentiated, &as_in_jax] {
+                    let found = finish(|| jit(|pair| f(&pair)).call((&x, &limit)));
+                    assert!(found.sum_over(1).gt(&limit - 1e-2).all().item::<bool>());
+                }
             });
         }
     }
+}
+
+#[test]
+fn a_lane_at_a_literal_limit_moves_or_finishes_under_an_eager_transform() {
+    let x = (sample(&[16, 1000]) - 0.7).astype(DType::F32);
+    let mapped = jit(|(x, limit): (Array, Array)| {
+        vmap(|x: &Array| while_loop(|x: &Array| x.sum().lt(&limit), |x| climb(&x), x))(&x)
+    });
+    for limit in x.sum_over(1).next_after(f32::INFINITY).to_vec::<f32>() {
+        let weighted = |w: &Array| (mapped.call((&x, Array::scalar(limit))) * w).sum();
+        let found = finish(|| grad(weighted)(&x));
+        assert!(found.sum_over(1).gt(limit - 1e-2).all().item::<bool>());
+    }
+}
+
+#[test]
+fn a_loop_batched_as_in_jax_runs_tile_by_tile() {
+    let halve = |x: &[Array]| {
+        let running = |x: &Array| x.gt(10);
+        vec![while_loop(|x: &Array| running(x).any(), |x| where_(running(&x), &x >> 1, &x), &x[0])]
+    };
+    let found = compiled(halve, vec![Array::arange(50_000, DType::I32)]);
+    assert!(found.kernels == 1 && found.workspace_bytes == 0, "{found}");
+}
+
+#[test]
+fn a_mask_of_pairs_that_test_and_body_both_compute_is_not_stored() {
+    let relax = |x: &[Array]| {
+        let far = |x: &Array| (x.reshape(&[500, 1]) - x).gt(1.0);
+        vec![while_loop(|x: &Array| far(x).any(), |x| &x - 1e-3 * far(&x).sum_over(1), &x[0])]
+    };
+    let found = compiled(relax, samples(&[&[500]]));
+    assert!(found.workspace_bytes < 500 * 500 / 4, "{found}");
 }
