@@ -56,7 +56,11 @@ pub fn dense(scope: &mut Scope<'_>, x: Array) -> Made {
         3 => linalg::solve(&a, &b),
         4 => linalg::det(&a),
         5 if !scope.setting.is_smooth => linalg::eigvalsh(&a),
-        _ => linalg::qr(&a).1,
+        _ => {
+            // As in LAPACK, the sign of a row of R jumps where a column needs no reflection.
+            let r = linalg::qr(&a).1;
+            r.swapaxes(-1, -2).conj().matmul(&r)
+        }
     }])
 }
 
