@@ -65,11 +65,13 @@ pub(super) fn repeated_flags(
     (body, of_body): (&Graph, &[Tensor]),
 ) -> FxHashMap<Var, Var> {
     // A mask that is larger than any carry picks no lanes, and may be too large to store.
-    let size = |ty: &ArrayType| ty.shape().iter().product::<usize>();
-    let largest = body.output_types().filter_map(Type::as_array).map(size).max().unwrap_or(0);
+    let carries = body.output_types().filter_map(Type::as_array);
+    let largest = carries.map(ArrayType::size).max().unwrap_or(0);
     let is_flags = |var: &&Var| {
         test.var_type(**var).as_array().is_some_and(|ty| {
-            ty.dtype() == DType::BOOL && !ty.shape().is_empty() && (1..=largest).contains(&size(ty))
+            ty.dtype() == DType::BOOL
+                && !ty.shape().is_empty()
+                && (1..=largest).contains(&ty.size())
         })
     };
     let outputs = test.equations().iter().flat_map(|equation| equation.outputs());
