@@ -10,6 +10,8 @@ use std::cell::RefCell;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use tanjit_math::FloatSettings;
+
 pub use self::eager::staged;
 pub(crate) use self::eager::{run_graph, run_primitive};
 pub use self::interpreter::Interpreter;
@@ -17,7 +19,7 @@ pub use self::slices::{Input, Output};
 use crate::domain::arrays;
 use crate::scope::OnExit;
 use crate::trace::{check_concrete, is_tracing, untraced};
-use crate::{Closure, Graph, Primitive, Result, Value, Values, check_types, debug, error};
+use crate::{Closure, Graph, Primitive, Result, Value, Values, check_types, debug, error, fork};
 
 /// A compiler. The graphs that it is given, nested ones too, have only array types, and no
 /// primitive that has an [`ExpandRule`](crate::ExpandRule) or, unless it [can call](Self::can_call)
@@ -104,7 +106,7 @@ fn default_backend() -> &'static Result<Arc<dyn Backend>> {
             Ok(arrays) => arrays.default_backend(),
             Err(_) => Ok(Arc::new(Interpreter) as _),
         };
-        DEFAULT.get_or_init(|| made)
+        fork::initialized(&DEFAULT, || made)
     })
 }
 
@@ -177,6 +179,7 @@ pub(crate) fn identity_for<'a>(arguments: impl IntoIterator<Item = &'a Value>) -
 
 /// Compiles any graph: the backend gets the parts that it can handle, and the host runs the rest.
 pub(crate) fn compile(graph: &Graph, backend: &Arc<dyn Backend>) -> Result<Arc<dyn Executable>> {
+    let _floats = FloatSettings::standard();
     graph.with_stack(|| untraced(|| host::compile(graph, backend)))
 }
 
@@ -209,6 +212,7 @@ impl Closure {
 
     /// What `backend` makes of the function at `stage`.
     pub fn explain(&self, backend: &Arc<dyn Backend>, stage: Stage) -> Result<String> {
+        let _floats = FloatSettings::standard();
         self.graph.with_stack(|| untraced(|| host::explain(&self.graph, backend, stage)))
     }
 }

@@ -1,8 +1,13 @@
 //! Tells a program that embeds tanjit when a thread is about to be busy for long.
 
 use std::sync::OnceLock;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::Duration;
 
-use crate::{Result, error};
+use crate::{Result, check_interrupt, error};
+
+/// How often [`receive`] asks whether it should stop.
+const INTERRUPT_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Calls its argument once, on the same thread, with whatever else must happen around that.
 pub type BlockingHook = fn(&mut dyn FnMut());
@@ -22,4 +27,17 @@ pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
     let (mut work, mut result) = (Some(work), None);
     hook(&mut || result = work.take().map(|work| work()));
     result.expect("a blocking hook calls its argument once")
+}
+
+/// Blocks until another thread sends a message, or drops the sender. An
+/// [interrupt](crate::with_interrupt) ends the wait with its error.
+pub fn receive<T>(receiver: &Receiver<T>) -> Result<Option<T>> {
+    blocking(|| {
+        loop {
+            match receiver.recv_timeout(INTERRUPT_INTERVAL) {
+                Err(RecvTimeoutError::Timeout) => check_interrupt()?,
+                outcome => return Ok(outcome.ok()),
+            }
+        }
+    })
 }

@@ -1,13 +1,13 @@
 //! A bounded cache that many threads can read at once.
 
-use std::sync::{PoisonError, RwLock};
-
 use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::fork::Lock;
 
 /// Entries by hash. The caller confirms a match, so that a lookup has no key to build. When the
 /// young generation is full it replaces the old one, so what has not been used since is dropped.
 pub(crate) struct Cache<T> {
-    generations: RwLock<Generations<T>>,
+    generations: Lock<Generations<T>>,
     capacity: usize,
 }
 
@@ -21,17 +21,16 @@ impl<T: Clone> Cache<T> {
     pub const fn new(capacity: usize) -> Self {
         let young = FxHashMap::with_hasher(FxBuildHasher);
         let old = FxHashMap::with_hasher(FxBuildHasher);
-        Self { generations: RwLock::new(Generations { young, old }), capacity }
+        Self { generations: Lock::new(Generations { young, old }), capacity }
     }
 
     #[inline]
     pub fn get(&self, hash: u64, matches: impl Fn(&T) -> bool) -> Option<T> {
-        let generations = self.generations.read().unwrap_or_else(PoisonError::into_inner);
-        let young = generations.young.get(&hash);
-        let is_old = young.is_none();
-        let entry = young.or_else(|| generations.old.get(&hash)).cloned();
+        let (entry, is_old) = self.generations.read(|Generations { young, old }| {
+            let young = young.get(&hash);
+            (young.or_else(|| old.get(&hash)).cloned(), young.is_none())
+        });
         // Comparing keys may run the user's code, which must not find the lock held.
-        drop(generations);
         let entry = entry.filter(matches)?;
         if is_old {
             self.insert(hash, entry.clone());
@@ -41,19 +40,16 @@ impl<T: Clone> Cache<T> {
 
     /// All the entries, in any order.
     pub fn entries(&self) -> Vec<T> {
-        let generations = self.generations.read().unwrap_or_else(PoisonError::into_inner);
-        generations.old.values().chain(generations.young.values()).cloned().collect()
+        self.generations.read(|all| all.old.values().chain(all.young.values()).cloned().collect())
     }
 
     pub fn insert(&self, hash: u64, entry: T) {
-        // Declared first so that they are dropped after the lock is released.
-        let (_replaced, _evicted);
-        let mut generations = self.generations.write().unwrap_or_else(PoisonError::into_inner);
-        let Generations { young, old } = &mut *generations;
-        if young.len() >= self.capacity {
-            _evicted = std::mem::replace(old, std::mem::take(young));
-        }
-        _replaced = young.insert(hash, entry);
+        // Dropping may run the user's code too, so what goes is taken out of the lock first.
+        let _gone = self.generations.write(|Generations { young, old }| {
+            let is_full = young.len() >= self.capacity;
+            let evicted = is_full.then(|| std::mem::replace(old, std::mem::take(young)));
+            (evicted, young.insert(hash, entry))
+        });
     }
 }
 

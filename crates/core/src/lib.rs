@@ -9,6 +9,7 @@
 //! 5. A [`Backend`] compiles a graph to an [`Executable`].
 //! 6. [`jit`], [`grad`] and [`vmap`] put these together for Rust functions of [`Tree`]s.
 
+mod affinity;
 mod api;
 mod backend;
 mod blocking;
@@ -17,6 +18,8 @@ mod cache;
 mod debug;
 mod domain;
 mod error;
+#[doc(hidden)]
+pub mod fork;
 mod graph;
 mod interrupt;
 mod limits;
@@ -40,12 +43,13 @@ pub use smallvec::smallvec;
 
 pub use tanjit_math::Key;
 
+pub use self::affinity::with_process_cores;
 pub use self::api::*;
 pub use self::backend::{
     Backend, Compiled, Executable, Input, Interpreter, Output, Stage, backend_for, current_backend,
     replace_backend, staged, with_backend,
 };
-pub use self::blocking::{BlockingHook, blocking, set_blocking_hook};
+pub use self::blocking::{BlockingHook, blocking, receive, set_blocking_hook};
 pub use self::buffer::{Buffer, DeviceBuffer};
 pub use self::debug::{
     CompileLog, Description, as_one_operation, debug_nans, is_debugging_nans, log_compiles,

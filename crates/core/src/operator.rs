@@ -6,11 +6,12 @@
 use std::any::TypeId;
 use std::cell::Cell;
 use std::ops;
-use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::domain::arrays;
+use crate::fork::{Lazy, Lock};
 use crate::types::listed;
 use crate::{AVal, OrRaise, Result, Source, Value, ensure, error, with_source};
 
@@ -39,13 +40,13 @@ pub type BinaryRule = Arc<dyn Fn(&Value, &Value) -> Result<Option<Value>> + Send
 /// The rule of a unary operator.
 pub type UnaryRule = Arc<dyn Fn(&Value) -> Result<Value> + Send + Sync>;
 
-static RULES: RwLock<FxHashMap<(Operator, Kind), OperatorRule>> =
-    RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
+static RULES: Lock<FxHashMap<(Operator, Kind), OperatorRule>> =
+    Lock::new(FxHashMap::with_hasher(FxBuildHasher));
 
 /// Has the array domain register its rules before any other use of the registry.
 fn register_arrays() -> Result<()> {
     thread_local!(static REGISTERING: Cell<bool> = const { Cell::new(false) });
-    static DONE: LazyLock<Result<()>> = LazyLock::new(|| {
+    static DONE: Lazy<Result<()>> = Lazy::new(|| {
         REGISTERING.set(true);
         let result = arrays().map_or(Ok(()), |arrays| arrays.register_operators());
         REGISTERING.set(false);
@@ -59,14 +60,11 @@ impl Operator {
     /// describes. It is an error if the kind has a rule for it already.
     pub fn register(self, kind: Kind, name: &str, rule: OperatorRule) -> Result<()> {
         register_arrays()?;
-        let mut rules = RULES.write().unwrap_or_else(PoisonError::into_inner);
         let symbol = self.symbol();
-        ensure!(
-            !rules.contains_key(&(self, kind)),
-            Value,
-            "{name} has a rule for `{symbol}` already"
-        );
-        rules.insert((self, kind), rule);
+        let is_new = RULES.write(|rules| {
+            !rules.contains_key(&(self, kind)) && rules.insert((self, kind), rule.clone()).is_none()
+        });
+        ensure!(is_new, Value, "{name} has a rule for `{symbol}` already");
         Ok(())
     }
 
@@ -83,9 +81,8 @@ impl Operator {
 
         let (source, mut without_rule) = (Source::current(), None);
         for ty in candidates.into_iter().map(Value::ty) {
-            let rules = RULES.read().unwrap_or_else(PoisonError::into_inner);
-            let rule = rules.get(&(self, ty.aval().kind())).cloned();
-            drop(rules);
+            let key = (self, ty.aval().kind());
+            let rule = RULES.read(|rules| rules.get(&key).cloned());
             let Some(rule) = rule else {
                 without_rule.get_or_insert(ty);
                 continue;

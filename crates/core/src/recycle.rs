@@ -6,8 +6,8 @@
 use std::alloc::{self, Layout};
 use std::collections::VecDeque;
 use std::ptr::NonNull;
-use std::sync::Mutex;
 
+use crate::fork::Lock;
 use crate::limits::has_spare_after;
 
 /// What the value that holds a block takes besides it.
@@ -19,8 +19,8 @@ const MOST_BYTES: usize = 1 << 27;
 #[cfg(target_os = "linux")]
 const HUGE_PAGE: usize = 1 << 21;
 
-/// Oldest first. Nobody waits for the lock, so a fork cannot leave a child stuck on it.
-static KEPT: Mutex<VecDeque<Block>> = Mutex::new(VecDeque::new());
+/// Oldest first.
+static KEPT: Lock<VecDeque<Block>> = Lock::new(VecDeque::new());
 
 /// Memory from the global allocator, which it goes back to when dropped.
 pub(crate) struct Block {
@@ -30,6 +30,8 @@ pub(crate) struct Block {
 
 // SAFETY: a block is the only owner of its memory.
 unsafe impl Send for Block {}
+// SAFETY: a shared block gives out only its address.
+unsafe impl Sync for Block {}
 
 impl Block {
     /// `size` bytes, which is not 0, unless memory is short.
@@ -42,12 +44,14 @@ impl Block {
                 unsafe { if zeroed { alloc::alloc_zeroed(layout) } else { alloc::alloc(layout) } };
             NonNull::new(start).map(|start| Self { start, layout }).inspect(Self::advise)
         };
+        let reuse = |kept: &mut VecDeque<Self>| {
+            kept.remove(kept.iter().rposition(|block| block.layout == layout)?)
+        };
         if size >= SMALLEST
             && !zeroed
-            && let Ok(mut kept) = KEPT.try_lock()
-            && let Some(position) = kept.iter().rposition(|block| block.layout == layout)
+            && let Some(block) = KEPT.write(reuse)
         {
-            return kept.remove(position);
+            return Some(block);
         }
         let block = allocate().or_else(|| release().then(allocate)?)?;
         has_spare_after(size + OVERHEAD).then_some(block)
@@ -70,22 +74,26 @@ impl Block {
     /// Frees the block, or keeps it in place of older ones.
     #[inline]
     pub(crate) fn recycle(self) {
-        if (SMALLEST..=MOST_BYTES).contains(&self.layout.size())
-            && let Ok(mut kept) = KEPT.try_lock()
-        {
+        if !(SMALLEST..=MOST_BYTES).contains(&self.layout.size()) {
+            return;
+        }
+        // Freeing takes a system call, so it happens outside the lock.
+        let _evicted = KEPT.write(|kept| {
             kept.push_back(self);
+            let mut evicted = Vec::new();
             while kept.len() > MOST_BLOCKS
                 || kept.iter().map(|block| block.layout.size()).sum::<usize>() > MOST_BYTES
             {
-                kept.pop_front();
+                evicted.extend(kept.pop_front());
             }
-        }
+            evicted
+        });
     }
 }
 
 /// Frees the kept blocks, and says whether there were any.
 pub(crate) fn release() -> bool {
-    KEPT.try_lock().is_ok_and(|mut kept| kept.drain(..).count() > 0)
+    !KEPT.write(std::mem::take).is_empty()
 }
 
 impl Drop for Block {
@@ -108,8 +116,8 @@ mod tests {
         assert_ne!(Block::new(SMALLEST + 1, true).unwrap().start, start);
         assert_eq!(Block::new(SMALLEST + 1, false).unwrap().start, start);
         (0..2 * MOST_BLOCKS).for_each(|k| Block::new(SMALLEST + k, false).unwrap().recycle());
-        assert_eq!(KEPT.lock().unwrap().len(), MOST_BLOCKS);
+        assert_eq!(KEPT.read(VecDeque::len), MOST_BLOCKS);
         Block::new(MOST_BYTES, false).unwrap().recycle();
-        assert_eq!(KEPT.lock().unwrap().len(), 1);
+        assert_eq!(KEPT.read(VecDeque::len), 1);
     }
 }

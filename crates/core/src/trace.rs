@@ -305,6 +305,7 @@ fn run_trace(
     point: &[Value],
     f: Function,
 ) -> Result<Closure> {
+    let _floats = tanjit_math::FloatSettings::standard();
     check_trace_depth(TRACES.with_borrow(Vec::len), trace.transform)?;
     let (parameters, arguments): (Vec<_>, Values) =
         types.map(|ty| trace.new_tracer(ty.clone())).unzip();

@@ -75,9 +75,8 @@ impl Native {
         let (passes, audit) = Default::default();
         let native = Self { isa, threads: 1, passes, audit, writes_perf_map };
         let Some(text) = setting("TANJIT_THREADS") else {
-            return native.threads(
-                std::thread::available_parallelism().map_or(1, NonZeroUsize::get).min(MOST_THREADS),
-            );
+            let cores = tanjit_core::with_process_cores(std::thread::available_parallelism);
+            return native.threads(cores.map_or(1, NonZeroUsize::get).min(MOST_THREADS));
         };
         let threads =
             text.parse().map_err(|_| error!(Value, "expected a number of threads, found {text:?}"));

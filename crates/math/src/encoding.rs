@@ -1,6 +1,6 @@
 //! Between numbers and their encodings in a format: the one place that rounds.
 
-use crate::{FloatFormat, Specials};
+use crate::{FloatFormat, FloatSettings, Specials};
 
 /// The number `±significand * 2^exponent`.
 ///
@@ -86,7 +86,10 @@ impl FloatFormat {
     pub fn decode(self, bits: u64) -> f64 {
         match self {
             Self::F64 => f64::from_bits(bits),
-            Self::F32 => f32::from_bits(bits as u32).into(),
+            // The processor may be set to read a subnormal as zero.
+            Self::F32 if !f32::from_bits(bits as u32).is_subnormal() => {
+                f32::from_bits(bits as u32).into()
+            }
             _ => self.decode_fields(bits),
         }
     }
@@ -96,7 +99,7 @@ impl FloatFormat {
     pub fn encode(self, x: f64) -> u64 {
         match self {
             Self::F64 => x.to_bits(),
-            Self::F32 => (x as f32).to_bits().into(),
+            Self::F32 if FloatSettings::are_standard() => (x as f32).to_bits().into(),
             _ if x.is_nan() => self.encode_nan(x.is_sign_negative()),
             _ if x.is_infinite() => self.with_sign(x < 0.0, u128::MAX),
             _ => self.encode_dyadic(Dyadic::from_f64(x)),

@@ -15,6 +15,7 @@ mod element;
 mod encoding;
 mod error;
 mod eval;
+mod float_settings;
 mod format;
 #[doc(hidden)]
 pub mod formula;
@@ -29,6 +30,8 @@ pub use dtype::{DType, IntType};
 pub use element::Element;
 pub use error::Error;
 pub use eval::fma;
+#[doc(hidden)]
+pub use float_settings::FloatSettings;
 pub use format::{Finfo, FloatFormat, Specials};
 pub use half::{bf16, f16};
 pub use key::Key;

@@ -9,6 +9,7 @@ use tanjit_core::{
     Values, bind, catch, check_types, error, is_tracing,
 };
 use tanjit_cpu::{Builder, Library, LibraryCall, Lowering, Tensor, Tensors};
+use tanjit_math::FloatSettings;
 
 /// A function that compiled programs call with concrete values, on the thread that called them.
 ///
@@ -91,6 +92,7 @@ impl Call {
     }
 
     fn run(&self, arguments: &[Value]) -> Result<Values> {
+        let _floats = FloatSettings::of_caller();
         let results = catch(|| (self.callback.0)(arguments)).flatten()?;
         check_types("result", &self.results, results.iter().map(Value::ty))
             .map_err(|error| error.context("a callback"))?;

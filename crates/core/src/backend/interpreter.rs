@@ -1,9 +1,10 @@
 //! The reference interpreter: each primitive's `EvalRule`, one after the other.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use tanjit_math::Scalar;
+use tanjit_math::{FloatSettings, Scalar};
 
+use crate::fork::Lazy;
 use crate::{
     ArrayType, Backend, Equation, EvalRule, Executable, Graph, Result, Type, Types, Value, Values,
     check_memory, check_types, with_backend,
@@ -35,7 +36,7 @@ impl Interpreter {
     /// Runs a graph that is fit for a backend. An [`EvalRule`] calls this on a small nested graph,
     /// such as the combiner of a reduction.
     pub fn run(graph: &Graph, arguments: &[Value]) -> Result<Values> {
-        static SHARED: LazyLock<Arc<dyn Backend>> = LazyLock::new(|| Arc::new(Interpreter));
+        static SHARED: Lazy<Arc<dyn Backend>> = Lazy::new(|| Arc::new(Interpreter));
         graph.check_arguments(arguments)?;
         let arguments = arguments.iter().map(Value::to_host).collect::<Result<Values>>()?;
         // Whatever a rule computes by binding or calling must be interpreted too.
@@ -58,6 +59,7 @@ impl Interpreter {
 
 /// Applies the `EvalRule` of one equation of `graph` to values on the host.
 pub(super) fn evaluate(graph: &Graph, equation: &Equation, inputs: &[Value]) -> Result<Values> {
+    let _floats = FloatSettings::standard();
     equation.in_scope(|| {
         let primitive = equation.primitive();
         let types: Types = equation.outputs().iter().map(|&v| graph.var_type(v).clone()).collect();

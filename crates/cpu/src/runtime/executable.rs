@@ -169,6 +169,7 @@ impl NativeExecutable {
         };
         let fixed = [(&raw const context).expose_provenance() as u64, start, scratch.0];
         frame.slots[..FIXED_SLOTS].copy_from_slice(&fixed);
+        let _floats = tanjit_math::FloatSettings::standard();
         // SAFETY: these are the parameters that `main` was emitted with, and the workspace has the
         // size that it was planned for.
         let run = || unsafe { (self.code.main)(frame.slots.as_ptr()) };

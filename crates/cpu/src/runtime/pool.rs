@@ -7,9 +7,12 @@
 use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Mutex, PoisonError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
+
+use tanjit_core::fork::{self, Lock};
+use tanjit_core::with_process_cores;
+use tanjit_math::FloatSettings;
 
 /// How long an idle worker spins: longer than the gap between the kernels of one program.
 const SPIN: Duration = Duration::from_micros(150);
@@ -28,7 +31,10 @@ type Task<'a> = dyn Fn(usize, usize) + Sync + 'a;
 
 /// A fixed number of threads, the caller among them.
 pub(crate) struct Pool {
-    crew: Mutex<Crew>,
+    /// The [generation](fork::generation) of the process in which a caller has the pool, or 0. So
+    /// to a forked child the pool is free, even if one of its parent's threads had it.
+    taken_in: AtomicUsize,
+    crew: UnsafeCell<Crew>,
     /// Counts the jobs posted, so that a worker can tell a new one.
     posted: AtomicUsize,
     gate: AtomicUsize,
@@ -36,8 +42,8 @@ pub(crate) struct Pool {
     seats: Box<[Seat]>,
 }
 
-// SAFETY: `job` is written only by the holder of `crew`, while the gate is closed and empty, and
-// read only by workers inside the gate. The task that it points to is `Sync`.
+// SAFETY: only the caller that has the pool touches `crew`. It writes `job` while the gate is closed
+// and empty, and workers read that inside the gate. The task that it points to is `Sync`.
 unsafe impl Sync for Pool {}
 // SAFETY: as above; nothing in a pool belongs to one thread.
 unsafe impl Send for Pool {}
@@ -46,7 +52,8 @@ unsafe impl Send for Pool {}
 #[derive(Default)]
 struct Crew {
     workers: Vec<Thread>,
-    started_after_forks: Option<usize>,
+    /// The generation of the process that the workers are in.
+    started_in: usize,
 }
 
 /// What belongs to one thread, on cache lines of its own.
@@ -61,20 +68,22 @@ struct Seat {
 impl Pool {
     /// The process's pool of `threads` threads.
     pub(crate) fn shared(threads: usize) -> &'static Pool {
-        static POOLS: Mutex<Vec<&'static Pool>> = Mutex::new(Vec::new());
-        let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(pool) = pools.iter().find(|pool| pool.threads() == threads) {
-            return pool;
-        }
-        let pool = Box::leak(Box::new(Pool {
-            crew: Mutex::default(),
-            posted: AtomicUsize::new(0),
-            gate: AtomicUsize::new(0),
-            job: UnsafeCell::new(None),
-            seats: (0..threads).map(|_| Seat::default()).collect(),
-        }));
-        pools.push(pool);
-        pool
+        static POOLS: Lock<Vec<&'static Pool>> = Lock::new(Vec::new());
+        POOLS.write(|pools| {
+            if let Some(&pool) = pools.iter().find(|pool| pool.threads() == threads) {
+                return pool;
+            }
+            let pool = Box::leak(Box::new(Pool {
+                taken_in: AtomicUsize::new(0),
+                crew: UnsafeCell::default(),
+                posted: AtomicUsize::new(0),
+                gate: AtomicUsize::new(0),
+                job: UnsafeCell::new(None),
+                seats: (0..threads).map(|_| Seat::default()).collect(),
+            }));
+            pools.push(pool);
+            pool
+        })
     }
 
     pub(crate) fn threads(&self) -> usize {
@@ -89,17 +98,21 @@ impl Pool {
 
     /// The same, with the caller calling `watch` now and then if it must wait long for the others.
     pub(crate) fn run_watched(&'static self, count: usize, task: &Task<'_>, watch: &dyn Fn()) {
-        let crew = (count > 1 && self.threads() > 1).then(|| self.crew.try_lock().ok());
-        let Some(mut crew) = crew.flatten() else {
+        let Some(_turn) = (count > 1 && self.threads() > 1).then(|| self.take()).flatten() else {
             return (0..count).for_each(|i| task(i, 0));
         };
-        if crew.started_after_forks != Some(forks()) {
-            self.start(&mut crew);
-        }
+        // SAFETY: we have the pool. A fork may have caught the old crew half written, so it is
+        // replaced without being dropped.
+        let crew = unsafe {
+            if (*self.crew.get()).started_in != fork::generation() {
+                self.crew.get().write(self.start());
+            }
+            &*self.crew.get()
+        };
         for (thread, seat) in self.seats.iter().enumerate() {
             seat.next.store(self.share(thread, count), Relaxed);
         }
-        // SAFETY: we hold `crew` and the gate is closed and empty, so nobody else touches `job`.
+        // SAFETY: we have the pool and the gate is closed and empty, so nobody else touches `job`.
         // The erased lifetime is not outlived: `_close` waits until every worker has left.
         unsafe {
             let erased = std::mem::transmute::<*const Task<'_>, *const Task<'static>>(task);
@@ -114,6 +127,12 @@ impl Pool {
             }
         }
         self.work(0, count, task);
+    }
+
+    /// Takes the pool, unless another caller has it.
+    fn take(&self) -> Option<Turn<'_>> {
+        let now = fork::generation();
+        (self.taken_in.swap(now, Acquire) != now).then(|| Turn(&self.taken_in))
     }
 
     /// The first task of a thread's share. Shares are contiguous and the same from one kernel to
@@ -135,22 +154,23 @@ impl Pool {
         }
     }
 
-    fn start(&'static self, crew: &mut Crew) {
+    fn start(&'static self) -> Crew {
         self.gate.store(0, Relaxed);
-        crew.started_after_forks = Some(forks());
+        let spawn = |thread: usize| {
+            // A thread that gets its stack but no heap ends the process. The last few that were
+            // spawned may not have taken theirs yet.
+            tanjit_core::check_memory((thread.min(8) + 2) * THREAD_BYTES).ok()?;
+            let builder = thread::Builder::new().name(format!("tanjit-{thread}"));
+            builder.spawn(move || self.serve(thread)).ok().map(|handle| handle.thread().clone())
+        };
         // Where the system refuses a thread, the others take over its share.
-        crew.workers = (1..self.threads())
-            .map_while(|thread| {
-                // A thread that gets its stack but no heap ends the process. The last few that
-                // were spawned may not have taken theirs yet.
-                tanjit_core::check_memory((thread.min(8) + 2) * THREAD_BYTES).ok()?;
-                let builder = thread::Builder::new().name(format!("tanjit-{thread}"));
-                builder.spawn(move || self.serve(thread)).ok().map(|handle| handle.thread().clone())
-            })
-            .collect();
+        let workers = with_process_cores(|| (1..self.threads()).map_while(spawn).collect());
+        Crew { workers, started_in: fork::generation() }
     }
 
     fn serve(&self, thread: usize) {
+        // A thread starts with the settings of the one that spawned it.
+        let _floats = FloatSettings::standard();
         let mut seen = 0;
         loop {
             seen = self.wait_for_job(thread, seen);
@@ -195,6 +215,15 @@ impl Pool {
     }
 }
 
+/// Frees a pool for the next caller.
+struct Turn<'a>(&'a AtomicUsize);
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.0.store(0, Release);
+    }
+}
+
 /// Closes a gate and waits until it is empty, calling a function now and then.
 struct CloseOnDrop<'a>(&'a AtomicUsize, &'a dyn Fn());
 
@@ -215,21 +244,6 @@ impl Drop for CloseOnDrop<'_> {
             }
         }
     }
-}
-
-/// How many times this process and its ancestors have forked since the first call.
-fn forks() -> usize {
-    static FORKS: AtomicUsize = AtomicUsize::new(0);
-    #[cfg(unix)]
-    {
-        extern "C" fn count() {
-            FORKS.fetch_add(1, Relaxed);
-        }
-        static WATCH: std::sync::Once = std::sync::Once::new();
-        // SAFETY: the handler only adds to an atomic, which is allowed in a forked child.
-        WATCH.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(count)) });
-    }
-    FORKS.load(Relaxed)
 }
 
 #[cfg(test)]
@@ -266,6 +280,54 @@ mod tests {
                 thread::yield_now();
             }
         }
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_child_that_is_forked_during_a_kernel_has_workers() {
+        let pool = Pool::shared(5);
+        let (step, mut status) = (std::sync::Barrier::new(3), -1);
+        thread::scope(|scope| {
+            scope.spawn(|| pool.run(2, &|_, _| _ = [step.wait(), step.wait()]));
+            step.wait();
+            // SAFETY: the child uses only the pool, and leaves without running any destructor.
+            unsafe {
+                let child = libc::fork();
+                if child == 0 {
+                    libc::alarm(60);
+                    let both = std::sync::Barrier::new(2);
+                    pool.run(2, &|_, _| _ = both.wait());
+                    libc::_exit(0);
+                }
+                libc::waitpid(child, &mut status, 0);
+            }
+            step.wait();
+        });
+        assert_eq!(status, 0);
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn workers_do_not_inherit_a_callers_pinning() {
+        let cores = || thread::available_parallelism().unwrap().get();
+        let (all, both) = (cores(), std::sync::Barrier::new(2));
+        let pinned = || {
+            // SAFETY: a set of cores is plain bits, and each call gets its size.
+            unsafe {
+                let mut one = std::mem::zeroed();
+                libc::CPU_SET(libc::sched_getcpu() as usize, &mut one);
+                libc::sched_setaffinity(0, size_of_val(&one), &one);
+            }
+            let seen = [AtomicUsize::new(0), AtomicUsize::new(0)];
+            Pool::shared(6).run(2, &|_, thread| {
+                both.wait();
+                seen[thread.min(1)].store(cores(), SeqCst);
+            });
+            (seen.map(AtomicUsize::into_inner), with_process_cores(cores))
+        };
+        let (seen, counted) = thread::scope(|scope| scope.spawn(pinned).join().unwrap());
+        assert_eq!((seen[1], counted), (all, all));
+        assert!(seen[0] <= 1, "the caller stays pinned");
     }
 
     #[test]

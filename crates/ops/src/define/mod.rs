@@ -9,7 +9,6 @@ mod reduction;
 
 use std::fmt::Debug;
 use std::hash::Hash;
-use std::sync::LazyLock;
 
 use tanjit_core::{ArrayType, Graph, Result, Type, Value};
 use tanjit_cpu::{Builder, Tensor};
@@ -32,7 +31,7 @@ use crate::primitives::reduce::accumulator;
 use crate::stablehlo::{Attributes, Emitter, Ssa};
 
 /// A [`Definition`] in a `static`, built on first use.
-pub type Defined<P = ()> = LazyLock<Definition<P>>;
+pub type Defined<P = ()> = tanjit_core::fork::Lazy<Definition<P>>;
 
 /// What the parameters of a primitive must be. Equal parameters must mean the same, since they
 /// share compiled code.

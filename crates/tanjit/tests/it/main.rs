@@ -10,6 +10,7 @@ mod derivatives;
 mod devices;
 mod domains;
 mod files;
+mod float_settings;
 mod formats;
 mod fusion;
 mod jit;
