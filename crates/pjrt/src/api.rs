@@ -1,13 +1,16 @@
 //! A plugin's table of functions: how it is found, checked and called.
 
 use std::ffi::c_void;
+use std::mem;
 use std::path::Path;
-use std::{mem, process};
+use std::sync::mpsc;
 
 use libloading::Library;
-use tanjit_core::{Error, ErrorKind, Result, blocking, ensure, error};
+use tanjit_core::{Error, ErrorKind, Result, blocking, ensure, error, receive};
+use tanjit_math::FloatSettings;
 
 use crate::ffi::{self, Extensible, FUNCTIONS, Function, Handle, TableHead};
+use crate::process::Busy;
 
 /// From this minor version on, the table and the structures that are used have only grown.
 const OLDEST_MINOR: i32 = 40;
@@ -17,8 +20,6 @@ type Entry = Option<unsafe extern "C" fn()>;
 /// The functions of a plugin, which stays loaded for good: its threads may run at any time.
 pub(crate) struct Api {
     entries: &'static [Entry],
-    /// A forked child has none of the plugin's threads, and would wait for them for ever.
-    process: u32,
 }
 
 impl Api {
@@ -64,7 +65,7 @@ impl Api {
             let is_there = entries.get(slot).is_some_and(Option::is_some);
             ensure!(is_there, Backend, "the plugin's table lacks the function {name}");
         }
-        Ok(Self { entries, process: process::id() })
+        Ok(Self { entries })
     }
 
     /// Calls a function that can fail, and gives back its arguments with its results filled in.
@@ -72,11 +73,8 @@ impl Api {
     /// # Safety
     /// The arguments must be as the header demands: handles alive, and pointers valid.
     pub unsafe fn call<F: Function>(&self, arguments: F) -> Result<F> {
-        ensure!(
-            self.process == process::id(),
-            Backend,
-            "a plugin cannot be used after `fork`; start the child afresh, as with `spawn` in Python"
-        );
+        // Threads that the plugin starts inherit the settings.
+        let (_busy, _floats) = (Busy::new()?, FloatSettings::standard());
         // SAFETY: the caller's promise. All functions but two return an error or null.
         let (arguments, error) = unsafe { self.invoke::<F, Handle>(arguments) };
         // SAFETY: the error is ours to free.
@@ -105,6 +103,59 @@ impl Api {
             let outcome = blocking(|| self.call(ffi::EventAwait { event }).map(drop));
             self.free(ffi::EventDestroy { event });
             outcome
+        }
+    }
+
+    /// [`wait`](Self::wait) for an event that nothing depends on, so an interrupt can end the wait.
+    ///
+    /// # Safety
+    /// The event must be alive, and not be used again.
+    pub unsafe fn wait_interruptibly(&'static self, event: Handle) -> Result<()> {
+        // SAFETY: the event is alive until the end of this block.
+        unsafe {
+            let until_ready = || {
+                if self.call(ffi::EventIsReady { event, ..Default::default() })?.is_ready {
+                    return Ok(());
+                }
+                let (sender, receiver) = mpsc::channel::<()>();
+                self.hold_until(event, sender)?;
+                receive(&receiver).map(drop)
+            };
+            until_ready().inspect_err(|_| self.free(ffi::EventDestroy { event }))?;
+            self.wait(event)
+        }
+    }
+
+    /// Drops `held` when `event` is ready, on one of the plugin's threads.
+    ///
+    /// # Safety
+    /// The event must be alive, and belong to this process.
+    pub unsafe fn hold_until<T: Send + 'static>(
+        &'static self,
+        event: Handle,
+        held: T,
+    ) -> Result<()> {
+        unsafe extern "C" fn release<T>(error: Handle, argument: Handle) {
+            // SAFETY: the plugin calls this once, with the box from below and an error that is ours.
+            unsafe {
+                let (api, _held) = *Box::from_raw(argument.cast::<(&Api, T)>());
+                if !error.is_null() {
+                    api.invoke::<_, ()>(ffi::ErrorDestroy { error });
+                }
+            }
+        }
+        let argument = Box::into_raw(Box::new((self, held)));
+        let callback = Some(release::<T> as _);
+        // SAFETY: the caller's promise. If the call fails, the box is still ours.
+        unsafe {
+            // Unlike `call`, this works while the process exits, which must wait for the event.
+            let on_ready = ffi::EventOnReady { event, callback, argument: argument.cast() };
+            let (_, error): (_, Handle) = self.invoke(on_ready);
+            if error.is_null() {
+                return Ok(());
+            }
+            drop(Box::from_raw(argument));
+            Err(self.take(error))
         }
     }
 

@@ -118,7 +118,7 @@ impl Buffer {
     pub fn wait(&self) -> Result<()> {
         let ready = ffi::BufferReadyEvent { buffer: self.handle, ..Default::default() };
         // SAFETY: the buffer is alive, and the event is ours.
-        unsafe { self.client.api.wait(self.client.api.call(ready)?.event) }
+        unsafe { self.client.api.wait_interruptibly(self.client.api.call(ready)?.event) }
     }
 }
 

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use tanjit_core::{Result, blocking, ensure};
+use tanjit_core::{Result, blocking, ensure, with_process_cores};
 
 use crate::api::Api;
 use crate::ffi::{self, Handle, Slice};
 use crate::installed::Installation;
 use crate::options::{self, Options};
+use crate::process::{Busy, wait_for_devices_at_exit};
 
 /// A plugin at work with one set of options. It lives as long as the process.
 pub struct Client {
@@ -45,11 +46,15 @@ impl Client {
             installation.complete(&mut options);
             let path = &installation.path;
             let key = (path.canonicalize().unwrap_or_else(|_| path.clone()), options);
+            // This refuses a forked child, in which the lock may be taken for ever.
+            let _busy = Busy::new()?;
             let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
             if let Some(&(_, client)) = open.iter().find(|entry| entry.0 == key) {
                 return Ok(client);
             }
-            let client = &*Box::leak(Box::new(Self::create(installation, &key.1)?));
+            let client = with_process_cores(|| Self::create(installation, &key.1))?;
+            let client = &*Box::leak(Box::new(client));
+            wait_for_devices_at_exit();
             open.push((key, client));
             Ok(client)
         })

@@ -1,8 +1,11 @@
 //! A program that a plugin has compiled for some of its devices.
 
+use std::sync::Arc;
+
 use tanjit_core::{Result, blocking};
 
 use crate::ffi::{self, Extensible, Handle, Slice};
+use crate::process::Busy;
 use crate::proto::{Message, occurrences};
 use crate::{Buffer, Client, Sharding};
 
@@ -112,9 +115,9 @@ impl Executable {
         }
     }
 
-    /// Starts the program, and gives its results at once. Each argument and result is one buffer
-    /// for each device. The arguments that the program marks as donors are used up, but for those
-    /// at the positions `kept`.
+    /// Starts the program, and gives its results, which may not be ready. Each argument and result
+    /// is one buffer for each device. The arguments that the program marks as donors are used up,
+    /// but for those at the positions `kept`. The call may block for as long as the program runs.
     pub fn run(&self, arguments: &[&[Buffer]], kept: &[i64]) -> Result<Vec<Vec<Buffer>>> {
         let devices = 0..self.device_count;
         let inputs: Vec<Vec<Handle>> =
@@ -122,6 +125,7 @@ impl Executable {
         let mut outputs = vec![vec![Handle::default(); self.output_count]; self.device_count];
         let input_rows: Vec<_> = inputs.iter().map(Vec::as_ptr).collect();
         let output_rows: Vec<_> = outputs.iter_mut().map(Vec::as_mut_ptr).collect();
+        let mut events = vec![Handle::default(); self.device_count];
         let options = Extensible::new(ffi::ExecuteOptions {
             not_donated: Slice::of(kept),
             ..Default::default()
@@ -132,12 +136,19 @@ impl Executable {
             arguments: Slice::of(&input_rows),
             argument_count: arguments.len(),
             outputs: output_rows.as_ptr(),
+            events: events.as_mut_ptr(),
             ..Default::default()
         };
+        let (api, busy) = (&self.client.api, Arc::new(Busy::new()?));
         // SAFETY: the tables have the stated sizes and outlive the call, and the plugin checks the
-        // buffers in them. It then fills in each output with a buffer that is ours.
+        // buffers in them. It then fills in each output and each event with one that is ours.
         unsafe {
-            blocking(|| self.client.api.call(execute))?;
+            api.call(execute)?;
+            for event in events.into_iter().filter(|event| !event.is_null()) {
+                // The program runs either way, so this is no reason to lose its results.
+                _ = api.hold_until(event, busy.clone());
+                api.free(ffi::EventDestroy { event });
+            }
             let adopt =
                 |k: usize| outputs.iter().map(move |row| Buffer::adopt(self.client, row[k]));
             Ok((0..self.output_count).map(|k| adopt(k).collect()).collect())

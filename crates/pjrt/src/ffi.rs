@@ -5,6 +5,9 @@ use std::ffi::{c_char, c_int, c_void};
 /// A pointer to an object of the plugin's.
 pub(crate) type Handle = *mut c_void;
 
+/// Gets the error of an event, which it must free, and the argument that it was given with.
+pub(crate) type ReadyCallback = unsafe extern "C" fn(Handle, Handle);
+
 pub(crate) const RESOURCE_EXHAUSTED: c_int = 8;
 pub(crate) const IMMUTABLE_ONLY_DURING_CALL: c_int = 0;
 
@@ -106,7 +109,9 @@ functions! {
     2 ErrorGetCode { error: Handle, code: c_int, padding: c_int }
     3 PluginInitialize {}
     5 EventDestroy { event: Handle }
+    6 EventIsReady { event: Handle, is_ready: bool, padding: [u8; 7] }
     8 EventAwait { event: Handle }
+    9 EventOnReady { event: Handle, callback: Option<ReadyCallback>, argument: Handle }
     10 ClientCreate { options: Slice<NamedValue>, key_value_store: [Handle; 4], client: Handle }
     11 ClientDestroy { client: Handle }
     12 ClientPlatformName { client: Handle, name: Slice<u8> }

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
 use libloading::Library;
-use tanjit_core::{Result, error};
+use tanjit_core::{Result, error, fork};
 
 use crate::options::Options;
 
@@ -49,13 +49,19 @@ const NVIDIA_LIBRARIES: [&str; 7] =
 static PREFERRED: OnceLock<Vec<PathBuf>> = OnceLock::new();
 
 /// The search path of the `python3` on `PATH`, less the current directory.
-static OF_PYTHON: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+fn folders_of_python() -> &'static Vec<PathBuf> {
+    static FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
+    // Python is started outside the cell, since a fork meanwhile would leave that locked.
+    if let Some(folders) = FOLDERS.get() {
+        return folders;
+    }
     let script =
         "import sys; sys.stdout.buffer.write('\\0'.join(sys.path).encode(errors='replace'))";
     let output = Command::new("python3").args(["-c", script]).stdin(Stdio::null()).output();
     let text = output.map(|output| output.stdout).unwrap_or_default();
-    String::from_utf8_lossy(&text).split('\0').map(PathBuf::from).collect()
-});
+    let folders = String::from_utf8_lossy(&text).split('\0').map(PathBuf::from).collect();
+    fork::initialized(&FOLDERS, || folders)
+}
 
 /// Has plugins looked for in `folders` before the environment of the `python3` on `PATH`. A running
 /// Python passes its own search path. Only the first call counts.
@@ -72,7 +78,7 @@ pub fn installed_plugins() -> Vec<(&'static str, PathBuf)> {
 
 fn find(name: &str) -> Option<PathBuf> {
     // Python is started only if the preferred folders do not have the plugin.
-    let of_python = std::iter::once_with(|| &*OF_PYTHON);
+    let of_python = std::iter::once_with(folders_of_python);
     let folders = PREFERRED.get().into_iter().chain(of_python).flatten();
     let named = || PACKAGES.iter().filter(|package| package.name == name);
     let folders = folders.filter(|folder| folder.is_absolute());

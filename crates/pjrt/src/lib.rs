@@ -11,6 +11,7 @@ mod executable;
 mod ffi;
 mod installed;
 mod options;
+mod process;
 mod proto;
 mod sharding;
 

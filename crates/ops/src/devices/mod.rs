@@ -5,8 +5,9 @@ mod storage;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
+use tanjit_core::fork::{self, Lock};
 use tanjit_core::{Backend, Flat, Flatten, Result, Value, ensure};
 use tanjit_pjrt::Client;
 pub use tanjit_pjrt::{Sharding, installed_plugins, prefer_site_packages};
@@ -48,15 +49,21 @@ impl Devices {
     }
 
     fn of(client: &'static Client, indices: Vec<usize>) -> Self {
-        static ROWS: Mutex<Vec<&Row>> = Mutex::new(Vec::new());
-        let mut rows = ROWS.lock().unwrap_or_else(PoisonError::into_inner);
-        let known =
-            rows.iter().find(|row| std::ptr::eq(row.client, client) && row.indices == indices);
-        Self(known.copied().unwrap_or_else(|| {
-            let name = format!("pjrt:{}{indices:?}", client.platform());
-            rows.push(Box::leak(Box::new(Row { client, indices, name, backend: OnceLock::new() })));
-            rows[rows.len() - 1]
-        }))
+        static ROWS: Lock<Vec<&Row>> = Lock::new(Vec::new());
+        ROWS.write(|rows| {
+            let known =
+                rows.iter().find(|row| std::ptr::eq(row.client, client) && row.indices == indices);
+            Self(known.copied().unwrap_or_else(|| {
+                let name = format!("pjrt:{}{indices:?}", client.platform());
+                rows.push(Box::leak(Box::new(Row {
+                    client,
+                    indices,
+                    name,
+                    backend: OnceLock::new(),
+                })));
+                rows[rows.len() - 1]
+            }))
+        })
     }
 
     /// The devices at these positions in the row, in this order.
@@ -102,7 +109,7 @@ impl Devices {
 
     /// The backend that runs programs on these devices, wherever their arguments come from.
     pub fn backend(self) -> &'static Arc<dyn Backend> {
-        self.0.backend.get_or_init(|| Arc::new(program::Pjrt(self)))
+        fork::initialized(&self.0.backend, || Arc::new(program::Pjrt(self)))
     }
 
     /// `tree` with a copy of each array on every device. An array that is being traced is left as it

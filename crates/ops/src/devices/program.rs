@@ -2,10 +2,14 @@
 
 use std::cell::LazyCell;
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, mpsc};
+use std::thread;
 
 use rustc_hash::FxHashMap;
-use tanjit_core::{ArrayType, Backend, Executable, Graph, Result, Type, Value, Values};
+use tanjit_core::fork::Lock;
+use tanjit_core::{
+    ArrayType, Backend, Executable, Graph, Result, Type, Value, Values, blocking, error, receive,
+};
 use tanjit_pjrt as pjrt;
 use tanjit_stablehlo::{Attribute, Attributes, Module};
 
@@ -34,7 +38,7 @@ impl Backend for Pjrt {
             pjrt::Buffer::admit(boundary_dtype(ty.array()?.dtype())?)?;
         }
         let (devices, graph) = (self.0, graph.clone());
-        let program = Program { devices, graph, module, variants: Mutex::default() };
+        let program = Program { devices, graph, module, variants: Lock::new(VecDeque::new()) };
         // On several devices, the program depends on how its arguments will lie.
         if devices.count() == 1 {
             let offered = program.graph.input_types().map(|_| (Sharding::Replicated, true));
@@ -53,7 +57,7 @@ struct Program {
     graph: Graph,
     module: Module<'static>,
     /// The newest first.
-    variants: Mutex<VecDeque<Arc<Variant>>>,
+    variants: Lock<VecDeque<Arc<Variant>>>,
 }
 
 /// What a compilation assumes of an argument.
@@ -68,6 +72,7 @@ struct Variant {
     parameters: Vec<Parameter>,
     executable: pjrt::Executable,
     results: Vec<Sharding>,
+    has_loop: bool,
 }
 
 fn array(ty: &Type) -> &ArrayType {
@@ -87,18 +92,16 @@ impl Program {
         self.graph.input_types().zip(arguments).map(parameter).collect()
     }
 
-    fn variants(&self) -> MutexGuard<'_, VecDeque<Arc<Variant>>> {
-        self.variants.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn variant(&self, parameters: Vec<Parameter>) -> Result<Arc<Variant>> {
-        if let Some(known) = self.variants().iter().find(|known| known.parameters == parameters) {
-            return Ok(known.clone());
+        let fits = |known: &&Arc<Variant>| known.parameters == parameters;
+        if let Some(known) = self.variants.read(|all| all.iter().find(fits).cloned()) {
+            return Ok(known);
         }
         let variant = Arc::new(self.compile(parameters)?);
-        let mut variants = self.variants();
-        variants.truncate(VARIANTS - 1);
-        variants.push_front(variant.clone());
+        let _evicted = self.variants.write(|all| {
+            all.push_front(variant.clone());
+            all.remove(VARIANTS)
+        });
         Ok(variant)
     }
 
@@ -147,7 +150,8 @@ impl Program {
             let results: Vec<_> = types().enumerate().map(result).collect();
             drop(chosen);
             if let Some(results) = results.iter().copied().collect() {
-                return Ok(Variant { parameters, executable, results });
+                let has_loop = text.contains("stablehlo.while");
+                return Ok(Variant { parameters, executable, results, has_loop });
             }
             pinned.iter_mut().zip(results).for_each(|(pinned, result)| *pinned |= result.is_none());
         }
@@ -179,13 +183,30 @@ impl Executable for Program {
         let offered = arguments.iter().zip(&is_owned).map(|(x, &owned)| owned || is_small(x));
         let variant = self.variant(self.parameters(shards().map(|x| x.sharding).zip(offered)))?;
 
-        let buffers: Vec<_> = shards().map(|x| &x.buffers[..]).collect();
         let kept: Vec<i64> = (0..).zip(is_owned).filter(|x| !x.1).map(|x| x.0).collect();
-        let results = variant.executable.run(&buffers, &kept).map_err(|e| e.context(devices))?;
+        let launched = variant.clone();
+        let launch = move || {
+            let shards = arguments.iter().filter_map(Shards::of);
+            let buffers: Vec<_> = shards.map(|x| &x.buffers[..]).collect();
+            launched.executable.run(&buffers, &kept).map_err(|e| e.context(devices))
+        };
+        let results = if variant.has_loop { interruptibly(launch) } else { blocking(launch) }?;
         let typed = self.graph.output_types().zip(results).zip(&variant.results);
         let value = |((ty, buffers), &sharding)| {
             Value::from_device(array(ty).clone(), Shards { devices, sharding, buffers })
         };
         Ok(typed.map(value).collect())
     }
+}
+
+/// Plugins drive some loops from the calling thread, and nothing can stop them there. So `launch`
+/// runs on a thread of its own, which an interrupt leaves behind.
+fn interruptibly<T: Send + 'static>(
+    launch: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (sender, receiver) = mpsc::channel();
+    thread::Builder::new()
+        .spawn(move || sender.send(launch()))
+        .map_err(|cause| error!(Backend, "cannot start a thread for the program: {cause}"))?;
+    receive(&receiver)?.ok_or_else(|| error!(Backend, "the thread of the program panicked"))?
 }

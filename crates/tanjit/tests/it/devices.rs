@@ -206,3 +206,23 @@ fn a_loop_that_the_host_drives_stacks_its_rows() {
     let found = jit(|xs: Array| scan(step, Array::scalar(0.0), xs))(xs);
     assert_eq!(found, (Array::scalar(6.0), Array::from([0.0, 2.0, 6.0])));
 }
+
+/// The test runs itself in new processes, which return from `main` while their device computes.
+#[test]
+#[ignore = "needs a PJRT plugin"]
+fn a_process_may_exit_while_a_device_computes() {
+    const IS_CHILD: &str = "TANJIT_TEST_EXITING_CHILD";
+    if std::env::var_os(IS_CHILD).is_some() {
+        let x = last_device().put(Array::ones(&[600, 600], DType::F32)).unwrap();
+        jit(|x: Array| fori_loop(0, 20, |_, x: Array| x.matmul(&x).tanh(), x))(x);
+        return;
+    }
+    for _ in 0..3 {
+        let child = std::process::Command::new(std::env::current_exe().unwrap())
+            .args(["--ignored", "a_process_may_exit_while_a_device_computes"])
+            .env(IS_CHILD, "1")
+            .output()
+            .unwrap();
+        assert!(child.status.success(), "{child:?}");
+    }
+}
