@@ -170,4 +170,4 @@ def block_until_ready(x: Any) -> Any:
 
 def device_get(x: Any) -> Any:
     """The tree `x` with a NumPy array for each array."""
-    return tree.map(lambda leaf: np.asarray(leaf) if isinstance(leaf, _native.Array) else leaf, x)
+    return tree.map(lambda leaf: np.asarray(leaf) if hasattr(leaf, "__dlpack__") else leaf, x)

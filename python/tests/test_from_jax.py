@@ -312,6 +312,126 @@ def test_donated_arrays_are_deleted_and_their_memory_reused():
     assert np.asarray(state["w"]).ctypes.data == before and state["w"].tolist() == [1] * 1000
 
 
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int4", "bool", "complex64"])
+@pytest.mark.parametrize("shape", [(), (0, 2), (3, 2)])
+def test_results_are_the_arrays_of_jax(dtype, shape):
+    def f(x):
+        return (x + 1).astype(dtype), 2.0, jnp.full(shape, 3)
+
+    x = np.zeros(shape, "float32")
+    for found, expected in zip(from_jax(f)(x), jax.jit(f)(x), strict=True):
+        assert type(found) is type(expected) and found.tolist() == expected.tolist()
+        assert (jax.typeof(found), found.sharding) == (jax.typeof(expected), expected.sharding)
+        assert not found.committed
+
+
+def test_weak_and_committed_arguments_give_such_results():
+    double, half = from_jax(lambda x: 2 * x), jnp.ones(1, "float16")
+    assert (double(double(1.0)) * half).dtype == np.float16
+    assert (double(double(X)) * half).dtype == np.float32
+    assert double(double(jax.device_put(X, jax.devices("cpu")[0]))).committed
+    assert not double(double(jnp.asarray(X))).committed
+
+
+def test_results_pass_between_the_libraries_without_a_copy():
+    x = tanjit.numpy.arange(100, dtype="float32")
+    result = from_jax(lambda x: x)(x)
+    assert np.asarray(tanjit.numpy.asarray(result)).ctypes.data == result.unsafe_buffer_pointer()
+    assert_same(tanjit.grad(lambda w: (result * w + w * result).sum())(x), 2 * x)
+    assert type(tanjit.device_get(result)) is np.ndarray
+    result.delete()
+    with pytest.raises(RuntimeError, match="deleted"):
+        tanjit.numpy.sin(result)
+
+
+VIEWS = {
+    "numpy": np.asarray,
+    "memoryview": memoryview,
+    "tanjit": tanjit.numpy.asarray,
+    "dlpack": jnp.from_dlpack,
+    "a computation of JAX": jax.jit(lambda x: jax.lax.fori_loop(0, 20_000, lambda _, y: y * x, x)),
+}
+
+
+@pytest.mark.parametrize("name", VIEWS)
+def test_a_donation_leaves_memory_alone_that_is_still_seen(name):
+    step = from_jax(lambda x: x + 1, donate_argnums=0)
+    ones = step(np.zeros(1000, "float32"))
+    view = VIEWS[name](ones)
+    assert step(ones).tolist() == [2] * 1000 and ones.is_deleted()
+    assert np.asarray(view).tolist() == [1] * 1000
+
+
+def test_jax_does_not_write_to_the_memory_of_a_result():
+    result = from_jax(lambda: jnp.zeros(1000))()
+    x, ref = tanjit.numpy.asarray(result), jax.new_ref(result)
+    ref[...] += 1
+    assert jax.jit(lambda x: x + 1, donate_argnums=0)(result).tolist() == [1] * 1000
+    assert ref[...].tolist() == [1] * 1000 and x.tolist() == [0] * 1000
+
+
+def test_only_results_are_lost_to_a_donation_and_only_if_it_runs():
+    add = from_jax(lambda x, y: x + y, donate_argnums=0)
+    of_jax = jnp.asarray(X)
+    result = add(of_jax, X)
+    for call in add, add.lower(X, X).compile():
+        with pytest.raises(TypeError):
+            call(result, X[:2])
+    assert_same(tanjit.jit(lambda: add(result, X))(), 3 * X)
+    assert_same(add(result, result), 4 * X)
+    assert result.is_deleted() and not of_jax.is_deleted()
+
+
+def test_obeys_the_debugging_switches_of_jax():
+    log, negative, nan = from_jax(lambda x: jnp.log(x)), -jnp.ones(2), np.float32([np.nan])
+    assert np.isnan(log(negative)).all()
+    with jax.debug_nans():
+        assert np.isinf(log(0.0))
+        for x, message in (negative, "`log.* made a NaN"), (nan, "a NaN"):
+            with pytest.raises(FloatingPointError, match=message):
+                log(x)
+    with jax.debug_infs(), pytest.raises(FloatingPointError, match="infinity"):
+        log(0.0)
+
+    absolute = from_jax(lambda x, n: x if x[n] > 0 else -x, static_argnames="n")
+    loop = from_jax(lambda x: jax.lax.while_loop(lambda x: x < 9, lambda x: 2 * x, x))
+    with jax.disable_jit():
+        found = absolute(tanjit.numpy.asarray(X), n=1)
+        assert tanjit.jit(loop)(1.0) == 16
+    assert isinstance(found, jax.Array) and found.tolist() == (-X).tolist()
+
+
+def test_a_tracer_error_names_the_function_and_its_argument():
+    def misfit(n, model):
+        return n if model["rate"] > 0 else -n
+
+    message = rf"(?s)function misfit at {re.escape(__file__)}.*argument model\['rate'\]"
+    with pytest.raises(jax.errors.TracerBoolConversionError, match=message):
+        from_jax(misfit, static_argnums=0)(1, {"rate": 1.0})
+
+
+def test_rng_draws_anew_in_each_step_of_a_derivative():
+    draw = from_jax(lambda: jax.lax.rng_uniform(np.float32(0), np.float32(1), (2,)))
+    slope = tanjit.grad(lambda xs: tanjit.lax.map(lambda x: x * draw(), xs).sum())
+    rows = [tuple(row) for _ in range(2) for row in slope(np.ones((3, 2), "float32")).tolist()]
+    assert len(set(rows)) == 6
+
+
+def test_equinox_trains_on_the_results():
+    eqx = pytest.importorskip("equinox")
+    model = eqx.nn.MLP(3, "scalar", 4, 1, key=jax.random.key(0))
+    weights, rest = eqx.partition(model, eqx.is_array)
+    slope = eqx.filter_grad(lambda model: model(X) ** 2)
+
+    def step(weights):
+        return jax.tree.map(lambda w, g: w - 0.1 * g, weights, slope(eqx.combine(weights, rest)))
+
+    compiled = from_jax(step, donate_argnums=0)
+    found, expected = compiled(compiled(weights)), step(step(weights))
+    assert_same(eqx.filter(found, eqx.is_array), expected)
+    assert_same(slope(eqx.combine(found, rest)), slope(eqx.combine(expected, rest)))
+
+
 @from_jax
 def halve(x):
     return x / 2

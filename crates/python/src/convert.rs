@@ -87,7 +87,7 @@ pub fn known_value(object: &Bound<'_, PyAny>, sharing: Sharing) -> Result<Option
     if is_numpy(object)? {
         return Ok(Some(from_numpy(object, sharing)?.into()));
     }
-    to_foreign(object)
+    crate::loans::lent(object)?.map_or_else(|| to_foreign(object), |array| Ok(Some(array.into())))
 }
 
 /// A bool, int, float or complex of Python's own. Some of NumPy's scalars derive from those, but

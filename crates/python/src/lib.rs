@@ -21,6 +21,7 @@ mod foreign;
 mod functions;
 mod jit;
 mod linear;
+mod loans;
 mod math;
 mod ndarray;
 mod source;
@@ -54,6 +55,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     functions::register(module)?;
     jit::register(module)?;
     linear::register(module)?;
+    loans::register(module)?;
     math::register(module)?;
     spec::register(module)?;
     stablehlo::register(module)?;

@@ -22,14 +22,15 @@ def from_jax(
 ) -> Any:
     """Use in place of `jax.jit(fun)`: JAX traces `fun`, and tanjit compiles and runs it.
 
-    Arguments and results are JAX's trees, and the results hold tanjit's arrays. Under tanjit's
-    transforms JAX supplies the derivative, so `stop_gradient` and custom rules hold. Under JAX's
-    own transforms it is `jax.jit(fun)`. Without `fun`, this returns a decorator.
+    Arguments and results are JAX's trees, and the results hold JAX's arrays. Under tanjit's
+    transforms they hold tanjit's, and JAX supplies the derivative, so `stop_gradient` and custom
+    rules hold. Under JAX's own transforms and `jax.disable_jit` it is `jax.jit(fun)`. Without
+    `fun`, this returns a decorator.
 
     Args:
         static_argnums, static_argnames: Parameters whose hashable values reach `fun` as they are.
-        donate_argnums, donate_argnames: Parameters whose tanjit arrays are deleted by a call, so
-            that the results can take over their memory.
+        donate_argnums, donate_argnames: Parameters whose arrays are deleted by a call, if they
+            are tanjit's or came from `from_jax`, so that the results can take over their memory.
         keep_unused, inline: As in `tanjit.jit`, they have no effect.
     """
 

@@ -1,6 +1,6 @@
 """Lowers a traced JAX function to StableHLO text, and imports that.
 
-All that tanjit needs of JAX's private modules is in this file.
+All that tanjit needs of JAX's private modules is in this file and in `arrays.py`.
 """
 
 from __future__ import annotations
@@ -15,17 +15,25 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax._src import core, dtypes
-from jax._src.config import trace_context
+from jax._src.config import debug_infs, debug_nans, disable_jit, trace_context
 from jax._src.core import trace_state_clean
 from jax._src.effects import JaxprInputEffect
 from jax._src.lib.mlir import ir
 from jax.extend.random import threefry2x32_p
 from jax.interpreters import mlir
 
-from tanjit import _native, errors
+from tanjit import _native
 
-__all__ = ["accept_tanjit_arrays", "import_traced", "is_key", "trace_context", "trace_state_clean"]
+__all__ = [
+    "debug_infs",
+    "debug_nans",
+    "disable_jit",
+    "has_effect",
+    "import_traced",
+    "is_key",
+    "trace_context",
+    "trace_state_clean",
+]
 
 # A constant with more elements than this stays out of the text.
 _LARGEST_INLINE = 1024
@@ -48,22 +56,10 @@ def is_key(dtype: Any) -> bool:
     return bool(jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key))
 
 
-def accept_tanjit_arrays() -> None:
-    """Lets JAX's functions take tanjit's arrays, as they take NumPy's."""
-    _native.Array.__jax_array__ = lambda self: jax.numpy.asarray(_elements(self))  # type: ignore[attr-defined]
-    if register := getattr(dtypes, "register_canonicalize_value_handler", None):
-        register(_native.Array, lambda x: dtypes.canonicalize_value(_elements(x)))
-        core.pytype_aval_mappings[_native.Array] = lambda x: core.typeof(_elements(x))
-
-
-def _elements(array: _native.Array) -> Any:
-    try:
-        return np.asarray(array)
-    except (errors.TracerArrayConversionError, errors.UnexpectedTracerError):
-        raise errors.TracerArrayConversionError(
-            "JAX was given an array that tanjit is tracing. Wrap the JAX code in `from_jax`, and "
-            "pass the array as an argument instead of capturing it"
-        ) from None
+def has_effect(jaxpr: Any) -> bool:
+    """Whether running `jaxpr` twice differs from running it once. JAX does not count `rng`."""
+    equations = (equation for each in _jaxprs(jaxpr, set()) for equation in each.eqns)
+    return bool(jaxpr.effects) or any(e.primitive is jax.lax.rng_uniform_p for e in equations)
 
 
 def import_traced(traced: Any, with_sources: bool) -> Callable[..., tuple[_native.Array, ...]]:
@@ -77,7 +73,8 @@ def import_traced(traced: Any, with_sources: bool) -> Callable[..., tuple[_nativ
             "Pass its value in, and return the new one"
         )
     parameters = mlir.LoweringParameters(override_lowering_rules=_rules())
-    lowered = traced.lower(lowering_platforms=("cpu",), _private_parameters=parameters)
+    with jax.disable_jit(False):
+        lowered = traced.lower(lowering_platforms=("cpu",), _private_parameters=parameters)
     module = lowered.compiler_ir("stablehlo").operation
     style = {"enable_debug_info": with_sources, "use_local_scope": with_sources}
     text = module.get_asm(large_elements_limit=_LARGEST_INLINE, **style)
@@ -115,7 +112,7 @@ def _snapshot(value: Any) -> _native.Array:
 
 def _detach_constants(module: Any, jaxpr: Any) -> list[_native.Array]:
     """Replaces each large captured array in `module` by its position in the list returned."""
-    large = [value for value in _captured(jaxpr, set()) if np.size(value) > _LARGEST_INLINE]
+    large = [value for value in _captured(jaxpr) if np.size(value) > _LARGEST_INLINE]
     large = [jax.random.key_data(value) if is_key(value.dtype) else value for value in large]
     with ir.Location.unknown():
         scratch = ir.Module.create()
@@ -151,22 +148,23 @@ def _contents(constant: Any) -> Hashable:
     return encoded.getvalue()
 
 
-def _captured(item: Any, seen: set[int]) -> Iterator[Any]:
-    """The arrays that the jaxprs in `item` have captured, each once."""
-    if id(item) in seen:
-        return
-    seen.add(id(item))
+def _captured(jaxpr: Any) -> list[Any]:
+    """The arrays that `jaxpr` and those in it have captured, each once."""
+    values = (value for each in _jaxprs(jaxpr, set()) for value in getattr(each, "consts", ()))
+    return list({id(value): value for value in values}.values())
+
+
+def _jaxprs(item: Any, seen: set[int]) -> Iterator[Any]:
+    """The jaxprs in `item`, nested ones included, each once."""
     if isinstance(item, (tuple, list)):
         for member in item:
-            yield from _captured(member, seen)
-    elif hasattr(item, "eqns"):
-        for value in getattr(item, "consts", ()):
-            if id(value) not in seen:
-                seen.add(id(value))
-                yield value
+            yield from _jaxprs(member, seen)
+    elif hasattr(item, "eqns") and id(item) not in seen:
+        seen.add(id(item))
+        yield item
         for equation in item.eqns:
             for parameter in equation.params.values():
-                yield from _captured(parameter, seen)
+                yield from _jaxprs(parameter, seen)
 
 
 def _operations(parent: Any) -> Iterator[Any]:

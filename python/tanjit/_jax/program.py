@@ -17,7 +17,7 @@ from jax.core import ShapedArray, eval_jaxpr
 
 from tanjit import _native
 from tanjit._jax.flat import Mask, is_inexact, merged, of_marked, presence, remembered, spread
-from tanjit._jax.lowering import import_traced, is_key
+from tanjit._jax.lowering import has_effect, import_traced, is_key
 from tanjit._native import Array, ShapeDtypeStruct
 
 Optionals = list[Array | None]
@@ -35,7 +35,8 @@ class Program:
     @functools.cached_property
     def traced(self) -> Any:
         # What the function does with tanjit arrays that it has captured must be computed.
-        return _native.untraced(lambda: self.function.trace(*self.arguments))
+        with jax.disable_jit(False):
+            return _native.untraced(lambda: self.function.trace(*self.arguments))
 
     @functools.cached_property
     def results(self) -> list[Any]:
@@ -43,15 +44,16 @@ class Program:
 
     @functools.cached_property
     def has_effect(self) -> bool:
-        return bool(self.traced.jaxpr.effects)
+        return has_effect(self.traced.jaxpr)
 
     @functools.cached_property
-    def _layouts(self) -> list[ShapeDtypeStruct]:
+    def layouts(self) -> list[ShapeDtypeStruct]:
+        """The types of the arrays that hold the results."""
         return [_layout(result) for result in self.results]
 
     def bind(self, inputs: Iterable[Array]) -> list[Array]:
         """Records a call."""
-        return _native.bind_foreign(self, list(inputs), self._layouts, self.has_effect)
+        return _native.bind_foreign(self, list(inputs), self.layouts, self.has_effect)
 
     def expand(self, inputs: list[Array]) -> Sequence[Array]:
         return self._imported(_native.current_mode(), _native.is_debugging_nans())(*inputs)

@@ -14,9 +14,18 @@ import numpy as np
 from jax.core import ShapedArray
 
 import tanjit
+from tanjit import _native
+from tanjit._jax.arrays import ArrayImpl, accept_tanjit_arrays, is_committed, release_loans
 from tanjit._jax.flat import Mask, merged
-from tanjit._jax.lowering import accept_tanjit_arrays, is_key, trace_context, trace_state_clean
+from tanjit._jax.lowering import (
+    debug_infs,
+    debug_nans,
+    disable_jit,
+    trace_context,
+    trace_state_clean,
+)
 from tanjit._jax.program import Program
+from tanjit._jax.results import Results, check_numbers
 from tanjit._jit import Chosen, reduce
 from tanjit._native import Array
 
@@ -25,7 +34,7 @@ _CAPACITY = 256
 # The classes of leaves that mean the same to both libraries.
 _PLAIN = frozenset({Array, np.ndarray, float, complex, bool})
 
-# What `from_jax` returns is often passed on to JAX.
+# What tanjit's transforms make of such a function is often passed on to JAX.
 accept_tanjit_arrays()
 
 
@@ -44,8 +53,10 @@ class Layout:
 
     donated: Chosen
     structure: Any
-    # JAX's type of each leaf whose array does not tell it, by position.
-    special: tuple[tuple[int, Any], ...]
+    # The positions of JAX's weakly typed arrays, which tanjit takes as strong ones.
+    weak: tuple[int, ...]
+    # JAX's type of each leaf that holds random keys, by position.
+    keys: tuple[tuple[int, Any], ...]
     # JAX's configuration, which tracing depends on.
     settings: Hashable
 
@@ -59,38 +70,54 @@ class Layout:
         parts = zip(marks, args + kwargs, strict=True)
         return tuple(mark for mark, part in parts for _ in range(part.num_leaves))
 
-    def arguments(self, leaves: Iterable[Any]) -> tuple[list[Any], dict[str, Any]]:
-        def plain(argument: Any) -> Any:
-            return argument.value if isinstance(argument, _Fixed) else argument
 
-        args, kwargs = self.structure.unflatten(leaves)
-        return [plain(x) for x in args], {name: plain(x) for name, x in kwargs.items()}
+@dataclasses.dataclass(slots=True)
+class _Call:
+    """One call, ready for the `Stage`."""
 
+    layout: Layout
+    leaves: list[Any]
+    # The sharding of an argument that JAX has committed to its devices.
+    sharding: Any
 
-@dataclasses.dataclass(eq=False)
-class _Results:
-    """What turns the arrays that a call gives into JAX's tree."""
+    def arrays(self) -> list[Any]:
+        """The arguments of the `Stage` after the layout."""
+        if not any(self.layout.donated):
+            return [None, *self.leaves]
+        marks = self.layout.is_donated
+        kept = (None if given else x for x, given in zip(self.leaves, marks, strict=True))
+        return [list(compress(self.leaves, marks)), *kept]
 
-    structure: Any
-    special: list[tuple[int, Any]]
-    arrays: Sequence[Array]
+    def take_back(self) -> list[Any]:
+        """Puts tanjit's own arrays in place of earlier results, and returns the donated results."""
+        donated = []
+        for position, leaf in enumerate(self.leaves):
+            if (array := _native.lent_array(leaf)) is not None:
+                self.leaves[position] = array
+                if self.layout.is_donated[position]:
+                    donated.append(leaf)
+        return donated
 
-    def rebuild(self, arrays: Sequence[Array]) -> Any:
-        leaves: list[Any] = list(arrays)
-        for position, ty in self.special:
-            if ty.dtype == jax.dtypes.float0:
-                leaves[position] = np.zeros(ty.shape, ty.dtype)
-            elif not tanjit._native.is_tracing():
-                data = np.array(leaves[position])
-                leaves[position] = jax.random.wrap_key_data(data, impl=ty.dtype._impl)
-        return self.structure.unflatten(leaves)
-
-
-tanjit.tree.register_pytree_node(
-    _Results,
-    lambda results: (results.arrays, dataclasses.replace(results, arrays=())),
-    _Results.rebuild,
-)
+    def run(self, compiled: _native.Jit | _Compiled, function: Callable[..., Any]) -> Any:
+        """JAX's tree of results, from what tanjit has `compiled` of `function`."""
+        if _native.is_tracing():
+            results, arrays = compiled(self.layout, *self.arrays())
+            return results.of_tracers(arrays)
+        donated = self.take_back() if any(self.layout.donated) else ()
+        arguments = self.layout, *self.arrays()
+        if donated:
+            # A mistake in the function or the arguments must not cost the arrays.
+            compiled.lower(*arguments)
+            for array in donated:
+                array.delete()
+        release_loans()
+        if debug_nans.value or debug_infs.value:
+            with tanjit.debug_nans(debug_nans.value or _native.is_debugging_nans()):
+                results, arrays = compiled(*arguments)
+            check_numbers(function, arrays, debug_nans.value, debug_infs.value)
+        else:
+            results, arrays = compiled(*arguments)
+        return results.of_arrays(arrays, self.sharding)
 
 
 class Stage:
@@ -99,91 +126,97 @@ class Stage:
     It takes a layout, the donated arrays, and then all arrays with `None` for each of those.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., Any], static: Chosen) -> None:
+        self.function, self.static = function, static
 
-    def __call__(
-        self, layout: Layout, donated: list[Array] | None, *kept: Array | None
-    ) -> _Results:
-        function, structure, arrays = self.function, None, merged(kept, donated or ())
+    def __call__(self, layout: Layout, donated: list[Array] | None, *kept: Array | None) -> Results:
+        structure, arrays = None, merged(kept, donated or ())
+        # JAX's errors name the innermost `jit` and its parameters. The new `partial` keeps JAX from
+        # answering with an earlier trace.
+        named = _jax_jit(functools.partial(self.function), self.static)
 
         def flat(*leaves: Any) -> Any:
             nonlocal structure
-            args, kwargs = layout.arguments(leaves)
-            results, structure = jax.tree.flatten(function(*args, **kwargs))
+            args, kwargs = _arguments(layout.structure, leaves)
+            results, structure = jax.tree.flatten(named(*args, **kwargs))
             return results
 
         # Without `jax_enable_x64`, JAX takes a 64-bit argument as its 32-bit counterpart.
         narrowed = [x.astype(jax.dtypes.canonicalize_dtype(x.dtype)) for x in arrays]
+        weak = frozenset(layout.weak)
         arguments = [
-            ShapedArray(x.shape, y.dtype, x.weak_type)
-            for x, y in zip(arrays, narrowed, strict=True)
+            ShapedArray(x.shape, y.dtype, x.weak_type or position in weak)
+            for position, (x, y) in enumerate(zip(arrays, narrowed, strict=True))
         ]
-        for position, ty in layout.special:
+        for position, ty in layout.keys:
             arguments[position] = ty
         program = Program(flat, arguments)
         outputs = program.bind(narrowed)
-        special = [(i, ty) for i, ty in enumerate(program.results) if _is_special(ty.dtype)]
-        return _Results(structure, special, outputs)
+        return Results.of_program(program, structure, outputs)
 
     def _wrapped_call(
         self, layout: Layout, donated: list[Array] | None, *kept: Array | None
     ) -> Any:
         """For `log_compiles`: the function, its arguments, and how to walk them."""
-        return self.function, *layout.arguments(merged(kept, donated or ())), jax.tree_util
+        leaves = merged(kept, donated or ())
+        return self.function, *_arguments(layout.structure, leaves), jax.tree_util
 
 
 class FromJax:
     """A JAX function that tanjit compiles and runs."""
 
+    __wrapped__: Callable[..., Any]
+
     def __init__(self, function: Callable[..., Any], static: Chosen, donated: Chosen) -> None:
         functools.update_wrapper(self, function, updated=())
         self._static, self._donated = static, donated
-        self._in_jax = jax.jit(function, static_argnums=static[0], static_argnames=static[1])
-        self._compiled = tanjit.jit(Stage(function), static_argnums=0, donate_argnums=1)
+        self._in_jax = _jax_jit(function, static)
+        self._compiled = tanjit.jit(Stage(function, static), static_argnums=0, donate_argnums=1)
         # JAX's structures hash without their keys and static data, so equal ones become one object.
         self._layout = functools.lru_cache(_CAPACITY)(functools.partial(Layout, donated))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if not trace_state_clean():
             return self._in_jax(*args, **kwargs)
-        return self._compiled(*self._flatten(args, kwargs))
+        if disable_jit.value and not _native.is_tracing():
+            leaves, structure = self._flatten(args, kwargs)
+            leaves = [jax.numpy.asarray(x) if type(x) is Array else x for x in leaves]
+            positional, named = _arguments(structure, leaves)
+            return self._in_jax(*positional, **named)
+        return self._prepare(args, kwargs).run(self._compiled, self.__wrapped__)
 
     def __get__(self, instance: Any, _owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
     def __reduce__(self) -> Any:
-        return reduce(self, (self.__wrapped__, self._static, self._donated), FromJax)  # type: ignore[attr-defined]
+        return reduce(self, (self.__wrapped__, self._static, self._donated), FromJax)
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
         """Traces the function for such arguments, and runs nothing."""
-        return Lowered(self, self._compiled.lower(*self._flatten(args, kwargs)), args, kwargs)
+        return Lowered(self, args, kwargs)
 
-    def _flatten(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
-        """The arguments of the `Stage`."""
+    def _flatten(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[list[Any], Any]:
         if any(static := self._static):
             args = [_fixed(x) if _has(static, i, len(args)) else x for i, x in enumerate(args)]
             kwargs = {key: _fixed(x) if key in static[1] else x for key, x in kwargs.items()}
-        leaves, structure = jax.tree_util.tree_flatten((args, kwargs))
-        special = () if _PLAIN.issuperset(map(type, leaves)) else _make_plain(leaves)
-        layout = self._layout(structure, special, trace_context())
-        if not any(self._donated):
-            return [layout, None, *leaves]
-        kept = (None if given else x for x, given in zip(leaves, layout.is_donated, strict=True))
-        return [layout, list(compress(leaves, layout.is_donated)), *kept]
+        return jax.tree_util.tree_flatten((args, kwargs))
+
+    def _prepare(self, args: Sequence[Any], kwargs: dict[str, Any]) -> _Call:
+        leaves, structure = self._flatten(args, kwargs)
+        is_plain = _PLAIN.issuperset(map(type, leaves))
+        weak, keys, sharding = ((), (), None) if is_plain else _make_plain(leaves)
+        return _Call(self._layout(structure, weak, keys, trace_context()), leaves, sharding)
 
 
 class Lowered:
     """A function from JAX that has been traced for arguments of certain types."""
 
-    def __init__(
-        self, function: FromJax, lowered: Any, args: Sequence[Any], kwargs: dict[str, Any]
-    ) -> None:
-        self._function, self._lowered = function, lowered
-        static = function._static
+    def __init__(self, function: FromJax, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+        static, call = function._static, function._prepare(args, kwargs)
+        self._function, self._layout = function, call.layout
+        self._lowered = function._compiled.lower(call.layout, *call.arrays())
         self._args = [x if _has(static, i, len(args)) else _OPEN for i, x in enumerate(args)]
         self._kwargs = {key: x for key, x in kwargs.items() if key in static[1]}
-        self._layout = function._flatten(args, kwargs)[0]
 
     def as_text(self, dialect: str | None = None) -> str:
         """The program as StableHLO text, as tanjit has understood it."""
@@ -195,21 +228,48 @@ class Lowered:
 
     def compile(self) -> Callable[..., Any]:
         """Compiles the program. The result is called without the static arguments."""
-        compiled = self._lowered.compile()
+        compiled = _Compiled(self._lowered.compile())
 
-        def call(*args: Any, **kwargs: Any) -> Any:
+        def run(*args: Any, **kwargs: Any) -> Any:
             rest = list(reversed(args))
             whole = [rest.pop() if x is _OPEN and rest else x for x in self._args] + rest
-            layout, *arrays = self._function._flatten(tuple(whole), {**self._kwargs, **kwargs})
-            expected, found = self._layout.structure, layout.structure
-            if (expected, self._layout.special) != (found, layout.special):
-                raise TypeError(f"the function was compiled for {expected}, found {found}")
-            return compiled(*arrays)
+            call = self._function._prepare(tuple(whole), {**self._kwargs, **kwargs})
+            expected, found = ((x.structure, x.weak, x.keys) for x in (self._layout, call.layout))
+            if expected != found:
+                raise TypeError(f"the function was compiled for {expected[0]}, found {found[0]}")
+            return call.run(compiled, self._function.__wrapped__)
 
-        return call
+        return run
+
+
+class _Compiled:
+    """A compiled `Stage`, which is called as the uncompiled one is."""
+
+    def __init__(self, compiled: Callable[..., Any]) -> None:
+        self._compiled, self._traced = compiled, tanjit.jit(compiled)
+
+    def __call__(self, _layout: Layout, *arrays: Any) -> Any:
+        return self._compiled(*arrays)
+
+    def lower(self, _layout: Layout, *arrays: Any) -> None:
+        """Checks the types of `arrays`, and runs nothing."""
+        self._traced.lower(*arrays)
 
 
 _OPEN = object()
+
+
+def _jax_jit(function: Callable[..., Any], static: Chosen) -> Any:
+    positions, names = sorted(set(static[0])), sorted(set(static[1]))
+    return jax.jit(function, static_argnums=positions, static_argnames=names)
+
+
+def _arguments(structure: Any, leaves: Iterable[Any]) -> tuple[list[Any], dict[str, Any]]:
+    def plain(argument: Any) -> Any:
+        return argument.value if isinstance(argument, _Fixed) else argument
+
+    args, kwargs = structure.unflatten(leaves)
+    return [plain(x) for x in args], {name: plain(x) for name, x in kwargs.items()}
 
 
 def _has(chosen: Chosen, position: int, count: int) -> bool:
@@ -225,24 +285,26 @@ def _fixed(value: Any) -> _Fixed:
     return _Fixed(type(value), value)
 
 
-def _is_special(dtype: Any) -> bool:
-    return is_key(dtype) or bool(dtype == jax.dtypes.float0)
-
-
-def _make_plain(leaves: list[Any]) -> tuple[tuple[int, Any], ...]:
-    """Replaces JAX's arrays by NumPy's, and returns the types that are lost that way."""
-    special = []
+def _make_plain(leaves: list[Any]) -> tuple[tuple[int, ...], tuple[tuple[int, Any], ...], Any]:
+    """Replaces random keys by their data. Returns what tanjit does not see in JAX's arrays: the
+    `weak` and the `keys` of a `Layout`, and the `sharding` of a `_Call`."""
+    weak, keys, sharding = [], [], None
     for position, leaf in enumerate(leaves):
-        if type(leaf) is int:
-            if not jax.config.jax_enable_x64 and not -(2**31) <= leaf < 2**31:
+        if type(leaf) is not ArrayImpl:
+            if type(leaf) is int and not jax.config.jax_enable_x64 and not -(2**31) <= leaf < 2**31:
                 raise OverflowError(f"{leaf} does not fit into an int32; set `jax_enable_x64`")
-        elif isinstance(leaf, (jax.Array, jax.ShapeDtypeStruct)):
-            is_weak = getattr(leaf, "weak_type", False)
-            holds_keys = not isinstance(leaf.dtype, np.dtype)
-            if is_weak or holds_keys:
-                special.append((position, ShapedArray(leaf.shape, leaf.dtype, is_weak)))
-            if isinstance(leaf, jax.Array):
-                leaves[position] = np.asarray(jax.random.key_data(leaf) if holds_keys else leaf)
-            elif holds_keys:
+            is_jax = isinstance(leaf, (jax.Array, jax.ShapeDtypeStruct))
+            if not is_jax or isinstance(leaf.dtype, np.dtype):
+                if is_jax and getattr(leaf, "weak_type", False):
+                    weak.append(position)
+                continue
+            keys.append((position, ShapedArray(leaf.shape, leaf.dtype)))
+            if not isinstance(leaf, jax.Array):
                 leaves[position] = jax.eval_shape(jax.random.key_data, leaf)
-    return tuple(special)
+                continue
+            leaf = leaves[position] = jax.random.key_data(leaf)
+        if leaf.aval.weak_type:
+            weak.append(position)
+        if is_committed(leaf):
+            sharding = leaf.sharding
+    return tuple(weak), tuple(keys), sharding

@@ -1,0 +1,89 @@
+//! JAX arrays on tanjit's memory: the results of `from_jax`.
+//!
+//! JAX keeps the NumPy view that it was given for as long as anything of its own can read the
+//! memory, and the view holds the tanjit array. So that array is shared, and cannot be overwritten
+//! by a donation, until JAX has let go.
+
+use std::sync::{Arc, Weak};
+
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyList, PyString, PyTuple, PyType};
+use tanjit::extend::ArrayType;
+use tanjit::{Array, DType};
+
+use crate::array::PyArray;
+use crate::error::{Result, guard};
+use crate::ndarray::{bytes, from_memory};
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    crate::add_functions!(module, lend_to_jax, lent_array);
+    Ok(())
+}
+
+/// The class of JAX's arrays, once one has been lent.
+static BORROWER: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+
+/// Leads from a JAX array back to the array whose memory it has, without keeping that alive.
+#[pyclass(module = "tanjit._native", frozen)]
+struct Loan(Weak<Array>);
+
+/// The attribute of a JAX array that holds its [`Loan`].
+fn attribute(py: Python<'_>) -> &Bound<'_, PyString> {
+    intern!(py, "_tanjit_loan")
+}
+
+/// A JAX array for each of `arrays`, as made by `put(aval, sharding, [elements], *options)`.
+#[pyfunction]
+fn lend_to_jax<'py>(
+    put: &Bound<'py, PyAny>,
+    avals: &Bound<'py, PyList>,
+    sharding: &Bound<'py, PyAny>,
+    arrays: Vec<Bound<'py, PyArray>>,
+    options: &Bound<'py, PyTuple>,
+) -> Result<Vec<Bound<'py, PyAny>>> {
+    let py = put.py();
+    let lend = |(aval, array): (Bound<'py, PyAny>, Bound<'py, PyArray>)| {
+        let host = Arc::new(array.get().array()?.to_host()?);
+        let loan = Loan(Arc::downgrade(&host));
+        let elements = PyList::new(py, [view(host, &aval.getattr(intern!(py, "dtype"))?)?])?;
+        let arguments = [aval, sharding.clone(), elements.into_any()].into_iter().chain(options);
+        let borrower = put.call1(PyTuple::new(py, Vec::from_iter(arguments))?)?;
+        BORROWER.get_or_init(py, || borrower.get_type().unbind());
+        borrower.setattr(attribute(py), loan)?;
+        Ok(borrower)
+    };
+    guard(py, || avals.iter().zip(arrays).map(lend).collect())
+}
+
+/// A read-only NumPy array that holds `host`.
+fn view<'py>(host: Arc<Array>, dtype: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
+    static NDARRAY: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let memory = bytes(&host);
+    let ty = ArrayType::new(DType::U8, &[memory.len()]);
+    // SAFETY: the owner keeps the bytes alive, and keeps them from being donated.
+    let memory = unsafe { from_memory(ty, memory.as_ptr().cast_mut(), Some(host.clone()))? };
+    let ndarray = NDARRAY.import(dtype.py(), "numpy", "ndarray")?;
+    Ok(ndarray.call1((host.shape(), dtype, PyArray::from(memory)))?)
+}
+
+/// The array behind `object`, if that is a result of `from_jax` which has not been deleted.
+#[inline]
+pub fn lent(object: &Bound<'_, PyAny>) -> PyResult<Option<Array>> {
+    let py = object.py();
+    if !BORROWER.get(py).is_some_and(|class| object.get_type().is(class)) {
+        return Ok(None);
+    }
+    let Some(loan) = object.getattr_opt(attribute(py))? else { return Ok(None) };
+    if object.call_method0(intern!(py, "is_deleted"))?.is_truthy()? {
+        return Ok(None);
+    }
+    Ok(loan.cast::<Loan>()?.get().0.upgrade().map(|array| Array::clone(&array)))
+}
+
+/// The tanjit array behind a result of `from_jax`, and `None` for any other object.
+#[pyfunction]
+fn lent_array(object: &Bound<'_, PyAny>) -> PyResult<Option<PyArray>> {
+    Ok(lent(object)?.map(PyArray::from))
+}
