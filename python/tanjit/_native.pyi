@@ -477,6 +477,7 @@ class StableHloFunction:
         constants: Sequence[Array] = (),
         callbacks: Sequence[Callable[..., Sequence[Any]]] = (),
         sources: Sequence[tuple[str, int] | None] | None = None,
+        as_printed: bool = False,
     ) -> None: ...
     def __call__(self, /, *arguments: Any) -> tuple[Array, ...]: ...
 

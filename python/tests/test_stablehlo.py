@@ -17,7 +17,7 @@ X = np.float32([1, 3])
 
 
 def test_returns_a_tuple_and_composes():
-    f = tanjit.stablehlo.load(TEXT)
+    f = tanjit.stablehlo.load(TEXT, differentiate_as_printed=True)
     (y,) = f(X, 2.0)
     assert (y.dtype, y.tolist()) == (np.float32, [2, 18])
     assert tanjit.grad(lambda x: f(x, 2)[0][1])(X).tolist() == [0, 12]
@@ -27,6 +27,17 @@ def test_returns_a_tuple_and_composes():
 def test_reads_what_tanjit_writes():
     text = tanjit.jit(lambda x: (x + 1, x > 2)).lower(X).as_text()
     assert [y.tolist() for y in tanjit.stablehlo.load(text)(X)] == [[2, 4], [False, True]]
+
+
+def test_differentiates_only_a_text_that_has_lost_no_rule():
+    def slope(text, *rest):
+        return tanjit.grad(lambda x: tanjit.stablehlo.load(text)(x, *rest)[0].sum())(X)
+
+    assert slope(tanjit.jit(lambda x: x * x).lower(X).as_text()).tolist() == [2, 6]
+    stopped = tanjit.jit(lambda x: x * tanjit.lax.stop_gradient(x)).lower(X).as_text()
+    for arguments in (TEXT, 2.0), (stopped,):
+        with pytest.raises(tanjit.errors.MissingRuleError, match=r"from_jax.*jax.grad\(f\)"):
+            slope(*arguments)
 
 
 def test_refuses_the_wrong_arguments():

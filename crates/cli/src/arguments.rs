@@ -84,6 +84,9 @@ pub enum Command {
         /// The arguments to differentiate by, counted from 0
         #[arg(long, value_name = "I,J", value_delimiter = ',', default_value = "0")]
         wrt: Vec<usize>,
+        /// Differentiate the operations in the text, which lacks stop_gradient and custom rules
+        #[arg(long)]
+        as_printed: bool,
         /// Write the text to this file instead
         #[arg(short, long, value_name = "OUT")]
         output: Option<PathBuf>,

@@ -45,7 +45,9 @@ pub fn run(arguments: &Arguments) -> Result {
             explain(program, stage, &backend)
         }
         Command::Check { file, entry } => check(&Source::read(file)?, entry.as_deref()),
-        Command::Grad { program, wrt, output } => grad(program, wrt, output.as_deref()),
+        Command::Grad { program, wrt, as_printed, output } => {
+            grad(program, wrt, *as_printed, output.as_deref())
+        }
         Command::Devices => unreachable!("it needs no backend"),
     };
     let dispatch = || if arguments.debug_nans { debug_nans(true, dispatch) } else { dispatch() };
@@ -74,7 +76,7 @@ impl Call {
         files.output.as_ref().map(Format::of_path).transpose()?;
         let source = Source::read(&program.file)?;
         let start = Instant::now();
-        let function = source.import(&program.entry)?;
+        let function = source.import(&program.entry, true)?;
         let compiled = function.closure().compile(backend).map_err(|error| source.blame(error))?;
         let compile_time = start.elapsed();
         let arguments = inputs::load(&function, &program.entry, files)?;
@@ -145,7 +147,7 @@ fn bench(
 
 fn explain(program: &Program, stage: tanjit::Stage, backend: &Arc<dyn Backend>) -> Result {
     let source = Source::read(&program.file)?;
-    let text = source.import(&program.entry)?.closure().explain(backend, stage);
+    let text = source.import(&program.entry, true)?.closure().explain(backend, stage);
     print(text.map_err(|error| source.blame(error))?)
 }
 
@@ -180,9 +182,9 @@ fn check(source: &Source, entry: Option<&str>) -> Result {
     }
 }
 
-fn grad(program: &Program, wrt: &[usize], output: Option<&Path>) -> Result {
+fn grad(program: &Program, wrt: &[usize], as_printed: bool, output: Option<&Path>) -> Result {
     let source = Source::read(&program.file)?;
-    let gradient = source.import(&program.entry)?.value_and_grad(wrt);
+    let gradient = source.import(&program.entry, as_printed)?.value_and_grad(wrt);
     let text = gradient.and_then(|function| export(function.closure()));
     let text = text.map_err(|error| source.blame(error))?;
     match output {

@@ -38,10 +38,12 @@ impl Source {
         Ok(Self { name, text })
     }
 
-    /// Parses the text and imports the function `entry`.
-    pub fn import(&self, entry: &str) -> Result<Function> {
+    /// Parses the text and imports the function `entry`. With `as_printed` it is its operations and
+    /// nothing else, and without that a call which guards against their derivative.
+    pub fn import(&self, entry: &str, as_printed: bool) -> Result<Function> {
         let function = Module::parse(&self.text).and_then(|module| module.import(entry));
-        function.map_err(|error| self.blame(error))
+        let function = function.map_err(|error| self.blame(error))?;
+        Ok(if as_printed { function.differentiate_as_printed() } else { function })
     }
 
     pub fn blame(&self, error: tanjit::Error) -> Failure {

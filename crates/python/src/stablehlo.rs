@@ -22,22 +22,26 @@ pub struct StableHloFunction(Function);
 #[pymethods]
 impl StableHloFunction {
     /// Imports `text`, linked to what it refers to. `sources` has a file and a line, or `None`, for
-    /// each line of the text.
+    /// each line of the text. With `as_printed`, its derivative is that of its operations.
     #[new]
-    #[pyo3(signature = (text, constants=Vec::new(), callbacks=Vec::new(), sources=None))]
+    #[pyo3(signature = (text, constants=Vec::new(), callbacks=Vec::new(), sources=None, as_printed=false))]
     fn new(
         py: Python<'_>,
         text: &str,
         constants: Vec<Operand>,
         callbacks: Vec<Py<PyAny>>,
         sources: Option<Vec<Option<(String, u32)>>>,
+        as_printed: bool,
     ) -> Result<Self> {
         let source = |(file, line): (String, u32)| Source::Script { file: interned(&file), line };
         let mut externals = Externals::default();
         externals.constants = constants.into_iter().map(|constant| constant.0).collect();
         externals.callbacks = callbacks.into_iter().map(python_callback).collect();
         externals.sources = sources.map(|all| all.into_iter().map(|x| x.map(source)).collect());
-        guard_transform(py, || Ok(Self(Module::parse(text)?.import_with("main", &externals)?)))
+        guard_transform(py, || {
+            let function = Module::parse(text)?.import_with("main", &externals)?;
+            Ok(Self(if as_printed { function.differentiate_as_printed() } else { function }))
+        })
     }
 
     #[pyo3(signature = (*arguments))]

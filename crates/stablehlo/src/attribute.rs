@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::fmt;
 
 use smallvec::SmallVec;
-use tanjit_math::Scalar;
+use tanjit_math::{DType, FloatFormat, Scalar};
 
+use crate::types::element_type_named;
 use crate::{Dense, Dimensions, Type};
 
 /// A constant parameter of an operation. Numbers, and slices of integers, convert into one.
@@ -204,6 +205,12 @@ from_attribute! {
         Attribute::Enum { case, .. } => Some(case),
         _ => None,
     };
+    DType, "an element type", |a| match a {
+        // No tensor holds it, but a product may round to it.
+        Attribute::Opaque("tf32") => FloatFormat::new(10, 8).ok().map(DType::Float),
+        Attribute::Opaque(name) => element_type_named(name),
+        _ => None,
+    };
     &'s Dense, "a dense literal", |a| match a {
         Attribute::Dense(dense) => Some(dense),
         _ => None,
@@ -215,6 +222,10 @@ from_attribute! {
     Dimensions, "a list of integers, each at least 0", |a| integers(a);
     Vec<usize>, "a list of integers, each at least 0", |a| integers(a);
     Vec<i64>, "a list of integers", |a| integers(a);
+    Vec<Vec<usize>>, "a list of lists of integers, each at least 0", |a| match a {
+        Attribute::List(items) => items.iter().map(integers).collect(),
+        _ => None,
+    };
     Vec<&'s str>, "a list of names", |a| match a {
         Attribute::List(items) => items.iter().map(<&str>::from_attribute).collect(),
         _ => None,

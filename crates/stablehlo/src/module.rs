@@ -31,6 +31,8 @@ pub struct Function<'a> {
     pub private: bool,
     /// The parameters, operations and results.
     pub body: Region<'a>,
+    /// Its attributes, but for those that state its name, its type and its visibility.
+    pub attributes: Attributes<'a>,
     /// The attributes to print beside the first parameters. The parser keeps none.
     pub parameter_attributes: Vec<Attributes<'a>>,
     /// The same for the results.

@@ -256,7 +256,11 @@ impl<'p> Printer<'p, '_> {
             true => plain.fmt(f),
             false => write!(f, "({attributed})"),
         });
-        writeln!(self.f, "  func.func {visibility} @{}({parameters}) -> {results} {{", Name(name))?;
+        write!(self.f, "  func.func {visibility} @{}({parameters}) -> {results}", Name(name))?;
+        if !function.attributes.is_empty() {
+            write!(self.f, " attributes {}", function.attributes)?;
+        }
+        writeln!(self.f, " {{")?;
         self.block(body, "return")?;
         writeln!(self.f, "  }}")
     }

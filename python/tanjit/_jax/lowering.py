@@ -87,7 +87,8 @@ def import_traced(traced: Any, with_sources: bool) -> Callable[..., tuple[_nativ
         text = module.get_asm(**style)
     sources = [_source(line) for line in text.split("\n")] if with_sources else []
     callbacks = [_on_numpy(each) for each in lowered._lowering.compile_args["host_callbacks"]]
-    function = _native.StableHloFunction(text, constants, callbacks, sources)
+    # Derivatives are JAX's, and are taken before this, so the text needs no guard against them.
+    function = _native.StableHloFunction(text, constants, callbacks, sources, True)
     # Newer versions of JAX pass what was captured before the arguments.
     hoisted = [_snapshot(value) for value in getattr(lowered._lowering, "const_args", ())]
     return lambda *arguments: function(*hoisted, *arguments)

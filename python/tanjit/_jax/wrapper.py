@@ -199,7 +199,8 @@ class FromJax:
         if any(static := self._static):
             args = [_fixed(x) if _has(static, i, len(args)) else x for i, x in enumerate(args)]
             kwargs = {key: _fixed(x) if key in static[1] else x for key, x in kwargs.items()}
-        return jax.tree_util.tree_flatten((args, kwargs))
+        leaves, structure = jax.tree_util.tree_flatten((args, kwargs))
+        return leaves, structure
 
     def _prepare(self, args: Sequence[Any], kwargs: dict[str, Any]) -> _Call:
         leaves, structure = self._flatten(args, kwargs)

@@ -78,6 +78,7 @@ fn a_bad_command_line_is_refused() {
         ("bench f.mlir --seconds NaN", "expected a number of seconds"),
         ("explain f.mlir --backend interpreter --stage asm", "only the graph"),
         ("grad f.mlir -o g.mlir", "one real scalar"),
+        ("grad f.mlir --entry loss -o g.mlir", "`tanjit grad --as-printed`"),
         ("grad f.mlir --entry loss --wrt 2", "there is no argument 2"),
         ("check f.mlir", "`@main` takes arguments"),
         ("check f.mlir --entry other", "nothing to run"),

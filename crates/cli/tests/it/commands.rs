@@ -115,9 +115,9 @@ fn math_reaches_the_operations() {
 #[test]
 fn grad_prints_a_program_for_the_value_and_the_gradients() {
     let folder = Folder::new();
-    folder.output("grad f.mlir --entry loss --wrt 1,0 -o g.mlir");
+    folder.output("grad f.mlir --as-printed --entry loss --wrt 1,0 -o g.mlir");
     let written = std::fs::read_to_string(folder.path("g.mlir")).unwrap();
-    assert_eq!(folder.output("grad f.mlir --entry loss --wrt 1,0"), written);
+    assert_eq!(folder.output("grad f.mlir --as-printed --entry loss --wrt 1,0"), written);
     folder.output(&format!("run g.mlir {INPUTS} --output-dir out"));
     assert_eq!(folder.load("out/0.npy"), [941.0]);
     assert_eq!(folder.load("out/1.npy"), [1.0, 4.0, 9.0]);

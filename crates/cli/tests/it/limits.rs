@@ -45,7 +45,7 @@ fn under_any_memory_limit_there_is_the_result_or_an_error() {
         (program("abs", 1, 1 << 17), "run f.mlir --backend interpreter"),
         (program("sine", 60, 4), "run f.mlir"),
         (program("abs", 5000, 4), "explain f.mlir --stage graph"),
-        (constant, "grad f.mlir"),
+        (constant, "grad f.mlir --as-printed"),
         (one.into(), "run f.mlir --input many.npz:7"),
     ];
     for (text, arguments) in cases {

@@ -2,38 +2,55 @@
 
 use tanjit_core::{ArrayType, Closure, Result, Type, catch, ensure, trace, value_and_grad};
 
+use super::opaque::opaque;
 use crate::Array;
 
-/// An imported function. Under a transform it behaves as if it had been written in Rust.
+/// An imported function, which can be batched and called from traced code.
+///
+/// A text does not record `stop_gradient` or custom rules, so differentiating the function is an
+/// error, unless [`export`](super::export) has marked the text as having lost none, or after
+/// [`differentiate_as_printed`](Self::differentiate_as_printed).
 ///
 /// Tuples among its arguments and results are flattened, and tokens are left out.
 #[derive(Clone, Debug)]
-pub struct Function(Closure);
+pub struct Function {
+    printed: Closure,
+    /// The same, or a call of it that refuses to be differentiated.
+    closure: Closure,
+}
 
 impl Function {
-    pub(super) fn new(closure: Closure) -> Self {
-        Self(closure)
+    pub(super) fn new(printed: Closure, is_differentiable: bool) -> Result<Self> {
+        let closure = if is_differentiable { printed.clone() } else { opaque(&printed)? };
+        Ok(Self { printed, closure })
+    }
+
+    /// The same function, whose derivative is that of the operations in the text. That need not be
+    /// the derivative of the function that the text came from.
+    pub fn differentiate_as_printed(self) -> Self {
+        Self { closure: self.printed.clone(), ..self }
     }
 
     /// The types of the arguments.
     pub fn argument_types(&self) -> impl Iterator<Item = &ArrayType> {
-        self.0.argument_types().filter_map(Type::as_array)
+        self.closure.argument_types().filter_map(Type::as_array)
     }
 
     /// The types of the results.
     pub fn result_types(&self) -> impl Iterator<Item = &ArrayType> {
-        self.0.graph.output_types().filter_map(Type::as_array)
+        self.closure.graph.output_types().filter_map(Type::as_array)
     }
 
     /// Applies the function. Outside a trace it is compiled on the first call.
     pub fn call(&self, arguments: &[Array]) -> Result<Vec<Array>> {
         let arguments: Vec<_> = arguments.iter().map(|x| x.value().clone()).collect();
-        Ok(self.0.call(&arguments)?.into_iter().map(Array::from_value).collect())
+        let closure = if tanjit_core::is_tracing() { &self.closure } else { &self.printed };
+        Ok(closure.call(&arguments)?.into_iter().map(Array::from_value).collect())
     }
 
     /// The graph with its constants, to compile or to export.
     pub fn closure(&self) -> &Closure {
-        &self.0
+        &self.closure
     }
 
     /// The function of the same arguments that returns this one's result, which must be one real
@@ -61,7 +78,7 @@ impl Function {
                 "argument {index} is {ty}, which has no gradient"
             );
         }
-        let closure = trace("grad", self.0.argument_types(), |arguments| {
+        let closure = trace("grad", self.closure.argument_types(), |arguments| {
             let all: Vec<Array> = arguments.iter().cloned().map(Array::from_value).collect();
             let chosen: Vec<Array> = wrt.iter().map(|&index| all[index].clone()).collect();
             let function = |chosen: &Vec<Array>| {
@@ -72,6 +89,7 @@ impl Function {
             let (value, gradients) = catch(|| value_and_grad(function)(&chosen))?;
             Ok([value].into_iter().chain(gradients).map(Array::into_value).collect())
         });
-        closure.map(Self)
+        let closure = closure?;
+        Ok(Self { printed: closure.clone(), closure })
     }
 }

@@ -19,6 +19,7 @@ mod export;
 mod function;
 mod import;
 mod module;
+mod opaque;
 
 pub use tanjit_stablehlo::{Attribute, Attributes, Dense};
 

@@ -6,6 +6,7 @@ use std::fmt;
 use tanjit_core::{Error, ErrorKind, Result, Source};
 use tanjit_stablehlo::{self as syntax, Diagnostic, Fault, Position};
 
+use super::export::DIFFERENTIABLE;
 use super::import::{Importer, locate};
 use super::{Externals, Function};
 
@@ -56,7 +57,9 @@ impl<'a> Module<'a> {
     /// [`import`](Self::import) for a text that refers to things outside itself.
     pub fn import_with(&self, name: &str, externals: &Externals) -> Result<Function> {
         let importer = Importer::new(&self.0, externals);
-        importer.trace(importer.function(name)?).map(Function::new)
+        let function = importer.function(name)?;
+        let is_differentiable = function.attributes.get(DIFFERENTIABLE) == Ok(true);
+        Function::new(importer.trace(function)?, is_differentiable)
     }
 }
 

@@ -195,7 +195,8 @@ impl ExpandRule for PyPrimitive {
             let types = list(py, inputs, |x| from_type(py, x.ty()))?;
             Ok(self.call(py, "stablehlo", &[types])?.extract()?)
         })?;
-        let results = stablehlo::import(&text).and_then(|function| function.closure().call(inputs));
+        let results = stablehlo::import(&text)
+            .and_then(|f| f.differentiate_as_printed().closure().call(inputs));
         results.map_err(|error| error!(Value, "the StableHLO rule of `{}`: {error}", self.name))
     }
 }

@@ -21,7 +21,7 @@ impl<'a> Parser<'a> {
     }
 
     /// `name = value, ...` up to and including `close`.
-    fn fields(&mut self, close: &str, into: &mut Attributes<'a>) -> Result<()> {
+    pub(super) fn fields(&mut self, close: &str, into: &mut Attributes<'a>) -> Result<()> {
         self.list(close, |p| {
             let name = p.key()?;
             into.push(name, if p.eat("=") { p.attribute()? } else { Attribute::Unit });
@@ -162,7 +162,11 @@ impl<'a> Parser<'a> {
                     self.fields(">", &mut fields)?;
                 }
             }
-            "stablehlo.dot" | "stablehlo.gather" | "stablehlo.scatter" | "chlo.ragged_dot" => {
+            "stablehlo.dot"
+            | "stablehlo.dot_algorithm"
+            | "stablehlo.gather"
+            | "stablehlo.scatter"
+            | "chlo.ragged_dot" => {
                 self.advance(1);
                 self.fields(">", &mut fields)?;
             }

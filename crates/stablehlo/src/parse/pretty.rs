@@ -102,6 +102,12 @@ impl<'a> Parser<'a> {
                 })?;
                 attributes.push("precision_config", Attribute::List(cases));
             }
+            "algorithm" if self.eat("<") => {
+                let mut fields = Attributes::default();
+                self.fields(">", &mut fields)?;
+                let name = "stablehlo.dot_algorithm";
+                attributes.push("algorithm", Attribute::Record { name, fields });
+            }
             "format" => {
                 let start = self.at;
                 let bits = self.word("a format")?.strip_prefix('e').and_then(|s| s.split_once('m'));

@@ -136,7 +136,9 @@ impl<'a> Parser<'a> {
             self.result_types(&mut results)?;
         }
         if self.eat_word("attributes") {
-            self.optional_dictionary(&mut Attributes::default())?;
+            let mut attributes = Attributes::default();
+            self.optional_dictionary(&mut attributes)?;
+            self.function.attributes = attributes;
         }
         if self.peek() != b'{' && self.function.private {
             return Ok(false);
@@ -166,6 +168,10 @@ impl<'a> Parser<'a> {
         };
         self.function.name = name.clone();
         self.function.private = attributes.get("sym_visibility") == Ok("private");
+        let signature = ["sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs"];
+        for (name, value) in attributes.iter().filter(|(name, _)| !signature.contains(name)) {
+            self.function.attributes.push(name, value.clone());
+        }
         if defined {
             self.check_results(results)?;
         }

@@ -1,6 +1,7 @@
 //! Export: a traced function as StableHLO text.
 
 mod control;
+mod derivative;
 mod emitter;
 mod encoding;
 mod formats;
@@ -11,6 +12,7 @@ use tanjit_core::{Closure, Result, Type, check_memory, current_mode, error};
 use tanjit_math::Mode;
 use tanjit_stablehlo::{Attribute, Attributes, Module};
 
+pub(super) use self::derivative::DIFFERENTIABLE;
 pub use self::emitter::{Emitter, Region, Ssa};
 pub(crate) use self::formats::boundary_dtype;
 
@@ -29,10 +31,14 @@ pub trait StableHloRule {
 /// The text of a module whose `@main` computes `function`. What it captured becomes constants.
 ///
 /// An argument or result in a float format that StableHLO lacks is passed as `f32` if that holds
-/// all of its values, and otherwise as `f64`.
+/// all of its values, and otherwise as `f64`. If the printed operations have the derivative of
+/// `function`, the text says so, and can be differentiated after an import.
 pub fn export(function: &Closure) -> Result<String> {
-    let mut text = Text::default();
-    match write!(text, "{}", export_module(function)?) {
+    let (mut module, mut text) = (export_module(function)?, Text::default());
+    if function.graph.with_stack(|| Ok(derivative::survives_export(&function.graph)))? {
+        module.functions[0].attributes.push(DIFFERENTIABLE, true);
+    }
+    match write!(text, "{module}") {
         Ok(()) => Ok(text.0),
         Err(_) => Err(error!(OutOfMemory, "memory is short: cannot allocate the text")),
     }

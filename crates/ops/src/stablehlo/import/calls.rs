@@ -9,17 +9,21 @@ use super::slot::{Slot, Slots};
 use super::{Op, constants};
 use crate::stablehlo::check::{Check, Expectation};
 
-/// The name of the function that `operation` stands for.
+/// The name of the function that is inlined for `operation`.
 pub(super) fn callee<'o>(operation: &'o Operation<'o>) -> Option<&'o str> {
     match operation.name {
         "func.call" => operation.attributes.get("callee").ok(),
         "stablehlo.composite" => operation.attributes.get("decomposition").ok(),
+        "stablehlo.custom_call" => {
+            operation.attributes.get::<Vec<&str>>("called_computations").ok()?.first().copied()
+        }
         _ => None,
     }
 }
 
-pub(super) fn call(op: &Op<'_>) -> Result<Slots> {
-    let name = callee(op.operation).ok_or_else(|| error!(Value, "it names no function"))?;
+/// A call of the function that this attribute names.
+pub(super) fn call(op: &Op<'_>, attribute: &str) -> Result<Slots> {
+    let name = op.get(attribute)?;
     let importer = op.frame.importer;
     Frame::call(importer, importer.function(name)?, op.slots())
 }

@@ -6,7 +6,7 @@ use tanjit_math::{BinaryOp, DType, Scalar};
 use super::elementwise::convert;
 use super::slot::{Slot, Slots, flatten};
 use super::{Op, counted};
-use crate::control::{bind_switch, bind_while};
+use crate::control::{bind_scan, bind_switch, bind_while};
 use crate::{Array, lax};
 
 fn values<'s>(slots: impl IntoIterator<Item = &'s Slot>) -> Result<Values> {
@@ -92,6 +92,9 @@ fn switch(op: &Op<'_>, index: &Array, regions: impl IntoIterator<Item = usize>) 
 pub(super) fn map(op: &Op<'_>) -> Result<Array> {
     let (shape, operands) = (op.operand(0)?.shape().to_vec(), op.operands_from(0)?);
     ensure!(operands.iter().all(|x| x.shape() == shape), Type, "expected operands of one shape");
+    let axes: Option<Vec<usize>> = op.attributes().optional("dimensions")?;
+    let is_whole = axes.is_none_or(|axes| axes.into_iter().eq(0..shape.len()));
+    ensure!(is_whole, Value, "expected all axes, in order, as `dimensions`");
     let size = shape.iter().product();
     let flat = operands.iter().map(|x| lax::reshape(x, &[size])).collect::<Result<Vec<_>>>()?;
     let types: Vec<Type> =
@@ -102,7 +105,14 @@ pub(super) fn map(op: &Op<'_>) -> Result<Array> {
     })?;
     let batches: Vec<_> =
         flat.into_iter().map(|x| tanjit_core::Batched::along(x.into_value(), 0)).collect();
-    let results = body.batch(size, &batches)?;
-    ensure!(results.len() == 1, Type, "expected one result of the region, found {}", results.len());
-    lax::reshape(&Array::from_value(results[0].to_axis(size, 0)?), &shape)
+    let count = body.graph.outputs().len();
+    ensure!(count == 1, Type, "expected one result of the region, found {count}");
+    // A batch would share one draw of `rng` among its elements.
+    let result = if body.graph.has_effect() {
+        let rows: Values = batches.into_iter().map(|batch| batch.value).collect();
+        bind_scan(body, &[], &rows, size, false)?.remove(0)
+    } else {
+        body.batch(size, &batches)?[0].to_axis(size, 0)?
+    };
+    lax::reshape(&Array::from_value(result), &shape)
 }

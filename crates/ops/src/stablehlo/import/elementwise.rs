@@ -48,7 +48,6 @@ impl Op<'_> {
     }
 }
 
-/// Every function is computed at full accuracy, so `result_accuracy` asks for nothing more.
 pub(super) fn unary(op: &Op<'_>, operation: UnaryOp) -> Result<Slot> {
     op.elementwise(|[x]| lax::unary(operation, x))
 }
@@ -158,7 +157,25 @@ pub(super) fn compare(op: &Op<'_>) -> Result<Slot> {
         other => return Err(error!(Value, "expected EQ, NE, LT, LE, GT or GE, found {other}")),
     };
     let kind = op.attributes().optional("compare_type")?;
+    let is_order = !matches!(predicate, Predicate::Eq | Predicate::Une);
+    if let Ok(Slot::Status(status)) = op.plain_slot(0)
+        && !is_order
+        && op.operand_count() == 2
+        && let Ok((other, shape)) = op.plain_slot(1)?.compact()
+        && shape == status.code.shape()
+        && other.value().literal() == Some(Scalar::zero(status.code.dtype()))
+    {
+        let failed = status.failed.clone();
+        return Ok(Slot::Array(if predicate == Predicate::Eq { !failed } else { failed }));
+    }
     op.elementwise(|[a, b]| match kind {
+        Some(kind @ ("SIGNED" | "UNSIGNED"))
+            if is_order
+                && a.dtype().is_int()
+                && a.dtype().is_signed_int() != (kind == "SIGNED") =>
+        {
+            Err(error!(Type, "the `compare_type` {kind} contradicts {}; convert first", a.dtype()))
+        }
         Some("TOTALORDER") if a.dtype().is_float() => {
             lax::compare(predicate, &total_order_key(a)?, &total_order_key(b)?)
         }
@@ -184,8 +201,15 @@ pub(super) fn reduce_precision(op: &Op<'_>) -> Result<Slot> {
                 convert(&convert(x, narrow.into())?, x.dtype())?
             }
         };
+        // Without a mantissa, a format has no NaN apart from its infinity.
+        let finish = |y: Array| match mantissa {
+            0 => {
+                lax::select(&lax::compare(Predicate::Unordered, x, x)?, &like(x, f64::INFINITY), &y)
+            }
+            _ => Ok(y),
+        };
         if exponent >= format.e() as usize {
-            return Ok(rounded);
+            return finish(rounded);
         }
         // What is outside the normal range of the narrow exponent becomes infinite or zero.
         let bias = (1 << (exponent - 1)) - 1;
@@ -196,7 +220,7 @@ pub(super) fn reduce_precision(op: &Op<'_>) -> Result<Slot> {
             lax::select(&outside, &limit, otherwise)
         };
         let flushed = replace(Predicate::Lt, 1 - bias, 0.0, &rounded)?;
-        replace(Predicate::Ge, bias + 1, f64::INFINITY, &flushed)
+        finish(replace(Predicate::Ge, bias + 1, f64::INFINITY, &flushed)?)
     })
 }
 
@@ -208,6 +232,5 @@ fn nearest_power_of_two(x: &Array) -> Result<Array> {
     let bits = lax::bitcast(x, dtype)?;
     let odd = lax::binary(And, &lax::binary(Shr, &bits, &integer(p.into()))?, &integer(1))?;
     let raised = lax::binary(Add, &lax::binary(Add, &bits, &odd)?, &integer((1 << (p - 1)) - 1))?;
-    let rounded = lax::bitcast(&lax::binary(And, &raised, &integer(-1 << p))?, x.dtype())?;
-    lax::select(&lax::compare(Predicate::Unordered, x, x)?, x, &rounded)
+    lax::bitcast(&lax::binary(And, &raised, &integer(-1 << p))?, x.dtype())
 }

@@ -4,8 +4,8 @@ use tanjit_core::{Result, Source, Values, error};
 use tanjit_math::DType;
 use tanjit_stablehlo as syntax;
 
-use super::Op;
 use super::slot::{Slot, Slots, flatten_type};
+use super::{Op, layouts};
 use crate::{Array, Callback};
 
 /// The things outside a text that [`import_with`](crate::stablehlo::Module::import_with) links it to.
@@ -46,7 +46,8 @@ pub(super) fn constant(op: &Op<'_>) -> Result<Array> {
 }
 
 pub(super) fn callback(op: &Op<'_>) -> Result<Slots> {
-    let index: usize = op.attributes().fields("mhlo.backend_config")?.get("index")?;
+    let index: usize = op.attributes().settings()?.get("index")?;
+    layouts::expect_row_major(op)?;
     let callback = op.frame.importer.externals.callbacks.get(index).ok_or_else(|| {
         error!(
             Unsupported,

@@ -1,10 +1,11 @@
-//! The walk over a function's operations, which checks every declared type on its way.
+//! The walk over a function's operations, which checks every attribute and declared type on its way.
 
 use std::cell::{Ref, RefCell};
 
 use tanjit_core::{Result, Source, catch, ensure, with_source};
 use tanjit_stablehlo::{Function, Operation, Region, Value};
 
+use super::attributes::Reads;
 use super::slot::{Slot, Slots};
 use super::{Importer, Op, locate, table};
 
@@ -45,7 +46,10 @@ impl<'f> Frame<'f> {
     fn bind(&self, operation: &Operation<'_>) -> Result<()> {
         let line = operation.position.line;
         let rule = table::rule(operation.name).map_err(|error| locate(error, line))?;
-        let results = catch(|| rule(&Op { frame: self, operation })).flatten();
+        let reads = Reads::default();
+        let results = catch(|| rule(&Op { frame: self, operation, reads: &reads })).flatten();
+        // An attribute that was not understood explains a wrong type of result best.
+        let results = results.and_then(|results| reads.check(operation).map(|()| results));
         results.and_then(|results| self.define(&operation.results, results, "result")).map_err(
             |error| match error.location() {
                 // The fault is in a nested operation, which has named itself.

@@ -4,6 +4,7 @@ use tanjit_core::{Result, Shape, ensure};
 use tanjit_math::BinaryOp;
 
 use super::Op;
+use super::attributes::are_harmless;
 use super::elementwise::convert;
 use crate::Array;
 use crate::lax::{self, Combine, IndexAxes};
@@ -105,6 +106,7 @@ pub(super) fn scatter_by_region(
     };
     let (inputs, updates, region) = (converted(inputs)?, converted(updates)?, op.region(number)?);
     let subtracts = matches!(&region.operations[..], [only] if only.name == "stablehlo.subtract"
+        && are_harmless(only)
         && only.operands[..] == region.parameters[..]
         && only.results[..] == region.results[..]);
     let (combine, updates) = match op.region_combiner(number)? {
@@ -113,7 +115,9 @@ pub(super) fn scatter_by_region(
         Some(BinaryOp::Min) => (Combine::Min, updates),
         Some(BinaryOp::Max) => (Combine::Max, updates),
         _ if subtracts => (Combine::Add, vec![-&updates[0]]),
-        _ if region.results[..] == region.parameters[count..] => (Combine::Set, updates),
+        _ if region.operations.is_empty() && region.results[..] == region.parameters[count..] => {
+            (Combine::Set, updates)
+        }
         _ => {
             return scatter_with::bind(targets, &inputs, indices, &updates, |old, new| {
                 op.call_region(number, &[old, new].concat())

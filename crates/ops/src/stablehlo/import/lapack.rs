@@ -3,11 +3,16 @@
 //! The present calls, whose names end in `_ffi`, have their settings as attributes. Those of JAX
 //! 0.4 have them as integer operands before the matrices, and return their workspaces too.
 
-use tanjit_core::{Result, ensure, error};
+use std::rc::Rc;
+
+use tanjit_core::{OrRaise, Result, ensure, error};
 use tanjit_math::DType;
 
 use super::Op;
+use super::layouts::{self, Layout, reread, row_major};
 use super::linalg::{factor, solve};
+use super::slot::{Slot, Slots, Status};
+use crate::control::while_loop;
 use crate::lax::{self, Triangle};
 use crate::primitives::linalg::eigh::eigenvalues;
 use crate::primitives::linalg::householder::{householder, reflect};
@@ -25,8 +30,34 @@ fn is_old(op: &Op<'_>) -> bool {
     op.get::<&str>("call_target_name").is_ok_and(|target| !target.ends_with("_ffi"))
 }
 
-fn matrices<const N: usize>(op: &Op<'_>) -> Result<[Array; N]> {
-    if is_old(op) { op.last_operands() } else { op.operands() }
+/// Runs `routine` on the `N` arrays that it finds in memory, and lays out its results.
+pub(super) fn call<const N: usize, R: Into<Slots>>(
+    op: &Op<'_>,
+    routine: fn(&Op<'_>, [Array; N]) -> Result<R>,
+) -> Result<Slots> {
+    let mut arrays: [Array; N] = if is_old(op) { op.last_operands()? } else { op.operands()? };
+    let rank = arrays[0].ndim();
+    ensure!(rank >= 2, Type, "expected a matrix, found {}", arrays[0].ty());
+    // Matrices are in column-major order, and all else is in row-major order.
+    let own = |x: &Array| -> Layout {
+        let mut layout = row_major(x.ndim());
+        if x.ndim() == rank {
+            layout.swap(0, 1);
+        }
+        layout
+    };
+    let [of_operands, of_results] = layouts::stated(op)?;
+    for (x, layout) in arrays.iter_mut().rev().zip(of_operands.iter().flatten().rev()) {
+        *x = reread(x, layout, &own(x))?;
+    }
+    let mut results = routine(op, arrays)?.into();
+    for (slot, layout) in results.0.iter_mut().zip(of_results.iter().flatten()) {
+        let y = slot.to_array()?;
+        if *layout != own(&y) {
+            *slot = Slot::Array(reread(&y, &own(&y), layout)?);
+        }
+    }
+    Ok(results)
 }
 
 /// The one of the letters in `choices` that the operand at `position` gives by its index.
@@ -42,7 +73,7 @@ fn letter(op: &Op<'_>, name: &str, position: usize, choices: &str) -> Result<cha
     if is_old(op) {
         return old_letter(op, position, choices);
     }
-    let code: usize = op.attributes().fields("mhlo.backend_config")?.get(name)?;
+    let code: usize = op.attributes().settings()?.get(name)?;
     let letter = choices.chars().find(|&letter| letter as usize == code);
     letter.ok_or_else(|| {
         error!(Value, "expected the code of a letter in {choices} as `{name}`, found {code}")
@@ -68,44 +99,59 @@ fn with_spare(op: &Op<'_>, results: impl Into<Vec<Array>>) -> Result<Vec<Array>>
     results.into_iter().map(Ok).chain(spare).collect()
 }
 
-pub(super) fn trsm(op: &Op<'_>) -> Result<Array> {
+pub(super) fn trsm(op: &Op<'_>, matrices: [Array; 2]) -> Result<Array> {
     let triangle = Triangle {
         lower: letter(op, "uplo", 1, "UL")? == 'L',
         unit_diagonal: letter(op, "diag", 3, "NU")? == 'U',
     };
     let (from_left, form) = (letter(op, "side", 0, "RL")? == 'L', letter(op, "trans_x", 2, "NTC")?);
-    let x = solve(matrices(op)?, from_left, triangle, form)?;
+    let x = solve(matrices, from_left, triangle, form)?;
     Ok(if is_old(op) { x * op.operand(7)? } else { x })
 }
 
-pub(super) fn potrf(op: &Op<'_>) -> Result<Vec<Array>> {
-    let ([a], lower) = (matrices(op)?, letter(op, "uplo", 0, "UL")? == 'L');
+pub(super) fn potrf(op: &Op<'_>, [a]: [Array; 1]) -> Result<Slots> {
+    let lower = letter(op, "uplo", 0, "UL")? == 'L';
     let factor = factor(&a, lower)?;
-    let info = info(&factor.diagonal().is_nan());
-    Ok(vec![factor + if lower { a.triu(1) } else { a.tril(-1) }, info])
+    let failed = factor.diagonal().is_nan().any_over(-1);
+    let status = Status { code: first_indefinite_minor(&a, lower, &failed), failed };
+    let factor = factor + if lower { a.triu(1) } else { a.tril(-1) };
+    Ok([Slot::Array(factor), Slot::Status(Rc::new(status))].into_iter().collect())
 }
 
-pub(super) fn getrf(op: &Op<'_>) -> Result<Vec<Array>> {
-    let [a] = matrices(op)?;
+/// The order of the first leading minor that is not positive definite where the whole matrix has
+/// `failed`, and otherwise 0. It is found by bisection, so it costs nothing without a failure.
+fn first_indefinite_minor(a: &Array, lower: bool, failed: &Array) -> Array {
+    let n = a.shape()[a.ndim() - 1];
+    let rows = Array::arange(n, DType::I32).expand_dims(-1);
+    let (outer, eye) = (rows.maximum(rows.t()), rows.equal(rows.t()).astype(a.dtype()));
+    let halve = |(good, bad): (Array, Array)| {
+        let middle = (&good + &bad) >> 1;
+        let minor = where_(outer.lt(middle.expand_dims(-1).expand_dims(-1)), a, &eye);
+        let fails = factor(&minor, lower).or_raise().diagonal().is_nan();
+        let fails = fails.any_over(-1);
+        (where_(&fails, good, &middle), where_(&fails, &middle, bad))
+    };
+    let bad = failed.astype(DType::I32) * n as i32;
+    while_loop(|(good, bad)| (bad - good).gt(1).any(), halve, (bad.zeros_like(), bad)).1
+}
+
+pub(super) fn getrf(_: &Op<'_>, [a]: [Array; 1]) -> Result<Vec<Array>> {
     let [factors, pivots, _] = lax::lu(&a)?;
     let info = info(&factors.diagonal().equal(0));
     Ok(vec![factors, pivots + 1, info])
 }
 
-pub(super) fn geqrf(op: &Op<'_>) -> Result<Vec<Array>> {
-    let [a] = matrices(op)?;
+pub(super) fn geqrf(op: &Op<'_>, [a]: [Array; 1]) -> Result<Vec<Array>> {
     with_spare(op, householder(&a)?)
 }
 
-pub(super) fn orgqr(op: &Op<'_>) -> Result<Vec<Array>> {
-    let [packed, taus] = matrices(op)?;
+pub(super) fn orgqr(op: &Op<'_>, [packed, taus]: [Array; 2]) -> Result<Vec<Array>> {
     let a = Matrices::of(packed.ty())?;
     with_spare(op, [reflect(&packed, &taus, &a.eye(a.m, a.n), false)?])
 }
 
-pub(super) fn ormqr(op: &Op<'_>) -> Result<Array> {
-    let ([packed, taus, c], settings) =
-        (op.operands()?, op.attributes().fields("mhlo.backend_config")?);
+pub(super) fn ormqr(op: &Op<'_>, [packed, taus, c]: [Array; 3]) -> Result<Array> {
+    let settings = op.attributes().settings()?;
     let inverse: bool = settings.get("transpose")?;
     match settings.get("left")? {
         true => reflect(&packed, &taus, &c, inverse),
@@ -113,8 +159,7 @@ pub(super) fn ormqr(op: &Op<'_>) -> Result<Array> {
     }
 }
 
-pub(super) fn syevd(op: &Op<'_>) -> Result<Vec<Array>> {
-    let [a] = matrices(op)?;
+pub(super) fn syevd(op: &Op<'_>, [a]: [Array; 1]) -> Result<Vec<Array>> {
     let a = if letter(op, "uplo", 0, "UL")? == 'L' { a } else { adjoint(&a) };
     let has_vectors = is_old(op) || letter(op, "mode", 0, "NV")? == 'V';
     let [w, v] = if has_vectors { lax::eigh(&a)? } else { [eigenvalues(&a)?, a] };
@@ -123,8 +168,7 @@ pub(super) fn syevd(op: &Op<'_>) -> Result<Vec<Array>> {
 }
 
 /// The first result is the operand, which LAPACK destroys.
-pub(super) fn gesdd(op: &Op<'_>) -> Result<Vec<Array>> {
-    let [a] = matrices(op)?;
+pub(super) fn gesdd(op: &Op<'_>, [a]: [Array; 1]) -> Result<Vec<Array>> {
     ensure!(op.operation.results.len() >= 5, Type, "expected at least 5 results");
     let lacks_vectors = is_old(op) && old_letter(op, 1, "NV")? == 'N';
     let [u, s, vh] = match if lacks_vectors { 'N' } else { letter(op, "mode", 0, "SAN")? } {

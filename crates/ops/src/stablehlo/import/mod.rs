@@ -3,16 +3,19 @@
 //! The importer walks a function under a trace and binds primitives for each operation, so the
 //! result is a graph like any other. `table.rs` lists the rule of every operation.
 
+mod attributes;
 mod calls;
 mod constants;
 mod control;
 mod counted;
 mod elementwise;
+mod entropy;
 mod external;
 mod fft;
 mod frame;
 mod indexing;
 mod lapack;
+mod layouts;
 mod limits;
 mod linalg;
 mod normalization;

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use tanjit_core::{Result, Shape, ensure, error};
 use tanjit_math::{BinaryOp, DType};
-use tanjit_stablehlo::{self as syntax, Attributes, FromAttribute, Operation, Region};
+use tanjit_stablehlo::{self as syntax, FromAttribute, Operation, Region};
 
+use super::attributes::{Fields, Reads, are_harmless};
 use super::constants;
 use super::frame::Frame;
 use super::slot::{Slot, Slots, flatten, static_shape};
@@ -16,36 +17,12 @@ use crate::Array;
 pub(crate) struct Op<'o> {
     pub(super) frame: &'o Frame<'o>,
     pub(super) operation: &'o Operation<'o>,
-}
-
-/// Attributes, or the fields of one.
-#[derive(Clone, Copy)]
-pub(crate) struct Fields<'o>(&'o Attributes<'o>);
-
-impl<'o> Fields<'o> {
-    /// The attribute `name`: see [`FromAttribute`] for what `T` may be.
-    pub fn get<T: FromAttribute<'o>>(self, name: &str) -> Result<T> {
-        self.0.get(name).map_err(|fault| error!(Value, "{fault}"))
-    }
-
-    pub fn optional<T: FromAttribute<'o>>(self, name: &str) -> Result<Option<T>> {
-        self.0.optional(name).map_err(|fault| error!(Value, "{fault}"))
-    }
-
-    /// The attribute `name`; zero, false or empty if it is absent.
-    pub fn or_default<T: FromAttribute<'o> + Default>(self, name: &str) -> Result<T> {
-        Ok(self.optional(name)?.unwrap_or_default())
-    }
-
-    /// The fields of a dictionary, or of an attribute such as `#stablehlo.gather<...>`.
-    pub fn fields(self, name: &str) -> Result<Self> {
-        self.get(name).map(Self)
-    }
+    pub(super) reads: &'o Reads,
 }
 
 impl<'o> Op<'o> {
     pub fn attributes(&self) -> Fields<'o> {
-        Fields(&self.operation.attributes)
+        Fields::new(&self.operation.attributes, self.reads)
     }
 
     /// The required attribute `name`.
@@ -69,7 +46,7 @@ impl<'o> Op<'o> {
         if self.frame.importer.hide_literals.get() { constants::hidden(slot) } else { Ok(slot) }
     }
 
-    fn plain_slot(&self, index: usize) -> Result<Slot> {
+    pub(super) fn plain_slot(&self, index: usize) -> Result<Slot> {
         match self.operation.operands.get(index) {
             Some(&value) => Ok(self.frame.slot(value).clone()),
             None => {
@@ -173,11 +150,25 @@ impl<'o> Op<'o> {
 
     /// Binds the operations of a region for `arguments`, in the trace that is running.
     pub fn call_region(&self, index: usize, arguments: &[Array]) -> Result<Vec<Array>> {
-        let arguments = arguments.iter().cloned().map(Slot::Array).collect();
-        // A combiner or a comparator cannot take hidden arguments.
-        let (region, hide_literals) = (self.region(index)?, &self.frame.importer.hide_literals);
+        let region = self.region(index)?;
+        self.on_literals(arguments, |arguments| self.frame.run(region, arguments))
+    }
+
+    /// [`call_region`](Self::call_region) for the function `name`.
+    pub fn call_function(&self, name: &str, arguments: &[Array]) -> Result<Vec<Array>> {
+        let (importer, function) = (self.frame.importer, self.frame.importer.function(name)?);
+        self.on_literals(arguments, |arguments| Frame::call(importer, function, arguments))
+    }
+
+    /// Runs a combiner or a comparator, which cannot take literals as hidden arguments.
+    fn on_literals(
+        &self,
+        arguments: &[Array],
+        run: impl FnOnce(Slots) -> Result<Slots>,
+    ) -> Result<Vec<Array>> {
+        let hide_literals = &self.frame.importer.hide_literals;
         let outer = hide_literals.replace(false);
-        let results = self.frame.run(region, arguments);
+        let results = run(arguments.iter().cloned().map(Slot::Array).collect());
         hide_literals.set(outer);
         flatten(&results?)
     }
@@ -200,6 +191,7 @@ impl<'o> Op<'o> {
         };
         let type_of = |value| self.frame.function.type_of(value);
         let plain = only.results[..] == [result]
+            && are_harmless(only)
             && (only.operands[..] == [a, b] || only.operands[..] == [b, a])
             && type_of(a) == type_of(result)
             && type_of(b) == type_of(result);

@@ -1,12 +1,14 @@
-//! Matrix products. Each is computed at the full precision of its types, which satisfies every
-//! `precision_config` and `algorithm`.
+//! Matrix products.
 
 use tanjit_core::{Result, ensure};
+use tanjit_math::DType;
 
 use super::Op;
+use super::attributes::Fields;
 use super::elementwise::convert;
 use crate::Array;
 use crate::lax::{self, DotDimensions};
+use crate::primitives::reduce::accumulator;
 
 pub(super) fn dot_general(op: &Op<'_>) -> Result<Array> {
     let numbers = op.attributes().fields("dot_dimension_numbers")?;
@@ -16,7 +18,32 @@ pub(super) fn dot_general(op: &Op<'_>) -> Result<Array> {
         lhs_batch: numbers.or_default("lhs_batching_dimensions")?,
         rhs_batch: numbers.or_default("rhs_batching_dimensions")?,
     };
-    contract(op, op.operands()?, &dimensions)
+    let ([a, b], dtype) = (op.operands()?, op.result_dtype(0)?);
+    let Some(algorithm) = op.attributes().optional_fields("algorithm")? else {
+        return contract([a, b], &dimensions, dtype);
+    };
+    let a = rounded(&a, algorithm, "lhs_precision_type", "lhs_component_count")?;
+    let b = rounded(&b, algorithm, "rhs_precision_type", "rhs_component_count")?;
+    // This permits less accuracy, and asks for none.
+    algorithm.optional::<bool>("allow_imprecise_accumulation")?;
+    let sums = with_parts(algorithm.get("accumulation_type")?, dtype);
+    convert(&contract([a, b], &dimensions, sums)?, dtype)
+}
+
+/// An operand as the `algorithm` multiplies it. One that splits its operands into several narrow
+/// parts does so to approach their full product, which is what is computed for it.
+fn rounded(x: &Array, algorithm: Fields<'_>, precision: &str, parts: &str) -> Result<Array> {
+    let dtype = with_parts(algorithm.get(precision)?, x.dtype());
+    let counts: [usize; 2] = [algorithm.get(parts)?, algorithm.get("num_primitive_operations")?];
+    if counts == [1, 1] { convert(x, dtype) } else { Ok(x.clone()) }
+}
+
+/// `part`, or the complex type that is made of it if `like` is complex.
+fn with_parts(part: DType, like: DType) -> DType {
+    match part {
+        DType::Float(format) if like.is_complex() => DType::Complex(format),
+        _ => part,
+    }
 }
 
 pub(super) fn dot(op: &Op<'_>) -> Result<Array> {
@@ -29,22 +56,26 @@ pub(super) fn dot(op: &Op<'_>) -> Result<Array> {
         lhs_batch: Vec::new(),
         rhs_batch: Vec::new(),
     };
-    contract(op, [a, b], &dimensions)
+    contract([a, b], &dimensions, op.result_dtype(0)?)
 }
 
-fn contract(op: &Op<'_>, [a, b]: [Array; 2], dimensions: &DotDimensions) -> Result<Array> {
-    let dtype = op.result_dtype(0)?;
-    if a.dtype() == b.dtype() {
-        return lax::dot_general(&a, &b, dimensions, dtype);
-    }
-    lax::dot_general(&convert(&a, dtype)?, &convert(&b, dtype)?, dimensions, dtype)
+fn contract(factors: [Array; 2], dimensions: &DotDimensions, dtype: DType) -> Result<Array> {
+    let factors = widened(&factors, dtype)?;
+    convert(&lax::dot_general(&factors[0], &factors[1], dimensions, factors[0].dtype())?, dtype)
+}
+
+/// `factors` in the one type in which they are multiplied and added for a result of `dtype`.
+pub(super) fn widened(factors: &[Array], dtype: DType) -> Result<Vec<Array>> {
+    let dtypes = factors.iter().map(Array::dtype);
+    // Integers wrap to the same result in any width, and no integer type holds both u64 and i64.
+    let wraps = dtype.is_int() && !dtypes.clone().any(DType::is_inexact);
+    let wide = if wraps { dtype } else { accumulator(dtypes.fold(dtype, DType::promote)) };
+    factors.iter().map(|x| convert(x, wide)).collect()
 }
 
 /// `einsum` and `unary_einsum`, which have this many operands.
 pub(super) fn einsum(op: &Op<'_>, count: usize) -> Result<Array> {
     op.expect_operands(count)?;
     let dtype = op.result_dtype(0)?;
-    let operands =
-        op.operands_from(0)?.iter().map(|x| convert(x, dtype)).collect::<Result<Vec<_>>>()?;
-    convert(&crate::einsum(op.get("einsum_config")?, operands), dtype)
+    convert(&crate::einsum(op.get("einsum_config")?, widened(&op.operands_from(0)?, dtype)?), dtype)
 }

@@ -4,17 +4,15 @@ use tanjit_core::{Result, Shape, ensure, error};
 use tanjit_math::{DType, Scalar};
 
 use super::Op;
+use super::entropy::fresh_key;
 use crate::primitives::slice::slice_axis;
 use crate::primitives::threefry::{THREEFRY, Word};
 use crate::{Array, lax, random, stack};
 
-/// `rng` has no state to advance, so its numbers depend on its place in the text alone.
 pub(super) fn rng(op: &Op<'_>) -> Result<Array> {
     op.expect_operands(3)?;
     let (a, b, shape) = (op.operand(0)?, op.operand(1)?, op.constant_shape(2)?);
-    let place = op.operation.position;
-    let (key, dtype) =
-        (random::key(u64::from(place.line) << 32 | u64::from(place.column)), a.dtype());
+    let (key, dtype) = (fresh_key()?, a.dtype());
     Ok(match op.get("rng_distribution")? {
         "UNIFORM" if dtype.is_float() => {
             let below = b.next_after(&a);

@@ -15,8 +15,16 @@ pub(crate) enum Slot {
     /// An array of rank 0, repeated. Elementwise primitives take it as it is, so most of the
     /// broadcasts that StableHLO spells out never become equations.
     Splat(Array, Shape),
+    Status(Rc<Status>),
     Tuple(Rc<[Slot]>),
     Token,
+}
+
+/// The status code of a routine. Most programs only compare it with 0, and so never compute it.
+pub(crate) struct Status {
+    pub code: Array,
+    /// Where it is not 0.
+    pub failed: Array,
 }
 
 /// The results of one operation.
@@ -33,6 +41,7 @@ impl Slot {
         match self {
             Self::Array(array) => Ok((array, array.shape())),
             Self::Splat(element, shape) => Ok((element, shape)),
+            Self::Status(status) => Ok((&status.code, status.code.shape())),
             _ => Err(error!(Type, "expected a tensor, found {self}")),
         }
     }
@@ -48,6 +57,7 @@ impl Slot {
         match (self, ty) {
             (Self::Array(x), syntax::Type::Tensor(ty)) => ty.admits(x.dtype(), x.shape()),
             (Self::Splat(x, shape), syntax::Type::Tensor(ty)) => ty.admits(x.dtype(), shape),
+            (Self::Status(status), _) => Self::Array(status.code.clone()).has_type(ty),
             (Self::Tuple(members), syntax::Type::Tuple(types)) => {
                 members.len() == types.len()
                     && members.iter().zip(types).all(|(m, t)| m.has_type(t))
@@ -114,6 +124,7 @@ impl fmt::Display for Slot {
         match self {
             Self::Array(x) => syntax::Type::tensor(x.dtype(), x.shape()).fmt(f),
             Self::Splat(x, shape) => syntax::Type::tensor(x.dtype(), shape).fmt(f),
+            Self::Status(status) => Self::Array(status.code.clone()).fmt(f),
             Self::Token => syntax::Type::Token.fmt(f),
             Self::Tuple(members) => {
                 let members: Vec<_> = members.iter().map(Self::to_string).collect();

@@ -2,7 +2,7 @@
 //!
 //! A rule is an expression in `op`, an [`Op`], whose value is a `Result` of an `Array` or of a
 //! `Vec<Array>`. It may use operators that panic. The walk checks what it gives against the
-//! declared result types.
+//! declared result types, and that it has read every attribute.
 
 use tanjit_core::{Result, error};
 use tanjit_math::BinaryOp::*;
@@ -11,8 +11,8 @@ use tanjit_math::UnaryOp::*;
 use super::elementwise::{self, binary, unary};
 use super::slot::Slots;
 use super::{
-    Op, calls, constants, control, external, fft, indexing, lapack, linalg, normalization, order,
-    products, random, reductions, shapes, windows,
+    Op, calls, constants, control, external, fft, indexing, lapack, layouts, linalg, normalization,
+    order, products, random, reductions, shapes, windows,
 };
 use crate::lax;
 use crate::stablehlo::check::Expectation;
@@ -146,7 +146,7 @@ table!(operation_rule, OPERATIONS, |op| {
     "stablehlo.convolution" => windows::convolution(op, 2),
     "stablehlo.dynamic_conv" => windows::convolution(op, 3),
     "stablehlo.sort" => order::sort(op),
-    "chlo.top_k" => order::top_k(op),
+    "chlo.top_k" => order::top_k(op, op.attributes()),
     "stablehlo.fft" => fft::fft(op),
     "stablehlo.cholesky" => linalg::cholesky(op),
     "stablehlo.triangular_solve" => linalg::triangular_solve(op),
@@ -160,7 +160,8 @@ table!(operation_rule, OPERATIONS, |op| {
     "stablehlo.case" => control::case(op),
     "stablehlo.if" => control::if_else(op),
     "stablehlo.map" => control::map(op),
-    "func.call" | "stablehlo.composite" => calls::call(op),
+    "func.call" => calls::call(op, "callee"),
+    "stablehlo.composite" => calls::call(op, "decomposition"),
     "stablehlo.custom_call" => custom_call(op),
     "stablehlo.tuple" => calls::tuple(op),
     "stablehlo.get_tuple_element" => calls::tuple_element(op),
@@ -178,25 +179,25 @@ table!(operation_rule, OPERATIONS, |op| {
 table!(custom_call_rule, CUSTOM_CALLS, |op| {
     "Sharding" | "SPMDFullToShardShape" | "SPMDShardToFullShape" | "xla.sdy.FuncResultSharding" => calls::identity(op),
     "annotate_device_placement" | "LayoutConstraint" => calls::identity(op),
-    "cpu_digamma_ffi" => unary(op, Digamma),
-    "cpu_lgamma_ffi" => unary(op, Lgamma),
+    "cpu_digamma_ffi" => layouts::expect_row_major(op).and_then(|()| unary(op, Digamma)),
+    "cpu_lgamma_ffi" => layouts::expect_row_major(op).and_then(|()| unary(op, Lgamma)),
     "mhlo.erf" => unary(op, Erf),
     "mhlo.tan" => unary(op, Tan),
-    "mhlo.topk" => order::top_k(op),
+    "mhlo.topk" => order::top_k(op, op.attributes().settings()?),
     "ApproxTopK" => order::approximate_top_k(op),
     "tanjit.threefry2x32" => random::threefry_2x32(op),
     "tanjit.constant" => external::constant(op),
     "xla_ffi_python_cpu_callback" | "xla_ffi_partitioned_python_cpu_callback" => external::callback(op),
 
-    "lapack_strsm_ffi" | "lapack_dtrsm_ffi" | "lapack_ctrsm_ffi" | "lapack_ztrsm_ffi" => lapack::trsm(op),
-    "lapack_spotrf_ffi" | "lapack_dpotrf_ffi" | "lapack_cpotrf_ffi" | "lapack_zpotrf_ffi" => lapack::potrf(op),
-    "lapack_sgetrf_ffi" | "lapack_dgetrf_ffi" | "lapack_cgetrf_ffi" | "lapack_zgetrf_ffi" => lapack::getrf(op),
-    "lapack_sgeqrf_ffi" | "lapack_dgeqrf_ffi" | "lapack_cgeqrf_ffi" | "lapack_zgeqrf_ffi" => lapack::geqrf(op),
-    "lapack_sorgqr_ffi" | "lapack_dorgqr_ffi" | "lapack_cungqr_ffi" | "lapack_zungqr_ffi" => lapack::orgqr(op),
-    "lapack_sormqr_ffi" | "lapack_dormqr_ffi" | "lapack_cunmqr_ffi" | "lapack_zunmqr_ffi" => lapack::ormqr(op),
-    "lapack_ssyevd_ffi" | "lapack_dsyevd_ffi" | "lapack_cheevd_ffi" | "lapack_zheevd_ffi" => lapack::syevd(op),
-    "lapack_sgesdd_ffi" | "lapack_dgesdd_ffi" | "lapack_cgesdd_ffi" | "lapack_zgesdd_ffi" => lapack::gesdd(op),
-    "lapack_sgesvd_ffi" | "lapack_dgesvd_ffi" | "lapack_cgesvd_ffi" | "lapack_zgesvd_ffi" => lapack::gesdd(op),
+    "lapack_strsm_ffi" | "lapack_dtrsm_ffi" | "lapack_ctrsm_ffi" | "lapack_ztrsm_ffi" => lapack::call(op, lapack::trsm),
+    "lapack_spotrf_ffi" | "lapack_dpotrf_ffi" | "lapack_cpotrf_ffi" | "lapack_zpotrf_ffi" => lapack::call(op, lapack::potrf),
+    "lapack_sgetrf_ffi" | "lapack_dgetrf_ffi" | "lapack_cgetrf_ffi" | "lapack_zgetrf_ffi" => lapack::call(op, lapack::getrf),
+    "lapack_sgeqrf_ffi" | "lapack_dgeqrf_ffi" | "lapack_cgeqrf_ffi" | "lapack_zgeqrf_ffi" => lapack::call(op, lapack::geqrf),
+    "lapack_sorgqr_ffi" | "lapack_dorgqr_ffi" | "lapack_cungqr_ffi" | "lapack_zungqr_ffi" => lapack::call(op, lapack::orgqr),
+    "lapack_sormqr_ffi" | "lapack_dormqr_ffi" | "lapack_cunmqr_ffi" | "lapack_zunmqr_ffi" => lapack::call(op, lapack::ormqr),
+    "lapack_ssyevd_ffi" | "lapack_dsyevd_ffi" | "lapack_cheevd_ffi" | "lapack_zheevd_ffi" => lapack::call(op, lapack::syevd),
+    "lapack_sgesdd_ffi" | "lapack_dgesdd_ffi" | "lapack_cgesdd_ffi" | "lapack_zgesdd_ffi" => lapack::call(op, lapack::gesdd),
+    "lapack_sgesvd_ffi" | "lapack_dgesvd_ffi" | "lapack_cgesvd_ffi" | "lapack_zgesvd_ffi" => lapack::call(op, lapack::gesdd),
 
     "check.expect_eq" | "check.eq" => calls::check(op, Expectation::Equal),
     "check.expect_almost_eq" => calls::check_near(op, 1e-3),

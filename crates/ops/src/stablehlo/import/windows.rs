@@ -7,6 +7,7 @@ use super::Op;
 use super::elementwise::convert;
 use super::indexing::scatter_by_region;
 use super::order::verdict;
+use super::products::widened;
 use crate::Array;
 use crate::lax::{self, ConvAxes, Reduction, Slide};
 use crate::primitives::convolution::{ROLES, regroup};
@@ -58,7 +59,9 @@ fn sizes_and_slides(op: &Op<'_>, rank: usize) -> Result<(Shape, Vec<Slide>)> {
 /// `convolution`, or with three operands `dynamic_conv`.
 pub(super) fn convolution(op: &Op<'_>, operands: usize) -> Result<Array> {
     op.expect_operands(operands)?;
-    let (mut x, mut kernel, dtype) = (op.operand(0)?, op.operand(1)?, op.result_dtype(0)?);
+    let dtype = op.result_dtype(0)?;
+    let factors = widened(&op.operands_in(0..2)?, dtype)?;
+    let (mut x, mut kernel) = (factors[0].clone(), factors[1].clone());
     let numbers = op.attributes().fields("dimension_numbers")?;
     let [input, taps, output] = ROLES.map(|[first, second, spatial]| -> Result<Vec<usize>> {
         Ok([
@@ -91,7 +94,7 @@ pub(super) fn convolution(op: &Op<'_>, operands: usize) -> Result<Array> {
          and {batches}"
     );
     x = regroup(&x, axes.input[0], axes.input[1], batches)?;
-    lax::convolution(&x, &kernel, &axes, &slides, features * batches, dtype)
+    convert(&lax::convolution(&x, &kernel, &axes, &slides, features * batches, x.dtype())?, dtype)
 }
 
 pub(super) fn reduce_window(op: &Op<'_>) -> Result<Vec<Array>> {

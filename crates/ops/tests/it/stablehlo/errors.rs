@@ -27,6 +27,7 @@ fn a_faulty_operation_is_reported_at_its_line() {
         ("stablehlo.custom_call @mine(%x) : (<2xf32>) -> <2xf32>", "custom call `@mine`"),
         ("call @absent(%x) : (<2xf32>) -> <2xf32>", "no function `@absent`"),
         ("call @main(%x) : (<2xf32>) -> <2xf32>", "recursion"),
+        ("stablehlo.compare LT, %n, %n, UNSIGNED : (<1xi32>, <1xi32>) -> <1xi1>", "contradicts"),
         ("\"stablehlo.while\"(%x) : (<2xf32>) -> <2xf32>", "region 0 is missing"),
     ];
     for (operation, cause) in cases {
@@ -36,6 +37,47 @@ fn a_faulty_operation_is_reported_at_its_line() {
         assert!(error.message().contains(cause), "{operation}: {error}");
         assert_eq!(error.location(), Some(Source::Line(2)), "{operation}");
     }
+}
+
+#[test]
+fn an_attribute_that_nothing_reads_is_named() {
+    let top_k = |settings| {
+        format!(
+            "stablehlo.custom_call @mhlo.topk(%x) {{{settings}}} : (<2xf32>) -> (<1xf32>, <1xi32>)"
+        )
+    };
+    let combined = |combiner| {
+        format!(
+            "\"stablehlo.reduce\"(%x, %s) ({{ ^bb0(%a: <f32>, %b: <f32>): %c = {combiner} : <f32>
+               stablehlo.return %c : <f32> }}) {{dimensions = array<i64: 0>}} : (<2xf32>, <f32>) -> <f32>"
+        )
+    };
+    let product = "\"stablehlo.dot_general\"(%x, %x) {dot_dimension_numbers = #stablehlo.dot<\
+                   odd = [0]>} : (<2xf32>, <2xf32>) -> <2x2xf32>";
+    let gamma = "stablehlo.custom_call @cpu_lgamma_ffi(%x) {backend_config = \"odd\"} \
+                 : (<2xf32>) -> <2xf32>";
+    let cases = [
+        ("stablehlo.abs %x {odd} : <2xf32>".into(), "`odd`"),
+        ("stablehlo.abs %x {is_stable = true} : <2xf32>".into(), "`is_stable`"),
+        (product.into(), "`dot_dimension_numbers.odd`"),
+        (gamma.into(), "`backend_config`"),
+        (top_k("mhlo.attributes = {k = 1, odd = 2}"), "`mhlo.attributes.odd`"),
+        (top_k("backend_config = {k = 1, odd = {deep = 2}}"), "`backend_config.odd.deep`"),
+        (top_k("backend_config = {k = 1}, mhlo.attributes = {k = 2}"), "`mhlo.attributes.k`"),
+        (combined("stablehlo.add %a, %b {odd = 1}"), "`odd`"),
+    ];
+    let import = |operation: &str| {
+        import(&program(&format!(
+            "func.func @main(%x: <2xf32>, %s: <f32>) {{\n{operation}\nreturn }}"
+        )))
+    };
+    for (operation, name) in cases {
+        let error = import(&operation).unwrap_err();
+        assert!(error.message().contains(name), "{operation}: {error}");
+        assert_eq!(error.location(), Some(Source::Line(2)), "{operation}");
+    }
+    let hints = "mhlo.sharding = \"{replicated}\", mhlo.frontend_attributes = {any = \"thing\"}";
+    import(&combined(&format!("stablehlo.add %a, %b {{{hints}}}"))).unwrap();
 }
 
 /// `depth` functions, each of which calls the next `calls` times.

@@ -158,7 +158,7 @@ fn only_full_walks_become_scanned_inputs_and_outputs() {
 #[test]
 fn an_imported_loop_has_a_gradient_and_can_be_batched() {
     let function = import(&running_sum(3, "%back", "%back", "%nines")).unwrap();
-    let gradient = function.value_and_grad(&[0]).unwrap();
+    let gradient = function.clone().differentiate_as_printed().value_and_grad(&[0]).unwrap();
     on_each_backend(|| {
         let results = gradient.call(&[Array::from([1.0, 2.0, 4.0])]).unwrap();
         assert_eq!(results[1].to_vec::<f64>(), [100.0, 110.0, 111.0]);

@@ -1,5 +1,6 @@
 //! Import, export and test files.
 
+mod derivatives;
 mod errors;
 mod export;
 mod loops;

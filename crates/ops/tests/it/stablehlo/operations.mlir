@@ -243,3 +243,113 @@ func.func @the_lapack_calls_of_old_jax() {
   check.expect_almost_eq_const %v, dense<0.70711> : !matrix
   return
 }
+
+!pair = tensor<2xf32>
+
+func.func @the_factors_of_a_product_are_not_narrowed() {
+  %a = stablehlo.constant dense<131072.0> : !pair
+  %b = stablehlo.constant dense<0.0009765625> : tensor<2xf16>
+  %0 = stablehlo.dot %a, %b : (!pair, tensor<2xf16>) -> tensor<f16>
+  check.expect_eq_const %0, dense<256.0> : tensor<f16>
+  %1 = stablehlo.einsum %a, %b, config = "i,i->" : (!pair, tensor<2xf16>) -> tensor<f16>
+  check.expect_eq_const %1, dense<256.0> : tensor<f16>
+  %n = stablehlo.constant dense<[1024, 2048]> : tensor<2xi32>
+  %2 = stablehlo.dot %n, %b : (tensor<2xi32>, tensor<2xf16>) -> tensor<i32>
+  check.expect_eq_const %2, dense<3> : tensor<i32>
+  %u = stablehlo.constant dense<9007199254740993> : tensor<2xui64>
+  %3 = stablehlo.dot %u, %n : (tensor<2xui64>, tensor<2xi32>) -> tensor<i64>
+  check.expect_eq_const %3, dense<-9223372036854772736> : tensor<i64>
+  return
+}
+
+func.func @a_product_follows_its_algorithm() {
+  // 1 + 2^-10 + 2^-20, and 1.
+  %a = stablehlo.constant dense<[0x3F802008, 0x00000000]> : !pair
+  %ones = stablehlo.constant dense<1.0> : !pair
+  %0 = stablehlo.dot_general %a, %ones, contracting_dims = [0] x [0],
+    algorithm = <lhs_precision_type = bf16, rhs_precision_type = f32, accumulation_type = f32,
+      lhs_component_count = 1, rhs_component_count = 1, num_primitive_operations = 1, allow_imprecise_accumulation = false>
+    : (!pair, !pair) -> tensor<f32>
+  check.expect_eq_const %0, dense<1.0> : tensor<f32>
+  %1 = stablehlo.dot_general %ones, %a, contracting_dims = [0] x [0],
+    algorithm = <lhs_precision_type = bf16, rhs_precision_type = tf32, accumulation_type = f32,
+      lhs_component_count = 1, rhs_component_count = 1, num_primitive_operations = 1, allow_imprecise_accumulation = false>
+    : (!pair, !pair) -> tensor<f32>
+  check.expect_eq_const %1, dense<0x3F802000> : tensor<f32>
+  %2 = stablehlo.dot_general %a, %ones, contracting_dims = [0] x [0],
+    algorithm = <lhs_precision_type = bf16, rhs_precision_type = bf16, accumulation_type = f32,
+      lhs_component_count = 1, rhs_component_count = 1, num_primitive_operations = 6, allow_imprecise_accumulation = false>
+    : (!pair, !pair) -> tensor<f32>
+  check.expect_eq_const %2, dense<0x3F802008> : tensor<f32>
+  %b = stablehlo.constant dense<[4097.0, 4099.0]> : !pair
+  %c = stablehlo.constant dense<[4097.0, -4095.0]> : !pair
+  %3 = "stablehlo.dot_general"(%b, %c) {
+    dot_dimension_numbers = #stablehlo.dot<lhs_contracting_dimensions = [0], rhs_contracting_dimensions = [0]>,
+    algorithm = #stablehlo.dot_algorithm<lhs_precision_type = f32, rhs_precision_type = f32, accumulation_type = f64,
+      lhs_component_count = 1, rhs_component_count = 1, num_primitive_operations = 1, allow_imprecise_accumulation = false>
+  } : (!pair, !pair) -> tensor<f32>
+  check.expect_eq_const %3, dense<4.0> : tensor<f32>
+  return
+}
+
+func.func private @larger_magnitude(%a: tensor<f32>, %b: tensor<f32>, %i: !i, %j: !i) -> tensor<i1> {
+  %0 = stablehlo.abs %a : tensor<f32>
+  %1 = stablehlo.abs %b : tensor<f32>
+  %2 = stablehlo.compare LT, %1, %0 : (tensor<f32>, tensor<f32>) -> tensor<i1>
+  return %2 : tensor<i1>
+}
+
+func.func @selections_follow_their_settings() {
+  %x = stablehlo.constant dense<[3.0, -9.0, 4.0, 3.0]> : tensor<4xf32>
+  %0:2 = stablehlo.custom_call @mhlo.topk(%x) {mhlo.attributes = {k = 2, largest = false}}
+    : (tensor<4xf32>) -> (!pair, tensor<2xi32>)
+  check.expect_eq_const %0#0, dense<[-9.0, 3.0]> : !pair
+  check.expect_eq_const %0#1, dense<[1, 0]> : tensor<2xi32>
+  %n = stablehlo.iota dim = 0 : tensor<4xi32>
+  %none = stablehlo.constant dense<0.0> : tensor<f32>
+  %nowhere = stablehlo.constant dense<-1> : !i
+  %1:2 = stablehlo.custom_call @ApproxTopK(%x, %n, %none, %nowhere) {
+    called_computations = [@larger_magnitude], mhlo.backend_config = {reduction_dim = 0, top_k = 2}
+  } : (tensor<4xf32>, tensor<4xi32>, tensor<f32>, !i) -> (!pair, tensor<2xi32>)
+  check.expect_eq_const %1#1, dense<[1, 2]> : tensor<2xi32>
+  return
+}
+
+#rows = dense<[1, 0]> : tensor<2xindex>
+#columns = dense<[0, 1]> : tensor<2xindex>
+#vector = dense<0> : tensor<1xindex>
+#scalar = dense<> : tensor<0xindex>
+
+func.func @lapack_reads_memory_in_column_major_order() {
+  %a = stablehlo.constant dense<[[4.0, 6.0], [0.0, 13.0]]> : !matrix
+  %0:2 = stablehlo.custom_call @lapack_dpotrf_ffi(%a) {mhlo.backend_config = {uplo = 76},
+    operand_layouts = [#rows], result_layouts = [#rows, #scalar]} : (!matrix) -> (!matrix, !i)
+  check.expect_eq_const %0#0, dense<[[2.0, 3.0], [0.0, 2.0]]> : !matrix
+  // The routine sees [[4, 2, 3], [2, 5, 7]].
+  %b = stablehlo.constant dense<[[4.0, 2.0, 2.0], [5.0, 3.0, 7.0]]> : tensor<2x3xf64>
+  %1:3 = stablehlo.custom_call @lapack_dgetrf_ffi(%b)
+    {operand_layouts = [#rows], result_layouts = [#columns, #vector, #scalar]}
+    : (tensor<2x3xf64>) -> (tensor<2x3xf64>, tensor<2xi32>, !i)
+  check.expect_eq_const %1#0, dense<[[4.0, 2.0, 3.0], [0.5, 4.0, 5.5]]> : tensor<2x3xf64>
+  return
+}
+
+func.func @potrf_reports_the_first_minor_that_fails() {
+  %a = stablehlo.constant dense<[
+    [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]], [[0.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]],
+    [[1.0, 0.0, 0.0], [2.0, 1.0, 0.0], [0.0, 0.0, 1.0]], [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 2.0, 1.0]]
+  ]> : tensor<4x3x3xf64>
+  %0:2 = stablehlo.custom_call @lapack_dpotrf_ffi(%a) {backend_config = {uplo = 76}}
+    : (tensor<4x3x3xf64>) -> (tensor<4x3x3xf64>, tensor<4xi32>)
+  check.expect_eq_const %0#1, dense<[0, 1, 2, 3]> : tensor<4xi32>
+  return
+}
+
+func.func @a_nan_without_a_mantissa_is_infinite() {
+  %x = stablehlo.constant dense<[0x7FC00000, 0xFFFFFFFF, 0xFF800000]> : tensor<3xf32>
+  %0 = stablehlo.reduce_precision %x, format = e8m0 : tensor<3xf32>
+  check.expect_eq_const %0, dense<[0x7F800000, 0x7F800000, 0xFF800000]> : tensor<3xf32>
+  %1 = stablehlo.reduce_precision %x, format = e5m0 : tensor<3xf32>
+  check.expect_eq %1, %0 : tensor<3xf32>
+  return
+}

@@ -1,8 +1,10 @@
 //! The meaning of each operation, with values worked out from the specification.
 
+use std::collections::HashSet;
+
 use tanjit_math::DType;
 use tanjit_ops::Array;
-use tanjit_ops::stablehlo::{CheckReport, Function, Module, import, operations};
+use tanjit_ops::stablehlo::{CheckReport, Function, Module, export, import, operations};
 
 use super::{on_each_backend, program};
 
@@ -48,6 +50,68 @@ fn rng_has_the_range_and_the_moments_of_its_distribution() {
         let moment = |k| numbers.iter().map(|x| f64::powi(x - mean, k)).sum::<f64>() / 4000.0;
         assert!(moment(1).abs() < 0.07 * f64::sqrt(variance), "{mean}: off by {}", moment(1));
         assert!(f64::abs(moment(2) / variance - 1.0) < 0.1, "{variance}: found {}", moment(2));
+    }
+}
+
+#[test]
+fn rng_draws_anew_in_each_call_step_and_element() {
+    let text = program(
+        "func.func private @draw() -> <f64> {
+          %a = stablehlo.constant dense<0.0> : <f64>
+          %b = stablehlo.constant dense<1.0> : <f64>
+          %shape = stablehlo.constant dense<> : <0xi64>
+          %0 = stablehlo.rng %a, %b, %shape, distribution = UNIFORM : (<f64>, <f64>, <0xi64>) -> <f64>
+          return %0 : <f64>
+        }
+        func.func @main(%x: <3xf64>) -> (<f64>, <f64>, <3xf64>, <3xf64>) {
+          %first = call @draw() : () -> <f64>
+          %second = call @draw() : () -> <f64>
+          %zero = stablehlo.constant dense<0> : <i32>
+          %steps:2 = stablehlo.while(%i = %zero, %ys = %x) : <i32>, <3xf64> cond {
+            %three = stablehlo.constant dense<3> : <i32>
+            %more = stablehlo.compare LT, %i, %three : (<i32>, <i32>) -> <i1>
+            stablehlo.return %more : <i1>
+          } do {
+            %y = func.call @draw() : () -> <f64>
+            %row = stablehlo.reshape %y : (<f64>) -> <1xf64>
+            %zs = stablehlo.dynamic_update_slice %ys, %row, %i : (<3xf64>, <1xf64>, <i32>) -> <3xf64>
+            %one = stablehlo.constant dense<1> : <i32>
+            %next = stablehlo.add %i, %one : <i32>
+            stablehlo.return %next, %zs : <i32>, <3xf64>
+          }
+          %each = \"stablehlo.map\"(%x) ({ ^bb0(%element: <f64>):
+            %y = func.call @draw() : () -> <f64>
+            stablehlo.return %y : <f64>
+          }) {dimensions = array<i64: 0>} : (<3xf64>) -> <3xf64>
+          return %first, %second, %steps#1, %each : <f64>, <f64>, <3xf64>, <3xf64>
+        }",
+    );
+    let function = import(&text).unwrap();
+    let exported = import(&export(function.closure()).unwrap()).unwrap();
+    on_each_backend(|| {
+        let results = [&function, &function, &exported, &exported]
+            .map(|f| f.call(&[Array::zeros(&[3], DType::F64)]).unwrap());
+        let numbers = results.iter().flatten().flat_map(Array::to_vec::<f64>);
+        assert_eq!(HashSet::<u64>::from_iter(numbers.map(f64::to_bits)).len(), 32);
+    });
+}
+
+#[test]
+fn a_status_that_is_only_compared_with_zero_is_not_computed() {
+    let text = program(
+        "func.func @main(%a: <9x9xf32>) -> <i1> {
+          %0:2 = stablehlo.custom_call @lapack_spotrf_ffi(%a) {mhlo.backend_config = {uplo = 76}}
+            : (<9x9xf32>) -> (<9x9xf32>, <i32>)
+          %zero = stablehlo.constant dense<0> : <i32>
+          %ok = stablehlo.compare EQ, %0#1, %zero : (<i32>, <i32>) -> <i1>
+          return %ok : <i1>
+        }",
+    );
+    let function = import(&text).unwrap();
+    assert!(!function.closure().pruned().graph.to_string().contains("while"));
+    let eye = Array::eye(9, DType::F32);
+    for (a, is_definite) in [(-&eye, false), (eye, true)] {
+        assert_eq!(function.call(&[a]).unwrap()[0].item::<bool>(), is_definite);
     }
 }
 

@@ -1,0 +1,60 @@
+//! The order in which a custom call finds its arrays in memory.
+//!
+//! A routine reads memory in one fixed order. If the text lays an array out in another, the routine
+//! sees other elements: LAPACK sees a square matrix in row-major order as its transpose.
+
+use tanjit_core::{Result, Shape, ensure};
+
+use super::Op;
+use crate::{Array, lax};
+
+/// The axes of an array, from the one with the shortest stride to the one with the longest.
+pub(super) type Layout = Vec<usize>;
+
+pub(super) fn row_major(rank: usize) -> Layout {
+    (0..rank).rev().collect()
+}
+
+/// The layouts of the operands and those of the results, if the text states them.
+pub(super) fn stated(op: &Op<'_>) -> Result<[Option<Vec<Layout>>; 2]> {
+    let read = |name, count: usize| {
+        let layouts: Option<Vec<Layout>> = op.attributes().optional(name)?;
+        let found = layouts.as_ref().map_or(count, Vec::len);
+        ensure!(found == count, Value, "expected {count} layouts in `{name}`, found {found}");
+        Ok(layouts)
+    };
+    Ok([
+        read("operand_layouts", op.operand_count())?,
+        read("result_layouts", op.operation.results.len())?,
+    ])
+}
+
+/// For a routine that is given its arrays as they are.
+pub(super) fn expect_row_major(op: &Op<'_>) -> Result<()> {
+    for layout in stated(op)?.into_iter().flatten().flatten() {
+        ensure!(
+            layout == row_major(layout.len()),
+            Unsupported,
+            "expected row-major `operand_layouts` and `result_layouts`, found {layout:?}; transpose \
+             the array instead"
+        );
+    }
+    Ok(())
+}
+
+/// The array of the same shape that is found if `x` is `written` in one layout and `read` in another.
+pub(super) fn reread(x: &Array, written: &[usize], read: &[usize]) -> Result<Array> {
+    for layout in [written, read] {
+        let rank = x.ndim();
+        let is_order = layout.len() == rank && (0..rank).all(|axis| layout.contains(&axis));
+        ensure!(is_order, Value, "expected a layout of {rank} axes, found {layout:?}");
+    }
+    if written == read {
+        return Ok(x.clone());
+    }
+    let memory = lax::transpose(x, &Shape::from_iter(written.iter().rev().copied()))?;
+    let extents: Shape = read.iter().rev().map(|&axis| x.shape()[axis]).collect();
+    let mut order = Shape::from_iter(0..x.ndim());
+    order.sort_by_key(|&position| read[x.ndim() - 1 - position]);
+    lax::transpose(&lax::reshape(&memory, &extents)?, &order)
+}
