@@ -98,9 +98,12 @@ impl Native {
     /// Adds a pass, which gets the body of each function after fusion: scalar loops over flat
     /// buffers, with the math operations still whole. Passes run in the order they were added.
     ///
-    /// What a pass returns is checked for its types alone, and then runs as machine code: like a
-    /// routine in C, it is trusted to keep every access inside its buffer.
-    pub fn pass(
+    /// # Safety
+    /// What a pass returns is checked for its types alone, and then runs as machine code. It must
+    /// read only memory that the given body could read, and write just the elements that it wrote.
+    /// It must also keep the calls, and each integer that an address is made from. A pass that
+    /// rewrites only the arithmetic on floats does all that.
+    pub unsafe fn pass(
         mut self,
         pass: impl Fn(&Stmt) -> tanjit_expr::Result<Stmt> + Send + Sync + 'static,
     ) -> Self {

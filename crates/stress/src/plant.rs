@@ -13,8 +13,10 @@ pub enum Plant {
 
 impl Plant {
     pub fn in_backend(self, native: Native) -> Native {
-        native
-            .pass(move |body| structural_map(body, Order::Post, |expr| Ok(self.spoil(expr).into())))
+        let spoil = move |body: &_| structural_map(body, Order::Post, |e| Ok(self.spoil(e).into()));
+        // SAFETY: it is not sound, on purpose. The program runs in a process of its own, where a
+        // guard page stops the stray read.
+        unsafe { native.pass(spoil) }
     }
 
     fn spoil(self, expr: &Expr) -> Option<Expr> {

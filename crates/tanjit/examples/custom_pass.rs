@@ -95,8 +95,9 @@ pub fn compile_and_run(backend: Native) -> tanjit::Result<(Array, Vec<String>)> 
 
 /// Shows the same values from less machine code.
 pub fn main() -> tanjit::Result<()> {
-    let backends = [("without", Native::new()?), ("with", Native::new()?.pass(square_repeatedly))];
-    for (label, backend) in backends {
+    // SAFETY: the pass only regroups products, which changes no integer and no access to memory.
+    let with_pass = unsafe { Native::new()?.pass(square_repeatedly) };
+    for (label, backend) in [("without", Native::new()?), ("with", with_pass)] {
         let (values, products) = compile_and_run(backend)?;
         println!("{label} the pass: x^17 = {values}");
         println!("{} multiplications in the machine code:", products.len());

@@ -15,7 +15,9 @@ fn an_installed_pass_changes_the_machine_code_and_no_value() {
     let expected = Array::from_fn(&[1024], |index| (index[0] as i32 - 3).wrapping_pow(17));
     for &isa in Isa::ALL.iter().filter(|isa| isa.is_supported()) {
         let native = Native::with_isa(isa).unwrap();
-        let [before, after] = [native.clone(), native.pass(square_repeatedly)].map(|backend| {
+        // SAFETY: the pass only regroups products.
+        let with_pass = unsafe { native.clone().pass(square_repeatedly) };
+        let [before, after] = [native, with_pass].map(|backend| {
             let (values, products) = compile_and_run(backend).unwrap();
             assert_eq!(values, expected);
             products.len()
@@ -27,7 +29,8 @@ fn an_installed_pass_changes_the_machine_code_and_no_value() {
 
 #[test]
 fn the_error_of_a_pass_reaches_the_caller() {
-    let refusing = Native::new().unwrap().pass(|_| Err(Error::new("not today")));
+    // SAFETY: the pass returns no code.
+    let refusing = unsafe { Native::new().unwrap().pass(|_| Err(Error::new("not today"))) };
     let error = compile_and_run(refusing).unwrap_err();
     assert!(error.message().contains("not today"), "{error}");
 }
