@@ -223,26 +223,16 @@ impl Graph {
         let (mut types, mut equations) = (self.0.types.to_vec(), self.equations().to_vec());
         let (mut outputs, mut inputs, mut values) =
             (self.outputs().to_vec(), vec![], Values::new());
-        let mut lift = |atoms: &mut [Atom], merges_equals: bool| {
-            let mut lifted = FxHashMap::default();
-            for atom in atoms {
-                let Atom::Literal(literal) = atom else { continue };
-                let new = Var(types.len() as u32);
-                let var =
-                    if merges_equals { *lifted.entry(literal.clone()).or_insert(new) } else { new };
-                if var == new {
-                    types.push(literal.0.ty().clone());
-                    values.push(literal.0.clone());
-                    inputs.push(new);
-                }
-                *atom = Atom::Var(var);
-            }
-        };
-        for Equation { primitive, inputs, .. } in &mut equations {
-            // What the test and the body of a loop both capture must remain one value.
-            lift(inputs, primitive.graphs().len() > 1);
+        // Equal literals remain one value, so that equal expressions of them do.
+        let mut lifted = FxHashMap::default();
+        for atom in equations.iter_mut().flat_map(|e| &mut e.inputs).chain(&mut outputs) {
+            let Atom::Literal(literal) = atom else { continue };
+            *atom = Atom::Var(*lifted.entry(literal.clone()).or_insert_with(|| {
+                values.push(literal.0.clone());
+                types.push(literal.0.ty().clone());
+                *inputs.push_mut(Var(types.len() as u32 - 1))
+            }));
         }
-        lift(&mut outputs, false);
         inputs.extend(self.inputs());
         (Self::new(types.into(), inputs, equations, outputs), values)
     }

@@ -39,6 +39,9 @@ pub(crate) enum Action {
     Library(Box<LibraryStep>),
     Loop(Box<Loop>),
     Switch(Box<Switch>),
+    /// Ends the test of a loop. It does nothing, but uses all of the test that the body reads, so
+    /// that a pass over one block knows of those readers.
+    Yield,
 }
 
 impl Step {
@@ -154,8 +157,6 @@ pub(crate) enum StageKind {
     Copy,
     /// A copy of an input to an output, which is skipped if the caller has made them one.
     Inherit,
-    /// In the test of a loop: fills an array from outside the loop, which the body reads.
-    Share,
     /// Writes some elements of the arrays that the copies before it filled.
     Scatter,
     /// Combines the values along the axes that are not [`Role::Independent`], and writes the last
@@ -188,8 +189,8 @@ pub(crate) struct Point {
     pub(crate) guard: Option<PrimExpr>,
     /// A tuple with a value for each array.
     pub(crate) values: Expr,
-    /// For a fold of one array: what is written in place of the total, which the variable holds.
-    pub(crate) finish: Option<(Var, PrimExpr)>,
+    /// For a fold that writes one array: what it writes, given variables that hold the totals.
+    pub(crate) finish: Option<(Vec<Var>, PrimExpr)>,
 }
 
 impl Point {
@@ -259,7 +260,7 @@ pub(crate) struct Loop {
     pub(crate) trips: Trips,
     pub(crate) scalars: Vec<ScalarCarry>,
     pub(crate) arrays: Vec<ArrayCarry>,
-    /// What computes the condition of [`Trips::While`].
+    /// What computes the condition of [`Trips::While`]. The body may read what it defines.
     pub(crate) test: Block,
     pub(crate) body: Block,
 }
@@ -272,11 +273,26 @@ pub(crate) enum Trips {
 }
 
 impl Trips {
+    pub(crate) fn condition(&self) -> Option<&PrimExpr> {
+        match self {
+            Self::While(condition) => Some(condition),
+            Self::Count(..) | Self::Tiles(..) => None,
+        }
+    }
+
     pub(crate) fn counter(&self) -> Option<&Var> {
         match self {
             Self::Count(counter, _) | Self::Tiles(counter, _) => Some(counter),
             Self::While(_) => None,
         }
+    }
+}
+
+impl Loop {
+    /// What the test defines for the body.
+    pub(crate) fn yielded(&self) -> &[Id] {
+        let last = self.test.last().filter(|step| matches!(step.action, Action::Yield));
+        last.map_or(&[], |step| &step.uses.whole)
     }
 }
 

@@ -10,7 +10,7 @@ use crate::program::{ArrayCarry, Id, Loop, Switch, Trips};
 use crate::runtime;
 
 /// The work between two polls for an interrupt, in vector instructions: some milliseconds.
-const POLL_WORK: usize = 1 << 24;
+pub(super) const POLL_WORK: usize = 1 << 24;
 
 impl Emitter<'_> {
     pub(super) fn repeat(&mut self, looped: &Loop, code: &mut Vec<Stmt>) -> Result<()> {
@@ -28,12 +28,12 @@ impl Emitter<'_> {
         }
         let outer = std::mem::replace(&mut self.work, 1);
         let count = self.record_loop(looped, code);
-        let condition = match &looped.trips {
-            Trips::While(condition) => std::slice::from_ref(condition),
-            _ => &[],
-        };
+        let yielded =
+            looped.yielded().iter().filter_map(|id| self.symbols.values[*id].var.as_ref());
+        let tested =
+            Vec::from_iter(yielded.map(Var::expr).chain(looped.trips.condition().cloned()));
         let next: Vec<_> = looped.scalars.iter().map(|carry| carry.next.clone()).collect();
-        let mut body = self.block(&looped.test, condition)?;
+        let mut body = self.block(&looped.test, &tested)?;
         let test = body.len();
         body.extend(count.into_iter().chain(self.block(&looped.body, &next)?));
         self.in_scalar_loop = false;
@@ -90,7 +90,7 @@ impl Emitter<'_> {
 
     /// Lets the caller stop the program. It stands outside the loop proper, since a call would
     /// cost that its registers and its invariant loads.
-    fn poll(&self) -> Stmt {
+    pub(super) fn poll(&self) -> Stmt {
         self.try_host(runtime::poll, [self.memory.scratch.0.as_expr().clone()])
     }
 

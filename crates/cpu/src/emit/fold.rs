@@ -121,9 +121,9 @@ impl Emitter<'_> {
             let index = self.memory.address(&point.index, &stage.axes, &at.loops)?;
             let mut values =
                 Vec::from_iter(at.accumulators[&fold.key(number)].iter().map(Var::expr));
-            if let Some((total, finish)) = &point.finish {
-                code.push(Stmt::bind(total, &values[0]));
-                values[0] = self.memory.address(finish, &stage.axes, &at.loops)?;
+            if let Some((totals, finish)) = &point.finish {
+                code.extend(totals.iter().zip(&values).map(|(var, value)| Stmt::bind(var, value)));
+                values = vec![self.memory.address(finish, &stage.axes, &at.loops)?];
             }
             let fresh = (stage.points.len() == 1).then_some(&mut *at);
             self.write(&step.defines, &index, &values, fresh, code);
@@ -131,15 +131,26 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    /// Sets the results that a fold holds in memory to the identity. Such a fold has one point.
-    fn fill(&mut self, fold: Fold<'_>, at: &Position) -> Result<Stmt> {
-        let (axes, inner) = (&fold.stage.axes, &fold.stage.axes[fold.first..]);
+    /// Sets the results that a fold holds in memory to the identity.
+    pub(super) fn fill(&mut self, fold: Fold<'_>, at: &Position) -> Result<Stmt> {
+        let identity = self.memory.address(&fold.combiner.identity, &[], &[])?;
+        self.for_each_result(fold, at, |_, _| Ok(identity))
+    }
+
+    /// Loops that write `values` of its index to each result that a fold holds in memory. Such a
+    /// fold has one point.
+    pub(super) fn for_each_result(
+        &mut self,
+        fold: Fold<'_>,
+        at: &Position,
+        values: impl FnOnce(&mut Self, &[PrimExpr]) -> Result<Vec<PrimExpr>>,
+    ) -> Result<Stmt> {
+        let (axes, inner) = (&fold.stage.axes, &fold.stage.axes[at.loops.len()..]);
         let vars = Vec::from_iter(inner.iter().map(|_| Var::new("i", DType::I64)));
         let loops = Vec::from_iter(at.loops.iter().cloned().chain(vars.iter().map(Var::expr)));
-        let parts = (fold.stage.points[0].index.clone(), fold.combiner.identity.clone());
-        let (index, identity) = self.memory.address(&parts, axes, &loops)?;
-        let mut writes = Vec::new();
-        self.write(&fold.step.defines, &index, &identity, None, &mut writes);
+        let index = self.memory.address(&fold.stage.points[0].index, axes, &loops)?;
+        let (values, mut writes) = (values(self, &index)?, Vec::new());
+        self.write(&fold.step.defines, &index, &values, None, &mut writes);
 
         let mut body = Stmt::block(writes);
         let mut kind = ForKind::Vectorized(self.lanes(fold.step.uses.widest, 1));

@@ -68,6 +68,8 @@ pub(super) struct Memory<'a> {
     pub(super) workspace: Var,
     /// The area that belongs to the running thread, and the most that any kernel needs of it.
     pub(super) scratch: (Var, usize),
+    /// How much of that area the latest kernel has taken.
+    pub(super) taken_scratch: usize,
     parameters: Vec<Var>,
 }
 
@@ -95,6 +97,7 @@ impl<'a> Memory<'a> {
             arena: Arena::default(),
             workspace: pointer("workspace"),
             scratch: (pointer("scratch"), 0),
+            taken_scratch: 0,
             parameters: inputs.chain(program.outputs.iter().map(|_| pointer("output"))).collect(),
         }
     }

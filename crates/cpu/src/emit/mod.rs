@@ -139,7 +139,7 @@ impl<'a> Emitter<'a> {
         results: &[PrimExpr],
     ) -> Result<Vec<Stmt>> {
         let (mut code, mut pieces, mut previous) = (Vec::new(), Vec::new(), None);
-        let (outer_size, mut outer_work) = (self.size, self.work);
+        let (outer_size, mut outer_work, mut polled_work) = (self.size, self.work, self.work);
         for item in items {
             let size = self.size - outer_size;
             if self.is_full(size, self.work - outer_work) {
@@ -162,6 +162,11 @@ impl<'a> Emitter<'a> {
             }
             self.record(scope, (previous.replace(item), item), &mut code, start);
             self.work = steps().map(Step::work).fold(self.work, usize::saturating_add);
+            // A long block checks for an interrupt between its kernels.
+            if self.work - polled_work >= control::POLL_WORK {
+                code.push(self.poll());
+                polled_work = self.work;
+            }
             steps().for_each(|step| self.memory.release(step));
         }
         Ok(self.call_pieces(pieces, code, results))
@@ -188,6 +193,7 @@ impl<'a> Emitter<'a> {
             Action::Library(call) => code.push(self.library(step, call)?),
             Action::Loop(looped) => self.repeat(looped, code)?,
             Action::Switch(switch) => self.switch(switch, code)?,
+            Action::Yield => {}
         }
         Ok(())
     }

@@ -18,6 +18,8 @@ pub(super) struct Position {
     pub(super) loops: Vec<PrimExpr>,
     /// The variables of the folds under way, by the first array that each writes and its point.
     pub(super) accumulators: FxHashMap<(Id, usize), Vec<Var>>,
+    /// Whether an enclosing loop runs in the lanes of vectors.
+    pub(super) in_lanes: bool,
     /// The arrays whose latest element is in a variable.
     fresh: Vec<Id>,
 }
@@ -63,7 +65,7 @@ impl Emitter<'_> {
             Vec::from_iter(nest.members.iter().filter_map(|at| Fold::of(&scope.steps[*at])));
         folds.iter().try_for_each(|fold| self.before_loop(*fold, at, code))?;
         let kind = self.kind(scope, nest);
-        let runs = self.plan_runs(&folds, nest, kind, stretch.most);
+        let runs = self.plan_runs(scope, (nest, &folds), (kind, stretch.most), at);
         let loops = |emitter: &mut Self, stretch, at: &mut Position| {
             let mut loops = Vec::new();
             for (Stretch { start, end, .. }, kind) in
@@ -98,6 +100,8 @@ impl Emitter<'_> {
             });
         }
         let (fresh, mut body) = (at.fresh.len(), Vec::new());
+        let in_lanes = at.in_lanes;
+        at.in_lanes |= nest.is_vectorized;
         for item in &nest.items {
             match item {
                 Item::Step(member) => self.points(&scope.steps[*member], at, &mut body)?,
@@ -106,6 +110,7 @@ impl Emitter<'_> {
                 }
             }
         }
+        at.in_lanes = in_lanes;
         at.loops.truncate(nest.levels.start);
         at.fresh.drain(fresh..).for_each(|array| self.memory.home_mut(array).latest = None);
         Ok(Stmt::block(body))

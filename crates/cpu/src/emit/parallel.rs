@@ -9,6 +9,7 @@ use tanjit_expr::{Buffer, ForKind, Function, GlobalVar, PrimExpr, Result, Stmt, 
 use tanjit_math::DType;
 
 use super::arena::{ALIGNMENT, Extent};
+use super::control::POLL_WORK;
 use super::fold::declare;
 use super::free::free_variables;
 use super::lanes::MOST_LANES;
@@ -67,6 +68,8 @@ impl Emitter<'_> {
         let part = whole.part(&chunk.expr().min(chunks as i64 - 1).max(0), length);
         let mut body = Vec::new();
         self.nest(scope, nest, part, &mut Position::default(), &mut body)?;
+        let work = nest.members.iter().map(|member| scope.steps[*member].work());
+        body.extend((work.fold(0, usize::saturating_add) >= POLL_WORK).then(|| self.poll()));
         self.outline(&chunk, chunks, (Stmt::block(body), size), &mut extents, code);
         for partials in partials {
             code.push(self.combine(partials, chunks)?);
@@ -88,8 +91,9 @@ impl Emitter<'_> {
             (replace(&mut self.work, 0), replace(&mut self.detail, Detail::Nothing));
         self.in_tile = true;
         let body = Stmt::block(self.block(steps, &[])?);
-        let body = Stmt::block([self.memory.leave_tile(outside), body]);
         let own = self.work.saturating_mul(count);
+        let poll = (own >= POLL_WORK).then(|| self.poll());
+        let body = Stmt::block([self.memory.leave_tile(outside), body].into_iter().chain(poll));
         (self.in_tile, self.work, self.detail) = (false, work.saturating_add(own), detail);
 
         self.statistics.kernels += 1;

@@ -34,7 +34,7 @@ impl Emitter<'_> {
             (Detail::Nothing, ..) => return,
             // The blocks of a loop or a switch have regions of their own.
             (.., Action::Loop(looped)) if !matches!(looped.trips, Trips::Tiles(..)) => return,
-            (.., Action::Switch(_)) => return,
+            (.., Action::Switch(_) | Action::Yield) => return,
             (_, Item::Loop(_), _) | (.., Action::Loop(_)) => {
                 let function = self.outlined.take();
                 Some(RegionKind::Kernel { number: self.statistics.kernels, function })
@@ -74,5 +74,6 @@ impl Emitter<'_> {
 }
 
 fn is_scalar(step: &Step) -> bool {
-    matches!(step.action, Action::Bind(..)) || step.stage().is_some_and(|s| s.axes.is_empty())
+    matches!(step.action, Action::Bind(..) | Action::Yield)
+        || step.stage().is_some_and(|s| s.axes.is_empty())
 }

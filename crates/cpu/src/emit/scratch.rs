@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tanjit_expr::Buffer;
 
-use super::arena::Arena;
+use super::arena::{ALIGNMENT, Arena};
 use super::memory::Memory;
 use crate::optimize::Place;
 use crate::program::Id;
@@ -54,7 +54,16 @@ impl Memory<'_> {
             let finished = touched.iter().filter(|memory| last[memory] == item);
             finished.filter_map(|memory| rows.remove(memory)).for_each(|extent| arena.free(extent));
         }
-        self.scratch.1 = self.scratch.1.max(arena.size());
+        (self.scratch.1, self.taken_scratch) = (self.scratch.1.max(arena.size()), arena.size());
+    }
+
+    /// Room for another copy of `array` in the scratch area, until the kernel ends.
+    pub(super) fn row_like(&mut self, array: Id) -> Buffer {
+        let (dtype, len) = (self.symbols.buffer(array).dtype(), self.symbols.size(array));
+        let row = Buffer::new("row", dtype, &[len], &self.scratch.0, self.taken_scratch);
+        self.taken_scratch += self.symbols.bytes(array).next_multiple_of(ALIGNMENT);
+        self.scratch.1 = self.scratch.1.max(self.taken_scratch);
+        self.symbols.audit.placed(dtype, len).unwrap_or(row)
     }
 
     pub(super) fn is_written_once(&self, array: Id) -> bool {

@@ -3,12 +3,13 @@
 mod tiles;
 
 use tanjit_core::{Result, Shape, ensure};
-use tanjit_expr::{BinaryKind, Combiner, Indices, PrimExpr, Var};
+use tanjit_expr::{BinaryKind, Combiner, Indices, PrimExpr};
 use tanjit_math::{DType, Mode, Scalar};
 
 use self::tiles::Tiling;
 use super::element::SHORT;
-use super::{Builder, Tensor, ill_formed};
+use super::reduce::joining;
+use super::{Builder, Tensor};
 use crate::Optimization;
 
 /// A product with fewer multiplications than this is a plain reduction, which fuses more freely.
@@ -87,7 +88,9 @@ impl Builder {
             Ok(Factor { tensor: self.convert(tensor, wide)?, batch, free, contracted })
         };
         let (lhs, rhs) = (factor(0, lhs)?, factor(1, rhs)?);
-        let product = Product::new(lhs, rhs, self.mode).map_err(ill_formed)?;
+        let product = Product::new(lhs, rhs, self.mode)?;
+        // Even an unrolled product may round in two ways, since it may use FMA.
+        self.footprint.has_sum |= dtype.is_inexact();
         let total = match self.swapped(&product)? {
             Some(total) => total,
             None => self.product(&product)?,
@@ -106,7 +109,7 @@ impl Builder {
         // the sum one by one.
         let Product { lhs, rhs, mode, .. } = product;
         let mode = if lhs.tensor.dtype().is_complex() { *mode | Mode::REASSOC } else { *mode };
-        self.in_tiles(&Product::new(lhs.clone(), rhs.clone(), mode).map_err(ill_formed)?)
+        self.in_tiles(&Product::new(lhs.clone(), rhs.clone(), mode)?)
     }
 
     /// A product that is about to be transposed, as a view of the one with its factors exchanged.
@@ -116,7 +119,7 @@ impl Builder {
         if !product.is_worth_tiling() || self.axis_read_last(shape) != Some(columns - 1) {
             return Ok(None);
         }
-        let swapped = Product::new(rhs.clone(), lhs.clone(), product.mode).map_err(ill_formed)?;
+        let swapped = Product::new(rhs.clone(), lhs.clone(), product.mode)?;
         if !swapped.is_worth_tiling() {
             return Ok(None);
         }
@@ -250,16 +253,13 @@ impl Builder {
 }
 
 impl<'a> Product<'a> {
-    fn new(lhs: Factor<'a>, rhs: Factor<'a>, mode: Mode) -> tanjit_expr::Result<Self> {
+    fn new(lhs: Factor<'a>, rhs: Factor<'a>, mode: Mode) -> Result<Self> {
         let (dtype, mode) = (lhs.tensor.dtype(), mode | Mode::CONTRACT);
         let (add, multiply) = match dtype {
             DType::Bool => (BinaryKind::Or, BinaryKind::And),
             _ => (BinaryKind::Add, BinaryKind::Mul),
         };
-        let (left, right) = (Var::new("left", dtype), Var::new("right", dtype));
-        let results = vec![PrimExpr::binary(add, left.expr(), right.expr(), mode)?];
-        let identity = vec![Scalar::zero(dtype).into()];
-        let sum = Combiner { left: vec![left], right: vec![right], results, identity };
+        let sum = joining(add, Scalar::zero(dtype), mode)?;
         let shape = [lhs.extents(lhs.batch), lhs.extents(&lhs.free), rhs.extents(&rhs.free)]
             .concat()
             .into();

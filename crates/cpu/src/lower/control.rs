@@ -1,19 +1,13 @@
 //! The forms for loops and branches.
 
-use std::cell::RefCell;
-
-use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::smallvec;
-use tanjit_core::{Graph, Result, ensure};
+use tanjit_core::{Result, ensure};
 use tanjit_expr::{PrimExpr, Var};
 use tanjit_math::DType;
 
 use super::element::looped_axes;
-use super::repeated::repeated_flags;
 use super::{Builder, Frame, Tensor, Tensors};
-use crate::Optimization;
 use crate::program::{
-    Action, ArrayCarry, Block, Branch, Id, Ids, Loop, ScalarCarry, StageKind, Switch, Trips,
+    Action, ArrayCarry, Block, Branch, Id, Ids, Loop, ScalarCarry, Switch, Trips,
 };
 use crate::uses::Uses;
 
@@ -60,64 +54,6 @@ impl Builder {
         self.iterate(carries, trips, body)
     }
 
-    /// A [`while_loop`](Self::while_loop) of two graphs, each with the operands that it takes before
-    /// the carries.
-    ///
-    /// A batched loop runs while any lane's flag is set, and its body computes the flags again to
-    /// pick the lanes that move. How a value rounds depends on what it is fused with, so a lane
-    /// could neither move nor finish. Here the body reads the test's flags instead.
-    pub fn while_graphs(
-        &mut self,
-        carries: &[Tensor],
-        test: (&Graph, &[Tensor]),
-        body: (&Graph, &[Tensor]),
-    ) -> Result<Tensors> {
-        let repeated = repeated_flags(test, body);
-        let wanted = FxHashSet::from_iter(repeated.values());
-        let shared = RefCell::new(FxHashMap::default());
-        let write = |builder: &mut Self, var, flags: &mut Tensor| {
-            if wanted.contains(&var) {
-                *flags = builder.share(flags)?;
-                shared.borrow_mut().insert(var, flags.clone());
-            }
-            Ok(())
-        };
-        let read = |_: &mut Self, var, flags: &mut Tensor| {
-            if let Some(first) = repeated.get(&var) {
-                *flags = shared.borrow()[first].clone();
-            }
-            Ok(())
-        };
-        let results = self.while_loop(
-            carries,
-            |b, carries| {
-                Ok(b.call_replacing(test.0, &[test.1, carries].concat(), write)?.remove(0))
-            },
-            |b, carries| b.call_replacing(body.0, &[body.1, carries].concat(), read),
-        )?;
-        // A block's arrays end with it, so these belong outside the loop. Had they been put there
-        // at once, their readers would have left the loop too.
-        let outside = self.depth();
-        for array in shared.borrow().values().filter_map(Tensor::id) {
-            let depth = &mut self.symbols.values[array].depth;
-            *depth = outside.min(*depth);
-        }
-        Ok(results)
-    }
-
-    /// A `tensor` of a loop's test in a form that its body can read too.
-    fn share(&mut self, tensor: &Tensor) -> Result<Tensor> {
-        let stage = self.transfer(StageKind::Share, tensor)?;
-        let uses = Uses::of_stage(&stage, &self.symbols);
-        if self.earliest(&uses) < self.depth() {
-            return Ok(tensor.clone());
-        }
-        let array = self.array(tensor.dtype(), tensor.shape(), self.depth());
-        self.symbols.audit.note(Optimization::SharedFlags);
-        self.push(self.depth(), Action::Stage(stage), smallvec![array], uses);
-        Ok(self.tensor(array))
-    }
-
     fn iterate(
         &mut self,
         carries: &[Tensor],
@@ -126,12 +62,21 @@ impl Builder {
     ) -> Result<Tensors> {
         let first = self.pass(carries, Self::overwritable)?;
         let current = self.declare(&first, self.depth() + 1, Var::mutable);
-        let (test, trips) = self.block(false, |builder| {
+        let frame = self.frame();
+        let (serial, first_sibling) = (frame.serial, frame.serial);
+        let largest_carry = carries.iter().map(|carry| carry.shape().iter().product()).max();
+        let mut given = None;
+        let (test, trips) = self.block(Frame { largest_carry, ..frame }, |builder| {
             let carries = builder.receive(carries, &current)?;
-            trips(builder, &carries)
+            trips(builder, given.insert(carries))
         })?;
-        let (body, next) = self.block(false, |builder| {
-            let given = builder.receive(carries, &current)?;
+        let frame = Frame { serial, first_sibling, ..Frame::default() };
+        let (body, next) = self.block(frame, |builder| {
+            // The body of a `while` must see the very carries that its test saw, to reuse its work.
+            let given = match given.filter(|_| trips.counter().is_none()) {
+                Some(given) => given,
+                None => builder.receive(carries, &current)?,
+            };
             let results = body(builder, &given)?;
             check_alike(carries, &results)?;
             builder.pass(&results, Self::copy)
@@ -176,9 +121,10 @@ impl Builder {
         if let Some(known) = self.resolve(&index, &[], &[])?.as_i64() {
             return branch(self, known.clamp(0, count as i64 - 1) as usize);
         }
-        let (mut model, mut branches) = (None, Vec::new());
+        let (mut model, mut branches, first_sibling) = (None, Vec::new(), self.blocks);
         for k in 0..count {
-            let (block, passed) = self.block(true, |builder| {
+            let frame = Frame { is_conditional: true, first_sibling, ..self.frame() };
+            let (block, passed) = self.block(frame, |builder| {
                 let results = branch(builder, k)?;
                 check_alike(model.get_or_insert_with(|| results.clone()), &results)?;
                 builder.pass(&results, Self::copy)
@@ -199,12 +145,19 @@ impl Builder {
         self.receive(&model.unwrap_or_default(), &results)
     }
 
+    /// The frame of a new block.
+    fn frame(&mut self) -> Frame {
+        let serial = self.blocks;
+        self.blocks += 1;
+        Frame { serial, first_sibling: serial, ..Frame::default() }
+    }
+
     fn block<T>(
         &mut self,
-        is_conditional: bool,
+        frame: Frame,
         build: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<(Block, T)> {
-        self.frames.push(Frame { is_conditional, ..Frame::default() });
+        self.frames.push(frame);
         let result = build(self);
         let frame = self.frames.pop().expect("the block is open");
         Ok((frame.steps, result?))

@@ -1,26 +1,26 @@
 //! What a primitive's native rule sees: a few forms that build a [`Program`].
 
+mod accumulator;
 mod contract;
 mod control;
 mod cursor;
 mod element;
 mod library;
+mod numbering;
 mod reduce;
-mod repeated;
 mod scatter;
 mod tensor;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tanjit_codegen::Isa;
-use tanjit_core::{
-    ArrayType, Atom, Equation, Graph, Result, Shape, Var, check_memory, ensure, error,
-};
+use tanjit_core::{ArrayType, Atom, Equation, Graph, Result, Shape, check_memory, ensure, error};
 use tanjit_expr::{Indices, Mutable, PrimExpr};
 use tanjit_math::{DType, Mode};
 
 pub use self::contract::Contraction;
 use self::cursor::Cursor;
+use self::numbering::{Footprint, Hoists, Numbering};
 pub use self::scatter::Update;
 pub use self::tensor::{Tensor, Tensors};
 use crate::Audit;
@@ -61,6 +61,11 @@ pub struct Builder {
     forms: Forms,
     /// The open blocks, outermost first.
     frames: Vec<Frame>,
+    /// How many blocks have been opened.
+    blocks: usize,
+    numbering: Numbering,
+    /// Of the equation being lowered.
+    footprint: Footprint,
     mode: Mode,
     isa: Isa,
     /// Whether a combiner is being built, whose scalars must stay expressions.
@@ -78,14 +83,39 @@ struct Frame {
     known: FxHashMap<(Shape, PrimExpr), Tensor>,
     /// Whether the block may not run, so that nothing should be moved out of it.
     is_conditional: bool,
+    /// Counts the blocks in the order they were opened. A loop's test and its body share a number,
+    /// since the body may read what the test defines.
+    serial: usize,
+    /// For a branch, the serial number of its switch's first one; otherwise its own.
+    first_sibling: usize,
+    /// For a loop's test, the elements of the largest carry.
+    largest_carry: Option<usize>,
 }
 
 /// Lowers every equation of `graph`.
 pub(crate) fn lower(graph: &Graph, isa: Isa, audit: Audit, keeps_origins: bool) -> Result<Program> {
+    let (program, hoists) = attempt(graph, isa, audit, keeps_origins, Hoists::default())?;
+    match hoists.is_empty() {
+        true => Ok(program),
+        false => Ok(attempt(graph, isa, audit, keeps_origins, hoists)?.0),
+    }
+}
+
+/// The program with these equations hoisted, and the others that should have been.
+fn attempt(
+    graph: &Graph,
+    isa: Isa,
+    audit: Audit,
+    keeps_origins: bool,
+    hoists: Hoists,
+) -> Result<(Program, Hoists)> {
     let mut builder = Builder {
         symbols: Symbols::default(),
         forms: Forms::default(),
         frames: vec![Frame::default()],
+        blocks: 1,
+        numbering: Numbering::default(),
+        footprint: Footprint::default(),
         mode: Mode::NONE,
         isa,
         in_combiner: false,
@@ -93,7 +123,7 @@ pub(crate) fn lower(graph: &Graph, isa: Isa, audit: Audit, keeps_origins: bool) 
         origin: None,
         keeps_origins,
     };
-    builder.symbols.audit = audit;
+    (builder.symbols.audit, builder.numbering.granted) = (audit, hoists);
     let (mut inputs, mut arguments) = (Vec::new(), Vec::new());
     for ty in graph.input_types() {
         let ty = ty.array()?;
@@ -111,7 +141,7 @@ pub(crate) fn lower(graph: &Graph, isa: Isa, audit: Audit, keeps_origins: bool) 
     };
     let outputs = graph.outputs().iter().zip(&results).map(output).collect::<Result<_>>()?;
     let body = builder.frames.swap_remove(0).steps;
-    Ok(Program { symbols: builder.symbols, inputs, outputs, body })
+    Ok((Program { symbols: builder.symbols, inputs, outputs, body }, builder.numbering.wanted))
 }
 
 impl Builder {
@@ -122,16 +152,6 @@ impl Builder {
 
     /// Lowers `graph` in place, on these inputs.
     pub fn call(&mut self, graph: &Graph, inputs: &[Tensor]) -> Result<Tensors> {
-        self.call_replacing(graph, inputs, |_, _, _| Ok(()))
-    }
-
-    /// The same, where `replace` may exchange each tensor that an equation gives for an equal one.
-    fn call_replacing(
-        &mut self,
-        graph: &Graph,
-        inputs: &[Tensor],
-        mut replace: impl FnMut(&mut Self, Var, &mut Tensor) -> Result<()>,
-    ) -> Result<Tensors> {
         // A graph that a rule has made up is reported as the equation that it stands for.
         let is_users = |(_, nested): &(Origin, Vec<Graph>)| {
             nested.iter().any(|nested| std::ptr::eq(nested.equations(), graph.equations()))
@@ -148,12 +168,7 @@ impl Builder {
                     self.origin =
                         Some((Origin::of(equation), equation.primitive().graphs().into()));
                 }
-                let results = self.equation(graph, equation, inputs);
-                let mut results = results.map_err(|error| error.at(equation.source()))?;
-                for (var, result) in equation.outputs().iter().zip(&mut results) {
-                    replace(self, *var, result)?;
-                }
-                Ok(results)
+                self.numbered(graph, equation, inputs).map_err(|error| error.at(equation.source()))
             },
         );
         (self.mode, self.origin, self.cursor) = outer;
@@ -209,6 +224,7 @@ impl Builder {
                 step.defines.push(world);
             }
         }
+        self.footprint.add(&step);
         self.frames[depth].steps.push(step);
     }
 

@@ -2,9 +2,10 @@
 
 use smallvec::{SmallVec, smallvec};
 use tanjit_core::{Graph, Result, Shape, ensure};
-use tanjit_expr::{Combiner, Indices, PrimExpr, Var};
-use tanjit_math::DType;
+use tanjit_expr::{BinaryKind, Combiner, Indices, PrimExpr, Var};
+use tanjit_math::{DType, Mode, Scalar};
 
+use super::accumulator::Accumulator;
 use super::element::{SHORT, UNROLLED, each_index, looped_axes};
 use super::{Builder, Frame, Tensor, Tensors, ill_formed};
 use crate::program::{Axes, Point, Role, Stage, StageKind};
@@ -111,13 +112,40 @@ impl Builder {
         if shape.contains(&0) || shape[axis] == 1 {
             return self.fold(shape, &[], combiner, |index, _| values(index));
         }
+        let (axes, point) = self.along_axis(shape, axis, reverse, values)?;
+        Ok(self.fold_stage(shape, axes, point, combiner, true))
+    }
+
+    /// The [`prefix`](Self::prefix) sums of floats, with an error that does not grow with their
+    /// number.
+    pub fn prefix_sum(&mut self, terms: &Tensor, axis: usize, reverse: bool) -> Result<Tensor> {
+        let (shape, accumulator) = (terms.shape(), Accumulator::new(terms.dtype()));
+        if shape.contains(&0) || shape[axis] == 1 {
+            return Ok(terms.clone());
+        }
+        let parts = |index: &[PrimExpr]| Ok(accumulator.parts(&terms.at(index)));
+        let (axes, mut point) = self.along_axis(shape, axis, reverse, parts)?;
+        let parts = Vec::from_iter(point.values().map(|part| Var::new("part", part.ty())));
+        let total = accumulator.total(&Vec::from_iter(parts.iter().map(Var::expr)));
+        point.finish = Some((parts, total.map_err(ill_formed)?));
+        Ok(self.fold_stage(shape, axes, point, &accumulator.combiner(), true).remove(0))
+    }
+
+    /// The loops and the body of a prefix scan.
+    fn along_axis(
+        &mut self,
+        shape: &[usize],
+        axis: usize,
+        reverse: bool,
+        values: impl FnOnce(&[PrimExpr]) -> Values,
+    ) -> Result<(Axes, Point)> {
         let (mut axes, mut others) = (Axes::new(), Shape::from(shape));
         others[axis] = 1;
         let mut index = self.extend_axes(&mut axes, &others, Role::Independent)?;
         let step = self.extend_axes(&mut axes, &[shape[axis]], Role::Ordered)?.remove(0);
         index[axis] = if reverse { step * -1 + (shape[axis] as i64 - 1) } else { step };
         let values = self.resolve(&values(&index).map_err(ill_formed)?, &[], &[])?;
-        Ok(self.fold_stage(shape, axes, Point::new(index, values), combiner, true))
+        Ok((axes, Point::new(index, values)))
     }
 
     fn fold_stage(
@@ -128,7 +156,10 @@ impl Builder {
         combiner: &Combiner,
         running: bool,
     ) -> Tensors {
-        let dtypes: SmallVec<[DType; 2]> = point.values().map(PrimExpr::dtype).collect();
+        let dtypes: SmallVec<[DType; 2]> = match &point.finish {
+            Some((_, finish)) => smallvec![finish.dtype()],
+            None => point.values().map(PrimExpr::dtype).collect(),
+        };
         let kind = StageKind::Fold { combiner: Box::new(combiner.clone()), running };
         let arrays = self.stage(
             Stage { kind, axes, vector: None, points: smallvec![point] },
@@ -169,6 +200,14 @@ impl Builder {
         );
         Ok(Combiner { left, right, results, identity })
     }
+}
+
+/// The combiner of one operation.
+pub(super) fn joining(kind: BinaryKind, identity: Scalar, mode: Mode) -> Result<Combiner> {
+    let [left, right] = ["left", "right"].map(|name| Var::new(name, identity.dtype()));
+    let joined = PrimExpr::binary(kind, left.expr(), right.expr(), mode).map_err(ill_formed)?;
+    let (results, identity) = (vec![joined], vec![identity.into()]);
+    Ok(Combiner { left: vec![left], right: vec![right], results, identity })
 }
 
 /// The extents that stay loops and those that are unrolled, each with 1 in the other's places.

@@ -1,5 +1,7 @@
 //! The form that overwrites some elements of an array.
 
+mod sums;
+
 use tanjit_core::Result;
 use tanjit_expr::passes::Linear;
 use tanjit_expr::{Combiner, Indices, PrimExpr};
@@ -10,6 +12,7 @@ use crate::program::{Action, Axes, Ids, Point, Role, Stage, StageKind};
 use crate::uses::{Uses, axes_in};
 
 /// One write of a [`scatter`](Builder::scatter).
+#[derive(Clone)]
 pub struct Update {
     /// Where to write. It must be in range wherever the guard holds.
     pub index: Vec<PrimExpr>,

@@ -204,6 +204,8 @@ impl Alias<'_> {
     fn carry(&mut self, looped: &mut Loop, depth: usize, position: usize, copies: &Copies) {
         // The test goes first, while the carries are not owned: the body still needs them.
         self.block(&mut looped.test, depth + 1, &[]);
+        // The body cannot make a carry of what the test writes before the loop ends.
+        looped.yielded().iter().for_each(|id| self.owned[*id] = false);
         looped.arrays.iter().for_each(|carry| self.owned[carry.current] = true);
         let results: Vec<_> = looped.arrays.iter().map(|carry| carry.next).collect();
         self.block(&mut looped.body, depth + 1, &results);

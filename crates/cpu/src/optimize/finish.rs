@@ -71,11 +71,11 @@ fn finish(
     load: &Load,
     index: &[PrimExpr],
     symbols: &Symbols,
-) -> Result<(Var, PrimExpr)> {
+) -> Result<(Vec<Var>, PrimExpr)> {
     let total = Var::new("product", load.expr.ty());
     let form = Form::Inlined { index: index.into(), body: total.expr() };
     Ok((
-        total,
+        vec![total],
         resolve(value, load.index(), index, symbols, &Forms::from_iter([(load.array, form)]))?,
     ))
 }

@@ -1,6 +1,8 @@
 //! Drops the steps that nothing needs.
 
-use crate::program::{Action, Block, Id, Program, Symbols, Table, Trips};
+use rustc_hash::FxHashSet;
+
+use crate::program::{Action, Block, Id, Ids, Program, Step, Symbols, Table, Trips};
 use crate::uses::Uses;
 
 /// Also completes the uses of each loop and switch with what its blocks read from outside.
@@ -21,12 +23,21 @@ fn prune_block(block: &mut Block, depth: usize, live: &mut Table<bool>, symbols:
             step.defines.retain(|id| live[*id]);
         }
         let mut inner: Vec<Id> = yielded(&step.action, symbols).ids().collect();
-        inner.iter().for_each(|id| live[*id] = true);
-        // A loop's body may read what its test has written.
-        for block in step.blocks_mut().into_iter().rev() {
+        let condition = match &step.action {
+            Action::Loop(looped) => Uses::of(&looped.trips.condition().cloned(), symbols).whole,
+            _ => Ids::new(),
+        };
+        inner.iter().chain(&condition).for_each(|id| live[*id] = true);
+        let is_loop = matches!(step.action, Action::Loop(_));
+        // A loop's body may read what its test has defined, so it goes first.
+        for (number, block) in step.blocks_mut().into_iter().enumerate().rev() {
             prune_block(block, depth + 1, live, symbols);
+            if is_loop && number == 0 {
+                end_with_yield(block, &inner);
+            }
             inner.extend(block.iter().flat_map(|step| step.uses.ids()));
         }
+        inner.extend(condition);
         inner.retain(|id| symbols.values[*id].depth <= depth);
         if !inner.is_empty() {
             step.uses.whole.extend(inner);
@@ -39,14 +50,21 @@ fn prune_block(block: &mut Block, depth: usize, live: &mut Table<bool>, symbols:
     block.reverse();
 }
 
+/// Records in a loop's `test` which of its values are among those `read` after it.
+fn end_with_yield(test: &mut Block, read: &[Id]) {
+    let mut defined: FxHashSet<Id> = test.iter().flat_map(|step| &step.defines).copied().collect();
+    let whole = Ids::from_iter(read.iter().copied().filter(|id| defined.remove(id)));
+    if !whole.is_empty() {
+        let (action, uses) = (Action::Yield, Uses { whole, ..Uses::default() });
+        test.push(Step { action, defines: Ids::new(), uses, origins: Vec::new() });
+    }
+}
+
 /// What the blocks of an action hand back to it.
 fn yielded(action: &Action, symbols: &Symbols) -> Uses {
     let mut uses = Uses::default();
     match action {
         Action::Loop(looped) => {
-            if let Trips::While(condition) = &looped.trips {
-                uses.add(condition, symbols);
-            }
             looped.scalars.iter().for_each(|carry| uses.add(&carry.next, symbols));
             uses.whole.extend(looped.arrays.iter().map(|carry| carry.next));
         }

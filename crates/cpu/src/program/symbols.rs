@@ -75,6 +75,8 @@ pub(crate) struct Symbols {
 pub(crate) struct Value {
     /// What loads name an array by; `None` for a scalar.
     buffer: Option<Buffer>,
+    /// The same for a scalar.
+    pub(crate) var: Option<Var>,
     /// How many loops and branches enclose its definition.
     pub(crate) depth: usize,
     /// Whether a later step would like to write over it.
@@ -101,7 +103,7 @@ impl Symbols {
     }
 
     pub(crate) fn add_scalar(&mut self, var: &Var, depth: usize) -> Id {
-        let id = self.values.push(Value { depth, ..Value::default() });
+        let id = self.values.push(Value { var: Some(var.clone()), depth, ..Value::default() });
         self.vars.insert(var.id(), Variable::Scalar(id));
         id
     }

@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 use tanjit_expr::PrimExpr;
 use tanjit_expr::passes::Linear;
 
+use super::RUN_TERMS;
 use crate::program::{Action, Axis, Id, Program, Role, Stage, StageKind, Symbols};
 use crate::uses::{Load, Uses, axes_in};
 
@@ -26,10 +27,7 @@ pub(crate) fn order_axes(program: &mut Program) {
         for step in block {
             if let Action::Stage(stage) = &mut step.action {
                 match stage.kind {
-                    StageKind::Element
-                    | StageKind::Copy
-                    | StageKind::Inherit
-                    | StageKind::Share => {
+                    StageKind::Element | StageKind::Copy | StageKind::Inherit => {
                         stage.vector = stage.vector.or(stage.axes.len().checked_sub(1));
                     }
                     StageKind::Fold { .. } if stage.vector.is_none() => {
@@ -85,7 +83,13 @@ fn order_fold(stage: &mut Stage, uses: &Uses, fresh: &FxHashSet<Id>, symbols: &S
         });
         is_fresh || symbols.size(uses.loads[load].array) > symbols.audit.scaled(STREAMED)
     });
-    if is_large && !is_independent(&streamed[0]) && terms > 16 && results / 16 <= terms {
+    // Totals in memory are added in runs only along the outermost loops.
+    let inner = streamed.iter().rposition(is_independent).unwrap_or(0);
+    let between = streamed[..inner].iter().skip_while(|axis| !is_independent(axis));
+    let unbroken_terms: usize =
+        between.filter(|axis| !is_independent(axis)).map(|axis| axis.extent).product();
+    let is_streamable = !is_independent(&streamed[0]) && unbroken_terms <= 2 * RUN_TERMS;
+    if is_large && is_streamable && terms > 16 && results / 16 <= terms {
         stage.axes = streamed;
     } else {
         let order = |axis: &Axis| if is_independent(axis) { u64::MAX } else { stride(axis) };

@@ -13,6 +13,9 @@ pub(crate) use self::axes::order_axes;
 use crate::optimize::Aliases;
 use crate::program::{Stage, Step, Symbols};
 
+/// A long sum of floats is added in runs of this many terms in each lane.
+pub(crate) const RUN_TERMS: usize = 128;
+
 /// What runs at one level of a loop nest.
 pub(crate) enum Item {
     /// The step of this number, all of whose axes are loops around it.

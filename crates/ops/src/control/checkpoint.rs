@@ -9,6 +9,8 @@ use tanjit_core::{
 };
 
 use super::nested::{known_values, not};
+use crate::Array;
+use crate::primitives::barrier::optimization_barrier;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Checkpoint(Graph);
@@ -27,6 +29,15 @@ pub fn bind_checkpoint(function: Closure, arguments: &[Value]) -> Result<Values>
 /// Checkpoints all that `f` binds.
 fn checkpointed(f: impl FnOnce() -> Result<Values>) -> Result<Values> {
     bind_checkpoint(trace("checkpoint", [], |_| f())?, &[])
+}
+
+/// An input of the recomputation. Without a barrier, the compiler would find that equal to the
+/// first computation, and store its results after all.
+fn apart(input: Value) -> Result<Value> {
+    match Array::try_from(input.clone()) {
+        Ok(array) if array.ndim() > 0 => Ok(optimization_barrier(&array)?.into_value()),
+        _ => Ok(input),
+    }
 }
 
 impl Primitive for Checkpoint {
@@ -78,8 +89,12 @@ impl SplitRule for Checkpoint {
         let (graph, read) = self.0.prune(&not(&presence(&known)));
         let known_inputs = known_values(inputs);
         let rest = move |unknown: &[Value]| {
-            let inputs: Values = masked(merge(known_inputs, unknown.into()), &read).collect();
-            bind(Self(graph.select_inputs(masked(0.., &read))), &inputs)
+            checkpointed(|| {
+                let known_inputs = known_inputs.into_iter().map(|x| x.map(apart).transpose());
+                let inputs = merge(known_inputs.collect::<Result<Tangents>>()?, unknown.into());
+                let inputs = Values::from_iter(masked(inputs, &read));
+                graph.select_inputs(masked(0.., &read)).call(&inputs)
+            })
         };
         Ok(Split { known, rest: Box::new(rest) })
     }

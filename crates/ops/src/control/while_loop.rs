@@ -6,7 +6,7 @@ use tanjit_core::{
     ArrayType, BatchRule, Batched, Batches, Closure, Error, EvalRule, Graph, JointJvpRule, Operand,
     Primitive, PruneRule, Pruned, Result, Rules, Source, Split, SplitRule, Tangents, TransposeRule,
     Type, Types, Value, Values, bind, check_types, error, masked, merge, presence, smallvec,
-    stop_gradient, trace, unmasked, unpack, with_source,
+    staged, stop_gradient, trace, unmasked, unpack, with_source,
 };
 use tanjit_cpu::{Builder, Lowering, Tensor, Tensors};
 use tanjit_math::DType;
@@ -38,7 +38,9 @@ pub fn bind_while(condition: Closure, body: Closure, init: &[Value]) -> Result<V
     without_constant_carries(body, init, |body, start, changing| {
         let condition = capture_constant_carries(condition, init, changing);
         let inputs = condition.captured.iter().chain(&body.captured).chain(start);
-        with_source(source, || bind(While { graphs: [condition.graph, body.graph] }, inputs))
+        // Under a trace, what both graphs capture is one value, and their equal sums are one too.
+        let looped = While { graphs: [condition.graph, body.graph] };
+        staged(&[], |_| with_source(source, || bind(looped, inputs)))
     })
 }
 
@@ -120,7 +122,11 @@ impl EvalRule for While {
 impl Lowering for While {
     fn lower(&self, b: &mut Builder, inputs: &[Tensor], _: &[&ArrayType]) -> Result<Tensors> {
         let [of_condition, of_body, init] = self.parts(inputs);
-        b.while_graphs(init, (self.condition(), of_condition), (self.body(), of_body))
+        b.while_loop(
+            init,
+            |b, carry| Ok(b.call(self.condition(), &[of_condition, carry].concat())?.remove(0)),
+            |b, carry| b.call(self.body(), &[of_body, carry].concat()),
+        )
     }
 }
 
@@ -246,8 +252,8 @@ impl While {
         let types = self.condition().input_types().take(constants).chain(self.body().input_types());
         trace("while_loop", types, |inputs| {
             let [of_condition, of_body, carry] = self.parts(inputs);
-            // No derivative may rewrite this copy of the condition, since the compiler has to know
-            // it for the test's: two evaluations could round differently.
+            // No derivative may rewrite this copy of the condition. Only if it stays the same
+            // expression as the test's is it sure to have the same value.
             let constant = stop_gradient([of_condition, carry].concat());
             let running = self.condition().call(&constant)?.remove(0).try_into()?;
             let next = self.body().call(&[of_body, carry].concat())?;

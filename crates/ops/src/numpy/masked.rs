@@ -4,7 +4,7 @@ use tanjit_core::Result;
 use tanjit_math::{DType, Scalar};
 
 use super::promote::{broadcast_to, method};
-use super::reduce::{Axes, with_unit_axes};
+use super::reduce::{Axes, widened, with_unit_axes};
 use super::statistics::{in_floats, root, squared_magnitude, sum};
 use crate::lax::{self, Reduction};
 use crate::primitives::convert::cast;
@@ -73,13 +73,13 @@ impl Masked {
     /// The sum, as [`Array::sum`] takes it.
     #[track_caller]
     pub fn sum_over(&self, axes: impl Into<Axes>) -> Array {
-        self.selected(self.array.clone(), false).sum_over(axes)
+        self.total("sum", Reduction::Sum, axes.into())
     }
 
     /// The product, as [`Array::prod`] takes it.
     #[track_caller]
     pub fn prod_over(&self, axes: impl Into<Axes>) -> Array {
-        self.selected(self.array.clone(), true).prod_over(axes)
+        self.total("prod", Reduction::Prod, axes.into())
     }
 
     /// The greatest element, or `otherwise` where none is selected.
@@ -165,6 +165,14 @@ impl Masked {
             return Ok(axes.iter().map(|&axis| self.array.shape()[axis]).product::<usize>().into());
         };
         lax::convert(&sum(&mask.astype(DType::I64), axes)?, dtype)
+    }
+
+    #[track_caller]
+    fn total(&self, name: &str, reduction: Reduction, axes: Axes) -> Array {
+        axes.reduce(name, &self.array, |axes| {
+            let terms = self.selected(self.array.clone(), reduction == Reduction::Prod);
+            lax::reduce(reduction, &widened(&terms)?, axes)
+        })
     }
 
     fn extreme(&self, reduction: Reduction, axes: &[usize], otherwise: &Array) -> Result<Array> {

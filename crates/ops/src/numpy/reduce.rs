@@ -3,7 +3,7 @@
 use std::ops::RangeFull;
 
 use smallvec::SmallVec;
-use tanjit_core::{Result, Shape, ensure, stop_gradient};
+use tanjit_core::{Result, Shape, ensure, staged, stop_gradient};
 use tanjit_math::{DType, OperandType, Scalar};
 
 use super::promote::{method, resolve_axis};
@@ -79,9 +79,22 @@ impl Axes {
     ) -> Array {
         method(name, x, || {
             let axes = self.resolve(x.ndim())?;
-            let reduced = reduce(&axes)?;
+            let reduced = fused(x, || reduce(&axes))?;
             if self.keep { with_unit_axes(&reduced, x, &axes) } else { Ok(reduced) }
         })
+    }
+}
+
+/// Runs `steps` as one program if their operand `x` is large. Run one by one, each would store an
+/// array of its shape, and perhaps of a wider dtype.
+fn fused(x: &Array, steps: impl FnOnce() -> Result<Array>) -> Result<Array> {
+    /// Below this many elements, tracing the steps takes longer than storing their results.
+    const FUSED_ELEMENTS: usize = 1 << 15;
+    match x.size() < FUSED_ELEMENTS {
+        true => steps(),
+        false => {
+            staged(&[], |_| Ok([steps()?.into_value()].into_iter().collect()))?.remove(0).try_into()
+        }
     }
 }
 

@@ -19,7 +19,7 @@ pub struct Cumulative {
     reverse: bool,
 }
 
-/// The error of a running sum grows with its length, so one longer than this is kept in f64.
+/// The error of a running sum grows with its length, so one longer than this needs more care.
 const SHORT: usize = 256;
 
 pub static CUMULATIVE: Defined<Cumulative> = Defined::new(|| {
@@ -35,27 +35,36 @@ pub static CUMULATIVE: Defined<Cumulative> = Defined::new(|| {
         Ok((*x).clone())
     })
     .reference(|p, x, y| {
-        let (shape, wide) = (y[0].shape(), p.running_dtype(y[0].dtype(), y[0].shape()));
+        let (dtype, shape) = (y[0].dtype(), y[0].shape());
+        let is_long = p.is_long_sum(dtype, shape);
+        let wide = if is_long { dtype.promote(DType::F64) } else { dtype };
+        let join = |a, b| p.reduction.op().eval(a, b);
         let (mut elements, mut steps) = (Vec::from_iter(x[0].scalars()), offsets(shape, &[p.axis]));
         if p.reverse {
             steps.reverse();
         }
         for lane in offsets(shape, &kept_axes(shape.len(), &[p.axis])) {
-            let mut running = p.start(wide);
-            for step in &steps {
-                running = p.reduction.op().eval(running, elements[lane + step].cast(wide));
-                elements[lane + step] = running.cast(y[0].dtype());
+            // The totals of stretches of elements. In a long sum, two of one length become one,
+            // as the digits of a binary counter carry, so that each prefix is added as a tree.
+            let mut totals = vec![p.start(wide)];
+            for (count, step) in (1usize..).zip(&steps) {
+                let merges = if is_long { count.trailing_zeros() as usize } else { 1 };
+                let merged = totals.drain(totals.len() - merges..).rev();
+                let term = elements[lane + step].cast(wide);
+                let total = merged.fold(term, |later, earlier| join(earlier, later));
+                elements[lane + step] = totals.iter().rfold(total, |b, a| join(*a, b)).cast(dtype);
+                totals.push(total);
             }
         }
         Array::try_from(Value::from_fn(y[0].clone(), |at| elements[at])?)
     })
     .kernel(|p, b, x, _| {
         let (shape, dtype) = (x[0].shape(), x[0].dtype());
-        let wide = p.running_dtype(dtype, shape);
-        let join = joining(p.reduction.op(), p.start(wide), b.mode())?;
-        let running =
-            b.prefix(shape, p.axis, p.reverse, &join, |i| Ok(vec![x[0].at(i).cast(wide)]))?;
-        b.element(shape, |i| Ok(running[0].at(i).cast(dtype)))
+        if p.is_long_sum(dtype, shape) {
+            return b.prefix_sum(&x[0], p.axis, p.reverse);
+        }
+        let join = joining(p.reduction.op(), p.start(dtype), b.mode())?;
+        Ok(b.prefix(shape, p.axis, p.reverse, &join, |i| Ok(vec![x[0].at(i)]))?.remove(0))
     })
     .jvp(|p, x, y, t| {
         let tangent = t[0].as_ref().expect("the only operand has a tangent");
@@ -104,9 +113,8 @@ impl Cumulative {
         if is_signed { UnaryOp::Neg.eval(identity) } else { identity }
     }
 
-    fn running_dtype(&self, dtype: DType, shape: &[usize]) -> DType {
-        let is_long = self.reduction == Reduction::Sum && shape[self.axis] > SHORT;
-        if is_long && dtype.is_inexact() { dtype.promote(DType::F64) } else { dtype }
+    fn is_long_sum(&self, dtype: DType, shape: &[usize]) -> bool {
+        self.reduction == Reduction::Sum && dtype.is_inexact() && shape[self.axis] > SHORT
     }
 
     /// The product rule step by step. It never divides, so zeros are no special case.

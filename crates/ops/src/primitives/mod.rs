@@ -3,6 +3,7 @@
 pub(crate) mod argsort;
 pub(crate) mod arithmetic;
 pub(crate) mod associative;
+pub(crate) mod barrier;
 pub(crate) mod bitcast;
 pub(crate) mod bitwise;
 pub(crate) mod broadcast;
@@ -154,6 +155,7 @@ pub static REGISTRY: &[&dyn Listed] = &[
     &control_flow::WHILE,
     &control_flow::SWITCH,
     &control_flow::CHECKPOINT,
+    &barrier::OPTIMIZATION_BARRIER,
     &dot::DOT_GENERAL,
     &cumulative::CUMULATIVE,
     &unfold::UNFOLD,

@@ -4,7 +4,7 @@ use tanjit_core::{ArrayType, Batched, Graph, Result, Shape, Type, ensure, error,
 use tanjit_expr::{Combiner, Var, math};
 use tanjit_math::{BinaryOp, DType, Mode, Scalar};
 
-use crate::define::{arrays, emit_as, values};
+use crate::define::{arrays, emit_as, pairwise, values};
 use crate::stablehlo::{Emitter, Region};
 use crate::{Array, lax};
 
@@ -43,6 +43,22 @@ pub(super) fn joining(op: BinaryOp, identity: Scalar, mode: Mode) -> Result<Comb
     let joined = math::binary(op, &left.expr(), &right.expr(), mode);
     let results = vec![joined.map_err(|fault| error!(Backend, "{fault}"))?];
     Ok(Combiner { left: vec![left], right: vec![right], results, identity: vec![identity.into()] })
+}
+
+/// Adds each of `terms` to the element of `totals` at the position beside it: in order, or as a
+/// tree where an element has many.
+pub(super) fn add_at(totals: &mut [Scalar], terms: impl Iterator<Item = (usize, Scalar)>) {
+    const IN_ORDER: usize = 1024;
+    let add = |a, b| BinaryOp::Add.eval(a, b);
+    let mut terms = Vec::from_iter(terms);
+    terms.sort_by_key(|(position, _)| *position);
+    for terms in terms.chunk_by(|a, b| a.0 == b.0) {
+        let total = &mut totals[terms[0].0];
+        *total = match terms.len() <= IN_ORDER {
+            true => terms.iter().map(|(_, term)| *term).fold(*total, add),
+            false => pairwise(0..terms.len(), &|k| terms[k].1, &add).into_iter().fold(*total, add),
+        };
+    }
 }
 
 /// The region that joins two elements by `op`, or without one gives the second.

@@ -8,7 +8,7 @@ use tanjit_math::{BinaryOp, DType, Scalar};
 use super::gather::{Example, blocks, examples, rows};
 use super::indexing::{IndexAxes, Spelling, check_not_empty};
 use super::reduce::{accumulator, in_accumulator};
-use super::scalars::{each_index, joining, joining_region};
+use super::scalars::{add_at, each_index, joining, joining_region};
 use crate::define::{Batch, DTypes, Defined, Definition, common_type, total};
 use crate::harness::Case;
 use crate::stablehlo::{Attributes, Emitter, Region, Ssa};
@@ -46,7 +46,7 @@ impl Combine {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Targets {
     pub axes: IndexAxes,
-    /// Whether it is known that no element has two updates, which only makes derivatives cheaper.
+    /// Whether it is known that no element has two updates, which only makes it cheaper.
     pub unique: bool,
 }
 
@@ -82,9 +82,13 @@ pub static SCATTER: Defined<Scatter> = Defined::new(|| {
         })
         .reference(|p, x, y| {
             let mut elements: Vec<Scalar> = x[0].scalars().collect();
-            for (from, to) in p.targets.writes(&x[0], &x[1], &x[2]) {
-                let update = x[2].value().element(from);
-                elements[to] = p.combine.op().map_or(update, |op| op.eval(elements[to], update));
+            let writes = p.targets.writes(&x[0], &x[1], &x[2]).into_iter();
+            let updates = writes.map(|(from, to)| (to, x[2].value().element(from)));
+            match p.combine.op() {
+                Some(BinaryOp::Add) => add_at(&mut elements, updates),
+                op => updates.for_each(|(to, update)| {
+                    elements[to] = op.map_or(update, |op| op.eval(elements[to], update));
+                }),
             }
             Array::try_from(Value::from_fn(y[0].clone(), |at| elements[at])?)
         })
@@ -124,6 +128,10 @@ pub static SCATTER: Defined<Scatter> = Defined::new(|| {
             p.targets.emit(e, x, body, y)
         })
         .kernel(|p, b, x, _| {
+            if p.combine == Combine::Add {
+                let (terms, update) = (p.targets.most_terms(&x[1]), p.targets.update(x));
+                return Ok([b.scatter_add(&x[0], x[2].shape(), terms, update)?].into());
+            }
             let unused = Scalar::zero(x[0].dtype());
             let combiner = p.combine.op().map(|op| joining(op, unused, b.mode())).transpose()?;
             p.targets.lower(b, x, combiner.as_ref())
@@ -173,10 +181,25 @@ impl Targets {
         xs: &[Tensor],
         combiner: Option<&Combiner>,
     ) -> Result<Tensors> {
-        let (bases, indices, updates) =
-            (&xs[..xs.len() / 2], &xs[xs.len() / 2], &xs[xs.len() / 2 + 1..]);
-        let placement = self.axes.place(bases[0].shape(), updates[0].shape());
-        b.scatter(bases, updates[0].shape(), combiner, |at| {
+        b.scatter(&xs[..xs.len() / 2], xs[xs.len() - 1].shape(), combiner, self.update(xs))
+    }
+
+    /// How many updates one element can get: one from each corner of its part of the batch.
+    fn most_terms(&self, indices: &Tensor) -> usize {
+        let corners = indices.shape().iter().enumerate().rev().skip(1);
+        let own =
+            corners.filter(|(axis, _)| !self.unique && !self.axes.indices_batch.contains(axis));
+        own.map(|(_, extent)| extent).product()
+    }
+
+    /// The write at an index into the updates. The indices are the middle operand.
+    fn update<'a>(
+        &self,
+        xs: &'a [Tensor],
+    ) -> impl FnOnce(&[PrimExpr]) -> tanjit_expr::Result<Update> + use<'a> {
+        let (indices, updates) = (&xs[xs.len() / 2], &xs[xs.len() / 2 + 1..]);
+        let placement = self.axes.place(xs[0].shape(), updates[0].shape());
+        move |at| {
             let mut guard = PrimExpr::bool(true);
             let index = placement.address(indices, at, |start, last| {
                 guard = &guard & start.ge(0) & start.le(last);
@@ -187,7 +210,7 @@ impl Targets {
                 values: updates.iter().map(|x| x.at(at)).collect(),
                 guard: Some(guard),
             })
-        })
+        }
     }
 
     /// [`scatter`] at these targets.

@@ -4,12 +4,12 @@ use smallvec::SmallVec;
 use tanjit_core::{Result, Shape, Value, ensure, operands};
 use tanjit_cpu::{Tensor, Update};
 use tanjit_expr::PrimExpr;
-use tanjit_math::{BinaryOp, DType, Scalar};
+use tanjit_math::{DType, Scalar};
 
 use super::gather::blocks;
 use super::indexing::IndexAxes;
 use super::reduce::in_accumulator;
-use super::scalars::{each_index, joining};
+use super::scalars::{add_at, each_index};
 use crate::define::{DTypes, Defined, Definition, prepend};
 use crate::harness::Case;
 use crate::{Array, lax};
@@ -67,17 +67,13 @@ pub static OVERLAP_ADD: Defined<Unfolding> = Defined::new(|| {
     })
     .reference(|p, x, y| {
         let mut sums = vec![Scalar::zero(y[0].dtype()); y[0].size()];
-        for (index, term) in each_index(x[0].shape()).zip(x[0].scalars()) {
-            let sum = &mut sums[p.position(&index)];
-            *sum = BinaryOp::Add.eval(*sum, term);
-        }
+        let positions = each_index(x[0].shape()).map(|index| p.position(&index));
+        add_at(&mut sums, positions.zip(x[0].scalars()));
         Array::try_from(Value::from_fn(y[0].clone(), |at| sums[at])?)
     })
     .kernel(|p, b, x, _| {
-        let zero = Scalar::zero(x[0].dtype());
-        let (zeros, sum) =
-            (Tensor::uniform(&p.whole, zero.into()), joining(BinaryOp::Add, zero, b.mode())?);
-        b.scatter(&[zeros], x[0].shape(), Some(&sum), |index| {
+        let zeros = Tensor::uniform(&p.whole, Scalar::zero(x[0].dtype()).into());
+        b.scatter_add(&zeros, x[0].shape(), p.most_overlap(), |index| {
             Ok(Update { index: p.address(index), values: vec![x[0].at(index)], guard: None })
         })
     })
@@ -122,6 +118,17 @@ impl Unfolding {
             self.whole
         );
         Ok(())
+    }
+
+    /// A bound on the windows that have one element in common. Along each axis, the positions in
+    /// all runs but one decide the position in that one.
+    fn most_overlap(&self) -> usize {
+        let along = |axis| {
+            let runs = self.runs.iter().filter(move |run| run.axis == axis);
+            let longest = runs.clone().filter(|run| run.step > 0).map(|run| run.extent).max();
+            runs.map(|run| run.extent).product::<usize>() / longest.unwrap_or(1).max(1)
+        };
+        (0..self.whole.len()).map(along).product()
     }
 
     fn batched(&self, size: usize) -> Self {

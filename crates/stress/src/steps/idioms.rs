@@ -8,7 +8,7 @@ use tanjit_ops::{Array, control, lax};
 use super::control::{repeat, scan};
 use super::elementwise::mix;
 use super::transforms::map;
-use super::{Made, entries, indexing};
+use super::{Made, entries, folds, indexing};
 use crate::scope::{Scope, Spelling};
 
 /// A loop for each lane of a batch.
@@ -87,6 +87,18 @@ pub fn band(scope: &mut Scope<'_>, x: Array) -> Made {
         y = mix(scope, &y, &diagonal)?;
     }
     Ok(vec![y])
+}
+
+/// One reduction in a branch, and again after it or in another branch.
+pub fn repeated(scope: &mut Scope<'_>, x: Array) -> Made {
+    let (conditions, is_twice) =
+        ([scope.condition(&[])?, scope.condition(&[])?], scope.choices.one_in(2));
+    let reduced = || folds::reduce(&mut scope.clone(), x.clone()).or_raise().swap_remove(0);
+    let chosen = |condition: &Array| match scope.spelling {
+        Spelling::Structured => Ok(control::cond(condition, reduced, || reduced().zeros_like())),
+        Spelling::Unrolled => lax::select(condition, &reduced(), &reduced().zeros_like()),
+    };
+    Ok(vec![chosen(&conditions[0])?, if is_twice { chosen(&conditions[1])? } else { reduced() }])
 }
 
 /// An update under branches within branches, of which the others leave the array as it is.

@@ -81,6 +81,7 @@ pub static KINDS: &[Kind] = kinds![
     idioms::layer 3,
     idioms::band 2,
     idioms::guarded 3,
+    idioms::repeated 2,
 ];
 
 /// `shape` with another extent along one axis.

@@ -1,4 +1,4 @@
-//! How often a call allocates.
+//! What a call allocates.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -12,6 +12,7 @@ use crate::support::sample;
 
 thread_local! {
     static COUNT: Cell<usize> = const { Cell::new(0) };
+    static LARGEST: Cell<usize> = const { Cell::new(0) };
 }
 
 struct Counting;
@@ -23,12 +24,14 @@ static ALLOCATOR: Counting = Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         COUNT.set(COUNT.get() + 1);
+        LARGEST.set(LARGEST.get().max(layout.size()));
         // SAFETY: the caller's promises are the same.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         COUNT.set(COUNT.get() + 1);
+        LARGEST.set(LARGEST.get().max(layout.size()));
         // SAFETY: as above.
         unsafe { System.alloc_zeroed(layout) }
     }
@@ -74,5 +77,30 @@ fn a_cached_call_allocates_only_its_result() {
         let (f, x) = (jit(|x: Array| x.flip(0) * x.exp().sum()), sample(&[100]));
         // The elements, and the value that holds them.
         assert_eq!(allocations(|| drop(f.call(&x))), 2);
+    });
+}
+
+#[test]
+fn an_eager_reduction_stores_no_widened_copy() {
+    // More than the compiler asks for when it checks that there is memory.
+    const LEN: usize = 20_000_003;
+    let reductions: [fn(&Array) -> Array; 7] = [
+        |x| x.argmax(),
+        |x| x.argmin_over(0),
+        |x| x.sum(),
+        |x| x.prod(),
+        |x| x.mean(),
+        |x| x.var(),
+        |x| x.any(),
+    ];
+    with_backend(&native(), || {
+        for dtype in [DType::I8, DType::F16] {
+            let x = Array::ones(&[LEN], dtype);
+            for (number, reduce) in reductions.iter().enumerate() {
+                LARGEST.set(0);
+                drop(reduce(&x));
+                assert!(LARGEST.get() < LEN, "reduction {number} of {dtype}: {}", LARGEST.get());
+            }
+        }
     });
 }

@@ -1,7 +1,9 @@
 //! How a compiled program is called: on slices, with donated arguments, and until it is stopped.
 
 use std::cell::Cell;
+use std::sync::Arc;
 
+use tanjit::backend::{Backend, Native, with_backend};
 use tanjit::prelude::*;
 use tanjit::{Error, ErrorKind, with_interrupt};
 
@@ -116,6 +118,38 @@ fn long_loops_can_be_stopped() {
             assert_eq!((outcome.unwrap_err().message(), polls.get()), ("enough", 3));
         }
     });
+}
+
+#[test]
+fn a_long_kernel_can_be_stopped() {
+    // Each would take hours, and none needs memory.
+    fn count(extent: usize, x: &Array) -> Array {
+        Array::arange(extent, DType::F64) + x
+    }
+    fn outer(rows: usize, columns: usize, x: &Array) -> Array {
+        (count(rows, x).reshape(&[rows, 1]) * count(columns, x)).sin()
+    }
+    let kernels: [fn(Array) -> Array; 4] = [
+        |x| count(1 << 44, &x).sin().sum(),
+        |x| count(1 << 44, &x).sin().max(),
+        |x| outer(1 << 22, 1 << 22, &x).sum_over(1).max(),
+        |x| outer(1 << 22, 1 << 22, &x).max_over(0).sum(),
+    ];
+    let stop = || Err(Error::new(ErrorKind::Interrupted, "enough"));
+    let native: Arc<dyn Backend> = Arc::new(Native::new().unwrap());
+    for kernel in kernels {
+        let run = || with_backend(&native, || jit(kernel).try_call(Array::from(1.0)));
+        assert_eq!(with_interrupt(stop, run).unwrap_err().kind(), ErrorKind::Interrupted);
+    }
+}
+
+#[test]
+fn a_kernel_that_polls_misses_no_element() {
+    const COUNT: i64 = 100_000_007;
+    let total = jit(|x: Array| (Array::arange(COUNT as usize, DType::I64) + x).sum());
+    let native: Arc<dyn Backend> = Arc::new(Native::new().unwrap());
+    let found = with_backend(&native, || total(Array::scalar(1i64)));
+    assert_eq!(found.item::<i64>(), COUNT * (COUNT + 1) / 2);
 }
 
 #[test]

@@ -19,6 +19,7 @@ mod loops;
 mod modes;
 mod new_primitive;
 mod npy;
+mod numbering;
 mod passes;
 mod reports;
 mod sums;

@@ -3,7 +3,7 @@
 use tanjit::backend::{Backend, Interpreter, with_backend};
 use tanjit::prelude::*;
 
-use crate::support::BACKENDS;
+use crate::support::{BACKENDS, on_every_backend};
 
 /// Equal terms are the worst case, since their rounding errors all go one way.
 const TERM: f32 = 0.1;
@@ -11,10 +11,10 @@ const TERM: f32 = 0.1;
 /// Asserts that each result of `sum`, which adds `terms` elements, is within 32 roundings.
 #[track_caller]
 fn assert_accurate(shape: &[usize], terms: usize, sum: impl Fn(Array) -> Array + Sync) {
-    let (x, exact) = (Array::from_fn(shape, |_| TERM), f64::from(TERM) * terms as f64);
+    let (x, exact) = (Array::from(TERM).broadcast_to(shape), f64::from(TERM) * terms as f64);
     let natives = BACKENDS.iter().filter(|backend| backend.name() != Interpreter.name());
     for backend in natives {
-        let found = with_backend(backend, || jit(&sum).call(&x));
+        let found = with_backend(backend, || jit(&sum).call(x.astype(DType::F32)));
         let error = (found.astype(DType::F64) / exact - 1.0).abs().max().item::<f64>();
         assert!(error <= 32.0 * f64::from(f32::EPSILON), "{shape:?} is off by {error:e}");
     }
@@ -36,9 +36,77 @@ fn long_rows() {
 fn long_columns() {
     assert_accurate(&[20_011, 9], 20_011, |x| x.sum_over(0));
     assert_accurate(&[151, 149, 9], 151 * 149, |x| x.sum_over([0, 1]));
+    assert_accurate(&[1_500_007, 17], 1_500_007, |x| x.sum_over(0));
+    assert_accurate(&[1_500_007, 17], 1_500_007, |x| x.at((.., 0)).ones_like().matmul(&x));
+    assert_accurate(&[70, 20_011, 9], 70 * 20_011, |x| x.sum_over([0, 1]));
+    assert_accurate(&[3, 5, 90_001, 9], 3 * 90_001, |x| x.sum_over([0, 2]));
+    assert_accurate(&[300_007, 5, 9], 9 * 300_007, |x| x.sum_over([0, 2]));
 }
 
 #[test]
 fn a_product_with_a_long_inner_axis() {
     assert_accurate(&[130, 9_001], 9_001, |x| x.matmul(x.t().ones_like()));
+}
+
+/// The first two rows of `rows` zeros, after those of `x` are added to them in turn.
+fn added_to_two_of(rows: usize, x: &Array) -> Array {
+    let zeros = Array::zeros(&[&[rows], &x.shape()[1..]].concat(), x.dtype());
+    zeros.update(Array::arange(x.shape()[0], DType::I32) % 2).add(x).at(..2)
+}
+
+#[test]
+fn many_updates_to_one_element() {
+    for rows in [2, 300_000] {
+        assert_accurate(&[400_000], 200_000, |x| added_to_two_of(rows, &x));
+        assert_accurate(&[100_000, 9], 50_000, |x| added_to_two_of(rows, &x));
+    }
+    assert_accurate(&[3, 100_000], 50_000, |x| vmap(|x: &Array| added_to_two_of(70_000, x))(&x));
+}
+
+#[test]
+fn the_gradient_of_long_windows() {
+    let pooled = |x: &Array| {
+        x.convolve(&Array::from(TERM).broadcast_to(&[4_000]), tanjit::Overlap::Valid).sum()
+    };
+    assert_accurate(&[8_001], 4_000, |x| grad(pooled)(&x).at(4_000));
+}
+
+/// Sums of f64 and of its complex type, whose terms come one by one.
+#[test]
+fn running_sums_and_scatters_of_doubles() {
+    const TERMS: usize = 20_000;
+    on_every_backend(|| {
+        for term in [Array::scalar(0.1), Array::scalar(tanjit::Complex64::new(0.1, -0.7))] {
+            let x = term.broadcast_to(&[TERMS]);
+            let counts = Array::arange(TERMS, DType::F64) + 1.0;
+            let halves = &term * (TERMS / 2) as f64;
+            for (found, exact) in [
+                (x.cumsum(0), &term * counts),
+                (added_to_two_of(2, &x), halves.clone()),
+                (added_to_two_of(TERMS, &x), halves),
+            ] {
+                let error = ((found - &exact) / exact).abs().max().item::<f64>();
+                assert!(error <= 32.0 * f64::EPSILON, "{} is off by {error:e}", x.dtype());
+            }
+        }
+    });
+}
+
+#[test]
+fn careful_sums_keep_infinities_and_signed_zeros() {
+    on_every_backend(|| {
+        for dtype in [DType::F32, DType::F64] {
+            let zeros = Array::scalar(-0.0).broadcast_to(&[3_000]).astype(dtype);
+            let x = zeros.update(2_000).set(f64::INFINITY);
+            let running = x.cumsum(0).astype(DType::F64).to_vec::<f64>();
+            assert!(running[..2_000].iter().all(|sum| sum.to_bits() == (-0.0f64).to_bits()));
+            assert!(running[2_000..].iter().all(|sum| *sum == f64::INFINITY));
+            for rows in [3, 3_000] {
+                let totals = zeros.at(..rows).update(Array::arange(3_000, DType::I32) % 2).add(&x);
+                let totals = totals.at(..3).astype(DType::F64).to_vec::<f64>();
+                let bits = Vec::from_iter(totals.into_iter().map(f64::to_bits));
+                assert_eq!(bits, [f64::INFINITY, -0.0, -0.0].map(f64::to_bits));
+            }
+        }
+    });
 }

@@ -86,6 +86,7 @@ impl Lanes {
                     switch.branches.iter().try_for_each(|b| self.agree(*result, b.arrays[number]))
                 })
             }
+            Action::Yield => Some(()),
             Action::Library(_) => None,
         }
     }

@@ -177,7 +177,7 @@ impl<'a> Narrow<'a> {
                     let results = switch.branches.iter_mut().flat_map(|branch| &mut branch.arrays);
                     results.chain(&mut switch.arrays).for_each(|id| self.rename(id));
                 }
-                Action::Bind(..) | Action::Library(_) => {}
+                Action::Bind(..) | Action::Library(_) | Action::Yield => {}
             }
             step.defines.iter_mut().for_each(|id| self.rename(id));
             step.uses
