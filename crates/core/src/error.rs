@@ -1,5 +1,7 @@
 //! Errors, as values or as panics at the user's line.
 
+mod abort;
+
 use std::cell::Cell;
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe, RefUnwindSafe, UnwindSafe};
@@ -137,12 +139,14 @@ impl Error {
     #[cold]
     #[track_caller]
     pub fn raise(self) -> ! {
+        let error = self.at(Source::current());
         if cfg!(panic = "unwind") && CATCHING.get() {
-            panic::resume_unwind(Box::new(self.at(Source::current())));
+            abort::report_unless_unwinding_works(&error);
+            panic::resume_unwind(Box::new(error));
         }
-        match self.location() {
-            Some(location) if location != Source::caller() => panic!("{self}"),
-            _ => panic!("{}", self.message()),
+        match error.location() {
+            Some(location) if location != Source::caller() => panic!("{error}"),
+            _ => panic!("{}", error.message()),
         }
     }
 }
@@ -198,6 +202,8 @@ thread_local! {
 
 /// Runs `f`, and returns as an `Err` what would have been a tanjit panic. Nothing is printed.
 /// Other panics pass through.
+///
+/// With `panic = "abort"` nothing can be caught, so the error is printed and the process ends.
 ///
 /// ```
 /// use tanjit::{Array, ErrorKind, catch};
