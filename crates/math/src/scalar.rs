@@ -219,6 +219,29 @@ impl Scalar {
         }
     }
 
+    /// [`cast`](Self::cast), unless that does more than round to a float: `None` if it overflows, or
+    /// drops an imaginary part, a fraction, an infinity or a NaN.
+    pub fn checked_cast(self, dtype: DType) -> Option<Self> {
+        let cast = self.cast(dtype);
+        let (from, to) = (self.to_complex(), cast.to_complex());
+        let is_kept = match dtype.format() {
+            None if self.dtype.is_inexact() => from == to && self.to_i128() == cast.to_i128(),
+            None => self.to_i128() == cast.to_i128(),
+            Some(format) => {
+                let half_ulp = || 2f64.powi(format.max_exponent() - format.p() as i32 - 1);
+                // A format without NaN saturates, so its overflow does not show in the result.
+                let saturates = |x: f64| !format.has_nan() && x >= format.finfo().max + half_ulp();
+                let rounds = |x: f64, y: f64| match x.is_finite() {
+                    true => y.is_finite() && !saturates(x.abs()),
+                    false => x == y || x.is_nan() && y.is_nan(),
+                };
+                rounds(from.re, to.re)
+                    && if dtype.is_complex() { rounds(from.im, to.im) } else { from.im == 0.0 }
+            }
+        };
+        is_kept.then_some(cast)
+    }
+
     /// The value of `dtype` with the same encoding, zero-extended or truncated to its width.
     pub const fn bitcast(self, dtype: DType) -> Self {
         Self::from_bits(dtype, self.to_bits())

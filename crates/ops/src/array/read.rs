@@ -13,21 +13,43 @@ impl Array {
         self.0.to_host().map(Self)
     }
 
-    /// The only element, converted to `T`.
+    /// The only element, converted to `T`. A float is rounded to `T`; it is a mistake for anything
+    /// else to be lost, as by an overflow, or with a fraction or an imaginary part.
     #[track_caller]
     pub fn item<T: Element>(&self) -> T {
         if self.size() != 1 {
             error!(Value, "item: expected an array of one element, found {}", self.ty()).raise();
         }
-        self.to_host().or_raise().0.element(0).to()
+        self.converted("item", self.to_host().or_raise().0.element(0)).or_raise()
     }
 
-    /// The elements in row-major order, converted to `T`.
+    /// The elements in row-major order, converted to `T` as by [`item`](Self::item).
     #[track_caller]
     pub fn to_vec<T: Element>(&self) -> Vec<T> {
         let host = self.to_host().or_raise();
         check_memory(self.size() * size_of::<T>()).or_raise();
-        host.as_slice().map_or_else(|| host.scalars().map(Scalar::to).collect(), <[T]>::to_vec)
+        if let Some(elements) = host.as_slice() {
+            return elements.to_vec();
+        }
+        let mut elements = Vec::with_capacity(self.size());
+        for element in host.scalars() {
+            elements.push(self.converted("to_vec", element).or_raise());
+        }
+        elements
+    }
+
+    fn converted<T: Element>(&self, method: &str, element: Scalar) -> Result<T> {
+        element.checked_cast(T::DTYPE).map(Scalar::to).ok_or_else(|| {
+            let way_out = match self.dtype().is_complex() && !T::DTYPE.is_complex() {
+                true => "take `real()` or `abs()` first, or read a `Complex64`",
+                false => "read another type, or convert with `astype` first",
+            };
+            let (dtype, ty) = (T::DTYPE, self.ty());
+            error!(
+                Value,
+                "{method}: expected a value of {dtype}, found {element} in {ty}; {way_out}"
+            )
+        })
     }
 
     /// The elements in row-major order without a copy, if they are in host memory and are `T`s.

@@ -49,7 +49,7 @@ fn index(part: &Bound<'_, PyAny>) -> Result<Index> {
     }
     let array = to_array(part)?;
     if array.ndim() == 0 && array.dtype().is_int() && !part.is_instance_of::<PyArray>() {
-        return Ok(Index::Position(array.item()));
+        return Ok(Index::Position(array.element(&[]).to_i128().try_into().unwrap_or(i64::MAX)));
     }
     Ok(if is_nested(part) && array.size() == 0 { array.astype(DType::I64) } else { array }.into())
 }

@@ -24,7 +24,7 @@ fn switch_is_a_branch_under_every_transform() {
                 &[&|| branch(0, p), &|| branch(1, p), &|| branch(2, p)],
             )
         };
-        let plain = |p: &Array| branch(p.at(0).item::<u32>() as usize, p);
+        let plain = |p: &Array| branch(p.at(0).astype(DType::U32).item::<u32>() as usize, p);
         let points =
             Array::from([[2.5, 0.3, 0.4], [0.5, 0.5, 0.6], [1.5, 0.7, 0.8], [-3.0, 0.9, 0.1]]);
         assert_same_function(traced, plain, &points);

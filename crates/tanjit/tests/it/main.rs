@@ -21,6 +21,7 @@ mod new_primitive;
 mod npy;
 mod numbering;
 mod passes;
+mod reading;
 mod reports;
 mod sums;
 mod support;
