@@ -46,6 +46,7 @@ def load(file: _Path | BinaryIO, like: Any = None) -> Any:
     """Reads a tree with the structure, shapes and dtypes of `like`, and no array to spare.
 
     Without `like`, it gives the array of a `.npy` file, or else a dict of all arrays by name.
+    A stream is left just after the file, so the next call reads the next one.
     """
     archive = Archive(file)
     if like is None:
@@ -64,7 +65,7 @@ class Archive(Mapping[str, Array]):
         if isinstance(file, str | os.PathLike):
             self._file = _native.Archive(file)
         else:
-            self._file = _native.Archive.of_bytes(file.read())
+            self._file = _native.Archive.of_stream(file)
         self._names = dict.fromkeys(self._file.names())
 
     @property

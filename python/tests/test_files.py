@@ -3,8 +3,11 @@
 import collections
 import dataclasses
 import io
+import os
+import zipfile
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -96,3 +99,62 @@ def test_mistakes_are_named_and_leave_the_file_alone(tmp_path):
         files.load(io.BytesIO(path.read_bytes()[:-30]))
     assert files.load(path)["w"].tolist() == [1, 1]
     assert [file.name for file in tmp_path.iterdir()] == ["a.npz"]
+
+
+class Pipe(io.BytesIO):
+    """A stream that cannot seek, to which `zipfile` writes its sizes after the data."""
+
+    def seek(self, *_):
+        raise io.UnsupportedOperation
+
+    tell = seek
+
+
+@pytest.mark.parametrize("kind", [io.BytesIO, Pipe])
+def test_a_stream_gives_one_file_after_another(kind):
+    stream, brain = kind(), np.array([1.5, 2], ml_dtypes.bfloat16)
+    np.save(stream, np.arange(3))
+    np.save(stream, brain)
+    np.savez(stream, **ARRAYS)
+    np.savez_compressed(stream, other=np.ones(1000))
+    stream.write(safetensors.numpy.save(ARRAYS) + b"the rest")
+    stream = kind(stream.getvalue())
+    assert files.load(stream).tolist() == [0, 1, 2]
+    assert files.load(stream, like=brain).tolist() == [1.5, 2]
+    assert_same(files.load(stream), ARRAYS)
+    assert_same(files.load(stream), {"other": np.ones(1000)})
+    assert_same(files.load(stream), ARRAYS)
+    assert stream.read() == b"the rest"
+
+
+def test_a_pipe_need_not_be_closed_and_its_errors_come_out():
+    sent = io.BytesIO()
+    np.savez(sent, a=np.ones(2))
+    reading, writing = os.pipe()
+    with open(reading, "rb", buffering=0) as source, open(writing, "wb", buffering=0) as sink:
+        sink.write(sent.getvalue())
+        assert_same(files.load(source), {"a": np.ones(2)})
+    with pytest.raises(ValueError, match="closed file"):
+        files.load(source)
+    with pytest.raises(TypeError, match="mode 'rb'"):
+        files.load(io.StringIO("text"))
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_the_arrays_of_an_archive_are_those_that_numpy_finds(tmp_path, method):
+    with zipfile.ZipFile(tmp_path / "a.npz", "w", method) as archive:
+        archive.writestr("notes.txt", "no array")
+        for number, name in enumerate(["a.npy", "b", "C.NPY", "folder/d.bin"]):
+            with archive.open(name, "w") as member:
+                np.save(member, number)
+    theirs = {name: x for name, x in np.load(tmp_path / "a.npz").items() if name != "notes.txt"}
+    assert_same(files.load(tmp_path / "a.npz"), theirs)
+
+
+def test_the_small_floats_that_numpy_saves(tmp_path):
+    e5m2, e4m3 = (np.array([1, 2, 3], t) for t in (ml_dtypes.float8_e5m2, ml_dtypes.float8_e4m3fn))
+    for saved, other in (e5m2, e4m3), (e4m3, e5m2):
+        np.save(tmp_path / "a.npy", saved)
+        assert files.load(tmp_path / "a.npy", like=saved).tolist() == [1, 2, 3]
+        with pytest.raises((OSError, TypeError)):
+            files.load(tmp_path / "a.npy", like=other)

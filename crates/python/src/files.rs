@@ -1,14 +1,16 @@
 //! Named arrays in files, for `tanjit.files`.
 
 use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use tanjit::files::{Archive, Bundle, Format};
 use tanjit_core::blocking;
 
 use crate::convert::{from_value, to_value};
-use crate::error::{Fault, Result, guard, value_error};
+use crate::error::{Fault, Result, class_name, guard, type_error, value_error};
 use crate::spec::stand_in;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -49,6 +51,35 @@ fn at_leaf(py: Python<'_>, name: &str, fault: Fault) -> Fault {
     PyErr::from_type(exception.get_type(py), message).into()
 }
 
+/// A Python file as a reader.
+struct Stream<'py> {
+    read: Bound<'py, PyAny>,
+    /// What it raised, to be raised again as it is.
+    exception: Option<PyErr>,
+}
+
+impl Read for Stream<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut read = || {
+            self.read.py().check_signals()?;
+            let chunk = self.read.call1((buffer.len(),))?;
+            let Ok(bytes) = chunk.extract::<PyBackedBytes>() else {
+                let found = class_name(&chunk);
+                let why =
+                    format!("expected a file that reads bytes, found `{found}`; use mode 'rb'");
+                return Err(type_error(why).into());
+            };
+            // This fails if the file gave more than it was asked for.
+            (&mut *buffer).write_all(&bytes)?;
+            Ok(bytes.len())
+        };
+        read().map_err(|exception| {
+            self.exception = Some(exception);
+            io::ErrorKind::Other.into()
+        })
+    }
+}
+
 /// An open file of arrays.
 #[pyclass(name = "Archive", module = "tanjit._native", frozen)]
 struct PyArchive(Archive);
@@ -60,10 +91,15 @@ impl PyArchive {
         guard(py, || Ok(Self(blocking(|| Archive::open(path))?)))
     }
 
-    /// The archive whose file has these contents.
+    /// The next file in a binary `stream`.
     #[staticmethod]
-    fn of_bytes(py: Python<'_>, contents: &[u8]) -> Result<Self> {
-        guard(py, || Ok(Self(Archive::read(contents)?)))
+    fn of_stream(stream: &Bound<'_, PyAny>) -> Result<Self> {
+        guard(stream.py(), || {
+            let mut reader = Stream { read: stream.getattr("read")?, exception: None };
+            let archive = Archive::read(&mut reader);
+            reader.exception.map_or(Ok(()), Err)?;
+            Ok(Self(archive?))
+        })
     }
 
     fn is_npy(&self) -> bool {

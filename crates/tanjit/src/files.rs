@@ -29,6 +29,7 @@ pub(crate) mod format;
 mod npz;
 pub(crate) mod replace;
 mod safetensors;
+mod stream;
 
 use std::io;
 use std::path::Path;

@@ -20,7 +20,7 @@ use tanjit_core::{ArrayType, Buffer, Result, Value};
 use tanjit_math::DType;
 use tanjit_ops::Array;
 
-use self::header::Header;
+pub(crate) use self::header::Header;
 use crate::files::replace::Staged;
 use crate::files::{elements, io_error};
 
@@ -48,6 +48,7 @@ pub fn load(path: impl AsRef<Path>) -> Result<Array> {
 }
 
 /// Reads one array of any version of the format, in either byte order and either axis order.
+/// Whatever follows it stays in `reader`.
 pub fn read(mut reader: impl Read) -> Result<Array> {
     read_value(&mut reader, u64::MAX, None).map(Array::from_value)
 }

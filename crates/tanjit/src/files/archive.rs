@@ -13,7 +13,7 @@ use tanjit_math::DType;
 use tanjit_ops::Array;
 
 use super::format::{SIGNATURE, mistaken};
-use super::{Format, elements, io_error, npz, quoted, safetensors, stored_name};
+use super::{Format, elements, io_error, npz, quoted, safetensors, stored_name, stream};
 use crate::npy;
 
 /// An open `.npy`, `.npz` or safetensors file, whatever its name.
@@ -55,13 +55,13 @@ pub(super) enum Encoding {
 }
 
 impl Archive {
-    /// Opens the file at `path`. A pipe is read to its end first.
+    /// Opens the file at `path`. From a pipe, it is read into memory first.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let open = || {
             let file = File::open(path).map_err(io_error)?;
             match file.metadata() {
-                Ok(data) if data.is_file() => Self::new(FileReader::from(file), data.len()),
+                Ok(data) if data.is_file() => Self::new(FileReader::from(file), 0..data.len()),
                 _ => Self::read(file),
             }
         };
@@ -69,20 +69,17 @@ impl Archive {
         Ok(Self { path: Some(path.display().to_string()), ..archive })
     }
 
-    /// Reads a file from `reader` into memory.
-    pub fn read(mut reader: impl Read) -> Result<Self> {
-        let mut bytes = Vec::new();
-        reader.by_ref().take(SIGNATURE as u64).read_to_end(&mut bytes).map_err(io_error)?;
-        if Format::of_contents(&bytes).is_some() {
-            reader.read_to_end(&mut bytes).map_err(io_error)?;
-        }
-        let length = bytes.len() as u64;
-        Self::new(bytes, length)
+    /// Reads one file from `reader` into memory. Whatever follows it stays in `reader`.
+    pub fn read(reader: impl Read) -> Result<Self> {
+        let file = stream::read_one(reader)?;
+        let range = file.range();
+        Self::new(file, range)
     }
 
-    fn new(bytes: impl ReaderAt + Send + Sync + 'static, length: u64) -> Result<Self> {
-        let mut start = [0; SIGNATURE];
-        let found = elements::fill(&mut RangeReader::new(&bytes, 0..length), &mut start)?;
+    /// The file lies in this `range` of `bytes`. Only a zip archive starts later than at 0.
+    fn new(bytes: impl ReaderAt + Send + Sync + 'static, range: Range<u64>) -> Result<Self> {
+        let (mut start, length) = ([0; SIGNATURE], range.end);
+        let found = elements::fill(&mut RangeReader::new(&bytes, range), &mut start)?;
         let format = Format::of_contents(&start[..found])
             .ok_or_else(|| mistaken("a .npy, .npz or safetensors file", &start[..found]))?;
         let index = match format {

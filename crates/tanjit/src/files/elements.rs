@@ -26,8 +26,13 @@ pub(crate) fn read(reader: &mut impl Read, ty: &ArrayType, available: u64) -> Re
     // Kernels rely on the unused bits of an element, which other programs leave as they please.
     let dtype = ty.dtype();
     if dtype.bits() as usize != 8 * dtype.size() {
-        let elements = buffer.bytes_mut().chunks_exact_mut(dtype.size());
-        elements.for_each(|element| Scalar::read(dtype, element).write(element));
+        for element in buffer.bytes_mut().chunks_exact_mut(dtype.size()) {
+            let found = element[0];
+            Scalar::read(dtype, element).write(element);
+            // They are zeros or copies of the sign, unless these are raw bytes of a wider dtype.
+            let fits = dtype.is_bool() || found == element[0] || found >> dtype.bits() == 0;
+            ensure!(fits, Type, "expected {ty}, found raw bytes of a wider dtype");
+        }
     }
     Ok(buffer)
 }
@@ -70,14 +75,20 @@ pub(super) fn restore(stored: Value, ty: &ArrayType, format: Format) -> Result<A
         return Value::from_buffer(ty.clone(), buffer).map(Array::from_value);
     }
     let wide = Value::from_buffer(ty.with_dtype(with_parts(ty.dtype(), found.dtype())), buffer)?;
-    if let Some(int) = ty.dtype().int_type() {
-        let (least, most) = (int.min(), int.max());
-        for found in (0..ty.size()).map(|i| wide.element(i).to_i128()) {
-            let fits = (least..=most).contains(&found);
-            ensure!(fits, Value, "expected {ty}, from {least} to {most}, found {found}");
-        }
-    }
-    Value::from_fn(ty.clone(), |i| wide.element(i).cast(ty.dtype())).map(Array::from_value)
+    let (dtype, mut lost) = (ty.dtype(), None);
+    let narrow = Value::from_fn(ty.clone(), |position| {
+        let element = wide.element(position);
+        element.checked_cast(dtype).unwrap_or_else(|| {
+            lost.get_or_insert(element);
+            Scalar::zero(dtype)
+        })
+    })?;
+    let Some(found) = lost else { return Ok(Array::from_value(narrow)) };
+    let (least, most) = match dtype.format() {
+        Some(format) => (format!("{:?}", format.finfo().min), format!("{:?}", format.finfo().max)),
+        None => (Scalar::lowest(dtype).to_string(), Scalar::highest(dtype).to_string()),
+    };
+    Err(error!(Value, "expected {ty}, from {least} to {most}, found {found}; use a wider dtype"))
 }
 
 /// The dtype of `parts`, or pairs of it if `dtype` is complex.

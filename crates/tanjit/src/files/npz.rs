@@ -3,19 +3,23 @@
 //! The archive's comment is the metadata as a JSON object. The comment of an array that was widened
 //! names its own dtype.
 
+use std::collections::HashSet;
 use std::io::{self, Read, Write};
 
 use flate2::read::DeflateDecoder;
 use flate2::write::DeflateEncoder;
 use flate2::{Compression, CrcReader};
 use rawzip::path::{EntryPath, ZipFilePath};
-use rawzip::{CompressionMethod, RECOMMENDED_BUFFER_SIZE, ZipArchiveWriter, ZipLocator};
+use rawzip::{
+    CompressionMethod, RECOMMENDED_BUFFER_SIZE, RangeReader, ZipArchiveWriter, ZipLocator,
+};
 use tanjit_core::{Error, Result, Value, check_memory, ensure, error};
 use tanjit_math::DType;
 use tanjit_ops::Array;
 
 use super::archive::{Bytes, Encoding, Entry, Index};
-use super::{Bundle, io_error, quoted};
+use super::format::SIGNATURE;
+use super::{Bundle, Format, elements, io_error, quoted};
 use crate::npy;
 
 const DTYPE_NOTE: &str = "tanjit.dtype=";
@@ -48,8 +52,9 @@ pub(super) fn index(bytes: &Bytes, length: u64) -> Result<Index> {
         let path = String::from_utf8_lossy(record.file_path().as_bytes());
         is_checkpoint |= path.ends_with(".pkl");
         // The Finder adds a folder of its own to what it compresses.
-        let name = path.strip_suffix(".npy").filter(|name| !name.starts_with("__MACOSX/"));
-        let Some(name) = name else { continue };
+        if path.starts_with("__MACOSX/") || path.ends_with('/') {
+            continue;
+        }
         let (start, end) =
             archive.get_entry(record.wayfinder()).map_err(damaged)?.compressed_data_range();
         total = total.saturating_add(end.saturating_sub(start));
@@ -66,9 +71,15 @@ pub(super) fn index(bytes: &Bytes, length: u64) -> Result<Index> {
         } else {
             Err(error!(Unsupported, "expected a stored or deflated array, found {method:?}"))
         };
+        // NumPy knows an array by its contents, whatever its name.
+        if let (false, Ok(Encoding::Zipped(member))) = (path.ends_with(".npy"), &encoding)
+            && member.is_other_file(RangeReader::new(bytes, start..end))
+        {
+            continue;
+        }
         let comment = String::from_utf8_lossy(record.comment().as_bytes());
         let dtype = comment.strip_prefix(DTYPE_NOTE).and_then(|name| name.parse().ok());
-        entries.push(Entry { name: name.into(), range: start..end, encoding, dtype });
+        entries.push(Entry { name: path.into(), range: start..end, encoding, dtype });
     }
     // Old programs let a count of 16 bits wrap.
     let is_whole = count as u16 == archive.entries_hint() as u16;
@@ -76,9 +87,18 @@ pub(super) fn index(bytes: &Bytes, length: u64) -> Result<Index> {
     if entries.is_empty() && count > 0 {
         let found = match is_checkpoint {
             true => "a pickled PyTorch checkpoint; save it with `safetensors.torch.save_file`",
-            false => "no .npy files",
+            false => "no arrays",
         };
         return Err(error!(Io, "expected an .npz file, found a zip archive with {found}"));
+    }
+    // Beside a member `x`, NumPy too knows `x.npy` only by its whole name. But `x.npy` and
+    // `x.npy.npy` are how the arrays `x` and `x.npy` are saved.
+    let paths: HashSet<String> = entries.iter().map(|entry| entry.name.clone()).collect();
+    for Entry { name, .. } in &mut entries {
+        let stem = name.strip_suffix(".npy");
+        if let Some(stem) = stem.filter(|&stem| stem.ends_with(".npy") || !paths.contains(stem)) {
+            name.truncate(stem.len());
+        }
     }
     let mut comment = Vec::new();
     archive.comment().read_to_end(&mut comment).map_err(io_error)?;
@@ -90,6 +110,16 @@ fn damaged(error: rawzip::Error) -> Error {
 }
 
 impl Member {
+    /// Whether its first bytes can be read, and are not those of a `.npy` file.
+    fn is_other_file(&self, mut bytes: impl Read) -> bool {
+        let mut start = [0; SIGNATURE];
+        let found = match self.deflated {
+            true => elements::fill(&mut DeflateDecoder::new(bytes), &mut start),
+            false => elements::fill(&mut bytes, &mut start),
+        };
+        found.is_ok_and(|found| Format::of_contents(&start[..found]) != Some(Format::Npy))
+    }
+
     /// Reads the array from the `length` bytes that it takes in the archive.
     pub fn read(&self, bytes: impl Read, length: u64, raw: Option<DType>) -> Result<Value> {
         if self.deflated {

@@ -46,16 +46,16 @@ impl Staged {
                 File::options().write(true).open(path).map_err(io_error)?;
             }
             let path = resolve(path).map_err(io_error)?;
-            // `File::create_new` gives the permissions of an ordinary file; `tempfile`'s are private.
             let folder = path.parent().unwrap_or(&path);
-            let created = tempfile::Builder::new().make_in(folder, |path| File::create_new(path));
-            let (file, temporary) = created.map_err(io_error)?.into_parts();
-            if let Some(old) = old {
-                // Some file systems have no permissions to set.
-                let _ = file.set_permissions(old.permissions());
-            }
-            buffered(&file)?;
-            file.sync_all().map_err(io_error)?;
+            let fill = |file: &File| {
+                if let Some(old) = &old {
+                    // Some file systems have no permissions to set.
+                    let _ = file.set_permissions(old.permissions());
+                }
+                buffered(file)?;
+                file.sync_all().map_err(io_error)
+            };
+            let temporary = write_temporary(folder, fill)?;
             Ok(Self { path, temporary: Some(temporary) })
         };
         stage().map_err(|error| error.context(path.display()))
@@ -65,6 +65,45 @@ impl Staged {
         let renamed = self.temporary.map_or(Ok(()), |temporary| temporary.persist(&self.path));
         renamed.map_err(|fault| io_error(fault.error).context(self.path.display()))
     }
+}
+
+/// A new file in `folder`, with the contents that `fill` gives it.
+fn write_temporary(folder: &Path, fill: impl FnOnce(&File) -> Result<()>) -> Result<TempPath> {
+    // Where the system allows, it has no name until it is full, so a killed process leaves nothing.
+    #[cfg(target_os = "linux")]
+    {
+        use std::os::fd::AsRawFd;
+
+        use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, open};
+
+        let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
+        if let Ok(file) = open(folder, flags, Mode::from_raw_mode(0o666)).map(File::from) {
+            fill(&file)?;
+            let own = format!("/proc/self/fd/{}", file.as_raw_fd());
+            let link = |path: &Path| Ok(linkat(CWD, &own, CWD, path, AtFlags::SYMLINK_FOLLOW)?);
+            return match tempfile::Builder::new().make_in(folder, link) {
+                Ok(linked) => Ok(linked.into_temp_path()),
+                // A sandbox may forbid links, or lack `/proc`.
+                Err(_) => write_named(folder, |copy| copy_file(&file, copy).map_err(io_error)),
+            };
+        }
+    }
+    write_named(folder, fill)
+}
+
+#[cfg(target_os = "linux")]
+fn copy_file(mut from: &File, mut to: &File) -> io::Result<()> {
+    let _ = to.set_permissions(from.metadata()?.permissions());
+    io::Seek::rewind(&mut from)?;
+    io::copy(&mut from, &mut to)?;
+    to.sync_all()
+}
+
+fn write_named(folder: &Path, fill: impl FnOnce(&File) -> Result<()>) -> Result<TempPath> {
+    // `File::create_new` gives the permissions of an ordinary file; `tempfile`'s are private.
+    let created = tempfile::Builder::new().make_in(folder, |path| File::create_new(path));
+    let (file, temporary) = created.map_err(io_error)?.into_parts();
+    fill(&file).map(|()| temporary)
 }
 
 /// Where a write to `path` would land, even through a link to a file that does not exist yet.

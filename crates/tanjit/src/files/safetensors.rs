@@ -1,11 +1,16 @@
 //! safetensors files: the length of a JSON header, that header, then the elements of all arrays.
 //!
 //! The metadata key `tanjit.dtype.NAME` names the dtype of an array that is stored in another.
+//!
+//! The `safetensors` crate (0.8) cannot serve. It keeps a header in `HashMap`s, so its reader forgets
+//! the order of the arrays, by which the command matches them with arguments, and silently takes
+//! the last of two with one name; one unknown dtype fails the whole file. Its writer puts the
+//! metadata in a random order, where equal trees must give equal bytes, and cannot write to a stream.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::io::Write;
+use std::io::{Read, Write};
 
 use rawzip::RangeReader;
 use serde_core::de::{Deserializer, Error as _, MapAccess, Visitor};
@@ -58,26 +63,31 @@ pub(super) fn stored_type(ty: &ArrayType) -> ArrayType {
     }
 }
 
-pub(super) fn index(bytes: &Bytes, length: u64) -> Result<Index> {
+/// Reads the header of a file of at most `length` bytes. Also tells where the file should end.
+pub(super) fn read_header(reader: &mut impl Read, length: u64) -> Result<(Index, u64)> {
     let mut header = [0; 8];
-    bytes.read_exact_at(&mut header, 0).map_err(io_error)?;
+    reader.read_exact(&mut header).map_err(io_error)?;
     let header = u64::from_le_bytes(header);
     ensure!(header <= MAX_HEADER, Io, "the header is over the limit of {MAX_HEADER} bytes");
     let start = 8 + header;
     ensure!(start <= length, Io, "the file is truncated: it ends within its header");
-    let ty = ArrayType::new(DType::U8, &[header as usize]);
-    let text = elements::read(&mut RangeReader::new(bytes, 8..start), &ty, header)?;
+    let text = elements::read(reader, &ArrayType::new(DType::U8, &[header as usize]), header)?;
     // At worst, a digit and a comma become a JSON value of 32 bytes in a list that doubles.
     check_memory(text.len() * 32)?;
     let mut json = serde_json::Deserializer::from_slice(text.bytes());
     let index = json.deserialize_map(Header { start }).and_then(|all| json.end().map(|()| all));
-    let mut index = index.map_err(|error| error!(Io, "the header is damaged: {error}"))?;
+    let index = index.map_err(|error| error!(Io, "the header is damaged: {error}"))?;
 
     // The format has no checksum. That the arrays fill the file exactly is all that shows damage.
     let mut ranges: Vec<_> = index.entries.iter().map(|entry| &entry.range).collect();
     ranges.sort_by_key(|range| (range.start, range.end));
     let end = ranges.iter().try_fold(start, |end, next| (next.start == end).then_some(next.end));
     let end = end.ok_or_else(|| error!(Io, "the file is damaged: arrays overlap or leave gaps"))?;
+    Ok((index, end))
+}
+
+pub(super) fn index(bytes: &Bytes, length: u64) -> Result<Index> {
+    let (mut index, end) = read_header(&mut RangeReader::new(bytes, 0..length), length)?;
     let fault = if length < end { "truncated" } else { "damaged" };
     ensure!(end == length, Io, "the file is {fault}: expected {end} bytes, found {length}");
 

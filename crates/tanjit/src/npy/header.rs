@@ -2,10 +2,9 @@
 
 use std::io::Read;
 
-use tanjit_core::{Result, Shape, ensure, error};
-use tanjit_math::DType;
+use tanjit_core::{ArrayType, Result, Shape, ensure, error};
+use tanjit_math::{DType, FloatFormat};
 
-use super::stored_dtype;
 use crate::files::elements::fill;
 use crate::files::format::mistaken;
 
@@ -32,7 +31,27 @@ const CODES: [(&str, DType); 14] = [
     ("c16", DType::C128),
 ];
 
-pub(super) struct Header {
+/// The dtype of `ml_dtypes`, which JAX uses, that NumPy saves with this code. Several share `V1` and
+/// nothing in the file tells them apart, so raw bytes are read only as an `expected` dtype.
+fn extension(code: &str, expected: Option<DType>) -> Option<DType> {
+    const E5M2: DType = DType::Float(FloatFormat::F8E5M2);
+    let is_saved_so = |&dtype: &DType| match dtype {
+        DType::BF16 => code == "V2",
+        DType::Complex(FloatFormat::BF16) => code == "V4",
+        DType::Int(int) => code == "V1" && int.bits() < 8,
+        DType::Float(format) if dtype != E5M2 => {
+            code == "V1" && dtype.size() == 1 && FloatFormat::NAMED.contains(&format)
+        }
+        _ => false,
+    };
+    match code {
+        "f1" => Some(E5M2),
+        "c4" => Some(DType::Complex(FloatFormat::F16)),
+        _ => expected.filter(is_saved_so),
+    }
+}
+
+pub(crate) struct Header {
     pub dtype: DType,
     pub big_endian: bool,
     pub fortran_order: bool,
@@ -42,6 +61,22 @@ pub(super) struct Header {
 impl Header {
     /// The header, and how many bytes it took.
     pub fn read(reader: &mut impl Read, raw: Option<DType>) -> Result<(Self, usize)> {
+        let (text, length) = Self::read_text(reader)?;
+        Ok((Self::parse(&text, raw)?, length))
+    }
+
+    /// Reads a header, and tells how many bytes follow it. That needs no dtype for raw bytes.
+    pub fn read_data_length(reader: &mut impl Read) -> Result<usize> {
+        let (text, _) = Self::read_text(reader)?;
+        let parse = |raw| Self::parse(&text, Some(raw));
+        // One dtype stands in for each width of raw bytes.
+        let header = parse(DType::I4)
+            .or_else(|_| parse(DType::BF16))
+            .or_else(|_| parse(DType::Complex(FloatFormat::BF16)))?;
+        ArrayType::new(header.dtype, &header.shape).bytes()
+    }
+
+    fn read_text(reader: &mut impl Read) -> Result<(String, usize)> {
         let mut start = [0; 8];
         let found = fill(reader, &mut start)?;
         let start = &start[..found];
@@ -69,7 +104,13 @@ impl Header {
         ensure!(length <= MAX_LENGTH, Io, "the header is over the limit of {MAX_LENGTH} bytes");
         let mut text = vec![0; length];
         exactly(&mut text)?;
-        Ok((Self::parse(&String::from_utf8_lossy(&text), raw)?, start.len() + width + length))
+        // The header ends in a line feed. With a CR before that, every element has moved by a byte.
+        ensure!(
+            !text.ends_with(b"\r"),
+            Io,
+            "the file is damaged: its line ends were converted; copy it again as a binary file"
+        );
+        Ok((String::from_utf8_lossy(&text).into(), start.len() + width + length))
     }
 
     fn parse(text: &str, raw: Option<DType>) -> Result<Self> {
@@ -86,16 +127,13 @@ impl Header {
         );
         let descr = enclosed("descr", '\'', '\'').ok_or_else(|| damaged("descr"))?;
         let code = descr.trim_start_matches(['<', '>', '|', '=']);
-        // The types of `ml_dtypes`, which JAX uses, are saved as bytes that do not say what they are.
-        let raw = raw.filter(|&dtype| {
-            let is_raw = code == format!("V{}", dtype.size()) || code == "f1" && dtype.size() == 1;
-            is_raw && stored_dtype(dtype) != dtype
-        });
-        let Some(dtype) = CODES.iter().find(|row| row.0 == code).map(|row| row.1).or(raw) else {
+        let known = CODES.iter().find(|row| row.0 == code).map(|row| row.1);
+        let Some(dtype) = known.or_else(|| extension(code, raw)) else {
             let found = match code.chars().next() {
                 Some('O') => "pickled objects",
                 Some('U' | 'S') => "strings",
                 Some('M' | 'm') => "dates or times",
+                Some('V') if raw.is_some() => "raw bytes of another dtype",
                 Some('V') => "raw bytes, as bfloat16 is saved",
                 _ => "a dtype that tanjit lacks",
             };

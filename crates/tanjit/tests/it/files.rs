@@ -222,3 +222,79 @@ fn a_file_is_replaced_whole_or_not_at_all() {
     let may_write = fs::File::options().write(true).open(&file).is_ok();
     assert_eq!(files::save(&file, Array::from([5.0])).is_ok(), may_write);
 }
+
+#[test]
+fn a_value_that_its_expected_dtype_cannot_hold_is_refused() {
+    let load = |x: f32, dtype: &str| {
+        let like = Array::from([0.0]).astype(dtype.parse::<DType>().unwrap());
+        let read = Archive::read(&written(Array::from([x]), Format::Npz)?[..])?.tree("", like)?;
+        Ok(read.item::<f32>())
+    };
+    let rounded = [(460.0, "f8E4M3FN", 448.0), (6.9, "f4E2M1FN", 6.0), (1.001, "bf16", 1.0)];
+    for (x, dtype, expected) in rounded {
+        assert_eq!(load(x, dtype), Ok(expected));
+    }
+    assert_eq!(load(f32::INFINITY, "f8E5M2"), Ok(f32::INFINITY));
+    assert!(load(f32::NAN, "f8E4M3FN").unwrap().is_nan());
+    assert_fails(load(1000.0, "f8E4M3FN"), "from -448.0 to 448.0, found 1000");
+    let lost = [
+        (f32::INFINITY, "f8E4M3FN"),
+        (-1e5, "f8E5M2"),
+        (f32::MAX, "bf16"),
+        (7.0, "f4E2M1FN"),
+        (f32::NAN, "f6E2M3FN"),
+        (-1.0, "f8E8M0FNU"),
+    ];
+    for (x, dtype) in lost {
+        assert_fails(load(x, dtype), "use a wider dtype");
+    }
+}
+
+#[test]
+fn a_stream_gives_one_file_after_another() {
+    let mut files = Vec::new();
+    for name in ["stored.npz", "deflated.npz", "zip64.npz", "package.safetensors"] {
+        files.push(fs::read(fixture(name)).unwrap());
+    }
+    for format in FORMATS {
+        // An array may hold the bytes of an archive.
+        files.push(written((model(), Array::from(&files[0][..])), format).unwrap());
+        files.push(written((), format).unwrap());
+    }
+    files.push(Vec::new());
+    tanjit::npy::write(files.last_mut().unwrap(), &Array::from([1, 2])).unwrap();
+
+    let folder = tempfile::tempdir().unwrap();
+    let all = [files.concat(), b"the rest".into()].concat();
+    let mut stream = &all[..];
+    for file in &files {
+        let (before, path) = (stream.len(), folder.path().join("alone"));
+        let archive = Archive::read(&mut stream).unwrap();
+        assert_eq!(before - stream.len(), file.len());
+        fs::write(&path, file).unwrap();
+        let alone = Archive::open(&path).unwrap();
+        assert!(archive.names().eq(alone.names()));
+        assert!(
+            alone.names().all(|name| archive.array(name).unwrap() == alone.array(name).unwrap())
+        );
+    }
+    assert_eq!(stream, b"the rest");
+}
+
+#[test]
+fn an_array_in_a_zip_archive_is_known_by_its_contents() {
+    let mut zip = rawzip::ZipArchiveWriter::new(Vec::new());
+    for (name, number) in [("a.npy", 1), ("b", 2), ("notes.txt", 0), ("c.npy", 3), ("c", 4)] {
+        let (mut entry, config) = zip.new_file(name).start().unwrap();
+        let mut writer = config.wrap(&mut entry);
+        match number {
+            0 => std::io::Write::write_all(&mut writer, b"no array").unwrap(),
+            _ => tanjit::npy::write(&mut writer, &Array::scalar(number)).unwrap(),
+        }
+        let descriptor = writer.finish().unwrap().1;
+        entry.finish(descriptor).unwrap();
+    }
+    let bytes = zip.finish().unwrap();
+    assert!(Archive::read(&bytes[..]).unwrap().names().eq(["a", "b", "c.npy", "c"]));
+    assert_eq!(read_all(&bytes).unwrap(), [1, 2, 3, 4].map(Array::scalar));
+}

@@ -1,5 +1,6 @@
 //! `.npy` files as NumPy writes them, and as they get damaged.
 
+use tanjit::files::Archive;
 use tanjit::{Array, DType, npy};
 
 fn file(version: u8, header: &str, elements: &[u8]) -> Vec<u8> {
@@ -74,6 +75,7 @@ fn what_is_not_an_array_of_numbers_is_named() {
         (with("'<f4'", "(99999999999, 99999999999)"), "too large"),
         (with("'<f4'", &format!("({})", "1,".repeat(65))), "at most 64 axes"),
         (file(9, "", &[]), "found 9.0"),
+        (file(1, &header("'|u1'", "False", "()").replace('\n', "\r"), b"\n7"), "line ends"),
         (b"PK\x03\x04".into(), "zip archive"),
         (Vec::new(), "empty file"),
     ];
@@ -98,4 +100,33 @@ fn a_header_has_at_most_a_mebibyte() {
     };
     assert_eq!(read(1 << 20).unwrap(), Array::scalar(7u8));
     assert!(read((1 << 20) + 1).unwrap_err().message().contains("limit of 1048576 bytes"));
+}
+
+#[test]
+fn the_bytes_of_one_small_dtype_are_not_read_as_another() {
+    let read = |descr, bytes: &[u8], dtype: &str| {
+        let like = Array::from([0]).astype(dtype.parse::<DType>().unwrap());
+        let file = file(1, &header(descr, "False", "(1,)"), bytes);
+        Archive::read(&file[..])?.tree("", like).map(|x| x.item::<f64>())
+    };
+    assert_eq!(read("'<f1'", &[0x42], "f8E5M2"), Ok(3.0));
+    assert_eq!(read("'<V1'", &[0x44], "f8E4M3FN"), Ok(3.0));
+    assert_eq!(read("'<V2'", &[0x40, 0x40], "bf16"), Ok(3.0));
+    assert_eq!(read("'<V1'", &[0x0D], "i4"), Ok(-3.0));
+    assert_eq!(read("'<V1'", &[0xFD], "i4"), Ok(-3.0));
+    let refused: [(_, &[u8], _, _); 7] = [
+        ("'<f1'", &[0x42], "f8E4M3FN", "found f8E5M2[1]"),
+        ("'<f1'", &[0x42], "f8E5M2FNUZ", "found f8E5M2[1]"),
+        ("'<f1'", &[0x02], "i4", "found f8E5M2[1]"),
+        ("'<V1'", &[0x44], "f8E5M2", "another dtype"),
+        ("'<V1'", &[0x44], "f4E2M1FN", "wider dtype"),
+        ("'<V1'", &[0x44], "u4", "wider dtype"),
+        ("'<V4'", &[0; 4], "pxr24", "another dtype"),
+    ];
+    for (descr, bytes, dtype, cause) in refused {
+        let error = read(descr, bytes, dtype).unwrap_err();
+        assert!(error.message().contains(cause), "{dtype}: {error}");
+    }
+    let named = npy::read(&file(1, &header("'<f1'", "False", "()"), &[0x42])[..]).unwrap();
+    assert_eq!(named, Array::from(3).astype("f8E5M2".parse::<DType>().unwrap()));
 }
