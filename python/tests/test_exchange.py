@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import weakref
 
 import ml_dtypes
@@ -155,3 +156,63 @@ def test_dlpack_before_version_1():
     assert repr(from_dlpack(Old())) == "Array([1.5, 2], dtype=bfloat16)"
     with pytest.raises(BufferError, match="pxr24"):
         tnp.ones(2, tanjit.math.pxr24).__dlpack__()
+
+
+@pytest.mark.parametrize("a", [np.zeros(17, "u1")[1:].view("f8"), np.uint8([0, 1, 2]).view(bool)])
+def test_dlpack_copies_what_kernels_cannot_read_only_if_it_may(a):
+    assert from_dlpack(a).tolist() == a.tolist() == from_dlpack(a[::-1]).tolist()[::-1]
+    with pytest.raises(BufferError, match="copy=False"):
+        from_dlpack(a, copy=False)
+
+
+def test_dlpack_passes_copy_and_device_on():
+    class Elsewhere:
+        """A tensor that reaches the host only as a copy, and only when asked to."""
+
+        def __dlpack__(self, *, max_version, dl_device=None, copy=None):
+            if dl_device != (1, 0) or copy is False:
+                raise BufferError("it is elsewhere")
+            return TABLE.__dlpack__(max_version=max_version, copy=True)
+
+    (host,) = tanjit.devices("native")
+    assert from_dlpack(Elsewhere(), device=host).tolist() == TABLE.tolist()
+    for options in {}, {"device": host, "copy": False}:
+        with pytest.raises(BufferError, match="elsewhere"):
+            from_dlpack(Elsewhere(), **options)
+    assert address(np.asarray(from_dlpack(TABLE, device="cpu", copy=False))) == address(TABLE)
+    assert from_dlpack(np.zeros((0, 2)), copy=False).shape == (0, 2)
+    with pytest.raises(TypeError, match="`__dlpack__`, found a `list`"):
+        from_dlpack([1])
+
+
+def test_copy_is_obeyed():
+    a = np.arange(4.0)
+    x = from_dlpack(a)
+    for same in tnp.asarray(x, copy=False), tnp.array(x, float, copy=False):
+        assert address(same.__array__(float, copy=False)) == address(a)
+    for copy in tnp.asarray(x, copy=True), tnp.array(x), x.copy():
+        assert address(np.asarray(copy)) != address(a)
+    for copying in (
+        lambda: tnp.array(a, copy=False),
+        lambda: tnp.asarray(x, "float32", copy=False),
+        lambda: x.__array__("float32", copy=False),
+        lambda: x.astype(tanjit.math.pxr24).__array__(copy=False),
+    ):
+        with pytest.raises(ValueError, match="copy=False"):
+            copying()
+
+
+@pytest.mark.skipif("TANJIT_TEST_PLUGIN" not in os.environ, reason="needs a PJRT plugin")
+def test_crossing_to_or_from_a_device_is_a_copy():
+    device = tanjit.devices(f"pjrt:{os.environ['TANJIT_TEST_PLUGIN']}")[0]
+    x = from_dlpack(TABLE, device=device)
+    assert x.device == device == tnp.asarray(x, device=device, copy=False).device
+    assert np.asarray(x).tolist() == np.from_dlpack(x).tolist() == TABLE.tolist()
+    for copying in (
+        lambda: from_dlpack(TABLE, device=device, copy=False),
+        lambda: from_dlpack(x, copy=False),
+        lambda: tnp.asarray(from_dlpack(TABLE), device=device, copy=False),
+        lambda: np.asarray(x, copy=False),
+    ):
+        with pytest.raises((BufferError, ValueError), match="copy=False"):
+            copying()

@@ -175,9 +175,10 @@ impl PyArray {
         })
     }
 
-    /// An array with the same elements, which stays when this one is donated.
+    /// An array with the same elements, which stays when this one is donated. It shares no memory
+    /// with another library.
     fn copy(&self) -> Result<Self> {
-        Ok(self.array()?.into())
+        Ok(Array::from_value(crate::convert::lasting(self.array()?.value())?).into())
     }
 
     /// Waits until a device has computed the array, and returns it. On the CPU it always is.

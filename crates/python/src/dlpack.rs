@@ -1,18 +1,23 @@
 //! DLPack, through which arrays cross to and from other libraries without a copy.
 
-use std::ffi::{CStr, c_void};
-use std::ptr::{NonNull, null_mut};
 use std::slice;
 
+use dlpark::ffi::{
+    DLDataType, DLDevice, DLDeviceType, DLManagedTensor, DLManagedTensorVersioned,
+    DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION,
+};
+use dlpark::metadata::Dynamic;
+use dlpark::python::ImportedDlpack;
+use dlpark::{DlpackFlags, Managed, ManagedTensorBase};
 use pyo3::exceptions::{PyBufferError, PyTypeError};
-use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tanjit::extend::{ArrayType, Buffer, Value};
-use tanjit::{Array, DType};
+use tanjit::{Array, DType, FloatFormat};
 
 use crate::array::{PyArray, strides};
-use crate::error::{Fault, Result, guard};
+use crate::devices::Place;
+use crate::error::{Fault, Result, class_name, guard, type_error};
 use crate::ndarray::{bytes, from_memory};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -20,162 +25,59 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     Ok(())
 }
 
-/// `DLTensor`.
-#[repr(C)]
-struct Tensor {
-    data: *mut u8,
-    device: [i32; 2],
-    rank: i32,
-    code: u8,
-    bits: u8,
-    lanes: u16,
-    shape: *const i64,
-    strides: *const i64,
-    offset: u64,
-}
+/// The memory that the CPU reads as its own, which includes what CUDA and ROCm have pinned.
+const HOST_MEMORY: [DLDeviceType; 3] =
+    [DLDeviceType::CPU, DLDeviceType::CUDAHOST, DLDeviceType::ROCMHOST];
 
-const CPU: (i32, i32) = (1, 0);
-/// CUDA's and ROCm's pinned memory, which the CPU reads as its own.
-const PINNED: [i32; 2] = [3, 11];
-const READ_ONLY: u64 = 1;
-const COPIED: u64 = 2;
-
-/// The protocol's codes for the floats of 8 bits, from 7 on.
-const FLOAT8: [&str; 8] = [
-    "f8E3M4",
-    "f8E4M3",
-    "f8E4M3B11FNUZ",
-    "f8E4M3FN",
-    "f8E4M3FNUZ",
-    "f8E5M2",
-    "f8E5M2FNUZ",
-    "f8E8M0FNU",
+/// The dtypes that both sides have, and whose elements fill whole bytes.
+const DTYPES: [(DType, DLDataType); 23] = [
+    (DType::BOOL, DLDataType::BOOL),
+    (DType::I8, DLDataType::I8),
+    (DType::I16, DLDataType::I16),
+    (DType::I32, DLDataType::I32),
+    (DType::I64, DLDataType::I64),
+    (DType::U8, DLDataType::U8),
+    (DType::U16, DLDataType::U16),
+    (DType::U32, DLDataType::U32),
+    (DType::U64, DLDataType::U64),
+    (DType::F16, DLDataType::F16),
+    (DType::BF16, DLDataType::BF16),
+    (DType::F32, DLDataType::F32),
+    (DType::F64, DLDataType::F64),
+    (DType::C64, DLDataType::C64),
+    (DType::C128, DLDataType::C128),
+    (DType::Float(FloatFormat::F8E3M4), DLDataType::F8E3M4),
+    (DType::Float(FloatFormat::F8E4M3), DLDataType::F8E4M3),
+    (DType::Float(FloatFormat::F8E4M3B11FNUZ), DLDataType::F8E4M3B11FNUZ),
+    (DType::Float(FloatFormat::F8E4M3FN), DLDataType::F8E4M3FN),
+    (DType::Float(FloatFormat::F8E4M3FNUZ), DLDataType::F8E4M3FNUZ),
+    (DType::Float(FloatFormat::F8E5M2), DLDataType::F8E5M2),
+    (DType::Float(FloatFormat::F8E5M2FNUZ), DLDataType::F8E5M2FNUZ),
+    (DType::Float(FloatFormat::F8E8M0FNU), DLDataType::F8E8M0FNU),
 ];
 
-/// The dtype with this code and width, if we have it and its elements fill whole bytes.
-fn decode(code: u8, bits: u8) -> Option<DType> {
-    let name = match (code, bits) {
-        (0, 8..) => format!("i{bits}"),
-        (1, 8..) => format!("u{bits}"),
-        (2, _) => format!("f{bits}"),
-        (4, _) => format!("bf{bits}"),
-        (5, _) => format!("c{bits}"),
-        (6, 8) => "bool".into(),
-        (7.., 8) => FLOAT8.get(usize::from(code) - 7)?.to_string(),
-        _ => return None,
-    };
-    name.parse().ok()
+fn refuse(why: impl ToString) -> Fault {
+    PyBufferError::new_err(why.to_string()).into()
 }
 
-/// The two layouts of a tensor with its deleter.
-trait Managed: Sized + 'static {
-    const NAME: &CStr;
-    /// The name that a capsule gets once its tensor has been taken.
-    const USED: &CStr;
-
-    fn new(tensor: Tensor, context: *mut Lent, flags: u64) -> Self;
-    fn parts(&self) -> (&Tensor, *mut Lent, Deleter<Self>);
+fn must_copy(what: &str) -> Fault {
+    refuse(format!("copy=False: {what} has to be copied; leave out `copy` to allow that"))
 }
 
-type Deleter<M> = Option<unsafe extern "C" fn(*mut M)>;
-
-/// `DLManagedTensor`.
-#[repr(C)]
-struct Legacy {
-    tensor: Tensor,
-    context: *mut Lent,
-    deleter: Deleter<Self>,
-}
-
-/// `DLManagedTensorVersioned`.
-#[repr(C)]
-struct Versioned {
-    version: [u32; 2],
-    context: *mut Lent,
-    deleter: Deleter<Self>,
-    flags: u64,
-    tensor: Tensor,
-}
-
-impl Managed for Legacy {
-    const NAME: &CStr = c"dltensor";
-    const USED: &CStr = c"used_dltensor";
-
-    fn new(tensor: Tensor, context: *mut Lent, _: u64) -> Self {
-        Self { tensor, context, deleter: Some(delete) }
-    }
-
-    fn parts(&self) -> (&Tensor, *mut Lent, Deleter<Self>) {
-        (&self.tensor, self.context, self.deleter)
-    }
-}
-
-impl Managed for Versioned {
-    const NAME: &CStr = c"dltensor_versioned";
-    const USED: &CStr = c"used_dltensor_versioned";
-
-    fn new(tensor: Tensor, context: *mut Lent, flags: u64) -> Self {
-        Self { version: [1, 0], context, deleter: Some(delete), flags, tensor }
-    }
-
-    fn parts(&self) -> (&Tensor, *mut Lent, Deleter<Self>) {
-        (&self.tensor, self.context, self.deleter)
-    }
-}
-
-/// What an exported tensor points into.
-struct Lent {
-    host: Array,
-    shape: Vec<i64>,
-    strides: Vec<i64>,
-}
-
-unsafe extern "C" fn delete<M: Managed>(managed: *mut M) {
-    // SAFETY: `export` leaked both boxes, and the consumer calls this once.
-    unsafe { drop(Box::from_raw(Box::from_raw(managed).parts().1)) }
-}
-
-/// Frees the tensor of a capsule that nobody has taken it from.
-unsafe extern "C" fn delete_unused<M: Managed>(capsule: *mut ffi::PyObject) {
-    // SAFETY: while the capsule has its first name, it owns the `M` that it points to.
+/// A tensor on the memory of `host`. If it `is_copy`, nothing else holds that.
+fn export<M: ManagedTensorBase>(host: Array, is_copy: bool) -> Result<Managed<M>> {
+    let dtype = host.dtype();
+    let known = DTYPES.iter().find(|row| row.0 == dtype);
+    let known =
+        known.ok_or_else(|| refuse(format!("DLPack has no {dtype}; use `astype` first")))?;
+    let (start, shape) = (bytes(&host).as_ptr(), host.shape().to_vec());
+    let mut tensor = Dynamic::compact(shape).initialize_as::<M>(Box::new(host)).map_err(refuse)?;
+    tensor.set_data(start.cast_mut().cast()).set_device(DLDevice::CPU).set_dtype(known.1);
+    let flags = if is_copy { DlpackFlags::IS_COPIED } else { DlpackFlags::READ_ONLY };
+    // SAFETY: the tensor holds the array, whose elements are in row-major order and do not move.
     unsafe {
-        if ffi::PyCapsule_IsValid(capsule, M::NAME.as_ptr()) != 0 {
-            delete::<M>(ffi::PyCapsule_GetPointer(capsule, M::NAME.as_ptr()).cast());
-        }
-    }
-}
-
-fn refuse(why: String) -> Fault {
-    PyBufferError::new_err(why).into()
-}
-
-fn export<M: Managed>(py: Python<'_>, host: Array, flags: u64) -> Result<Bound<'_, PyAny>> {
-    let (dtype, bits) = (host.dtype(), 8 * host.dtype().size() as u8);
-    let code = (0..16).find(|&code| decode(code, bits) == Some(dtype));
-    let code = code.ok_or_else(|| refuse(format!("DLPack has no {dtype}; use `astype` first")))?;
-    let signed = |extents: &[usize]| extents.iter().map(|&n| n as i64).collect();
-    let (shape, strides) = (signed(host.shape()), signed(&strides(host.shape(), 1)));
-    let lent = Box::new(Lent { host, shape, strides });
-    let tensor = Tensor {
-        data: bytes(&lent.host).as_ptr().cast_mut(),
-        device: CPU.into(),
-        rank: lent.shape.len() as i32,
-        code,
-        bits,
-        lanes: 1,
-        shape: lent.shape.as_ptr(),
-        strides: lent.strides.as_ptr(),
-        offset: 0,
-    };
-    let managed = Box::into_raw(Box::new(M::new(tensor, Box::into_raw(lent), flags)));
-    // SAFETY: the name is static, and the call gives a new reference or null with an exception.
-    unsafe {
-        let capsule = ffi::PyCapsule_New(
-            managed.cast::<c_void>(),
-            M::NAME.as_ptr(),
-            Some(delete_unused::<M>),
-        );
-        Ok(Bound::from_owned_ptr_or_err(py, capsule)?)
+        tensor.set_flags_unchecked(flags);
+        Ok(tensor.finish())
     }
 }
 
@@ -187,130 +89,127 @@ impl PyArray {
         py: Python<'py>,
         stream: Option<&Bound<'py, PyAny>>,
         max_version: Option<(u32, u32)>,
-        dl_device: Option<(i32, i32)>,
+        dl_device: Option<(u32, i32)>,
         copy: Option<bool>,
     ) -> Result<Bound<'py, PyAny>> {
-        if stream.is_some() || dl_device.is_some_and(|device| device != CPU) {
-            return Err(refuse("an array is exported on the CPU, which has no streams".into()));
+        if stream.is_some() || dl_device.is_some_and(|device| device != DLDevice::CPU.into()) {
+            return Err(refuse("an array is exported on the CPU, which has no streams"));
         }
-        let (mut host, mut flags) = (self.concrete(py, "DLPack")?, READ_ONLY);
-        if copy == Some(true) {
-            (host, flags) = (Array::from_bytes(host.dtype(), host.shape(), bytes(&host))?, COPIED);
+        if copy == Some(false) && self.array()?.value().device_buffer().is_some() {
+            return Err(must_copy("an array on a device"));
         }
-        match max_version {
-            Some((1.., _)) => export::<Versioned>(py, host, flags),
-            _ => export::<Legacy>(py, host, flags),
+        let (mut host, is_copy) = (self.concrete(py, "DLPack")?, copy == Some(true));
+        if is_copy {
+            host = Array::from_bytes(host.dtype(), host.shape(), bytes(&host))?;
         }
+        Ok(match max_version {
+            Some((1.., _)) => export::<DLManagedTensorVersioned>(host, is_copy)?.into_pyobject(py),
+            _ => export::<DLManagedTensor>(host, is_copy)?.into_pyobject(py),
+        }?)
     }
 
-    fn __dlpack_device__(&self) -> (i32, i32) {
-        CPU
-    }
-}
-
-/// A tensor of another library, which is given back when this is dropped.
-struct Taken<M: Managed>(NonNull<M>);
-
-// SAFETY: the tensor is only read, and the protocol lets any thread call its deleter.
-unsafe impl<M: Managed> Send for Taken<M> {}
-// SAFETY: as above.
-unsafe impl<M: Managed> Sync for Taken<M> {}
-
-impl<M: Managed> Drop for Taken<M> {
-    fn drop(&mut self) {
-        // SAFETY: we own the tensor, and nothing uses it after this.
-        unsafe {
-            if let Some(deleter) = self.0.as_ref().parts().2 {
-                deleter(self.0.as_ptr());
-            }
-        }
+    fn __dlpack_device__(&self) -> (u32, i32) {
+        DLDevice::CPU.into()
     }
 }
 
-impl<M: Managed> Taken<M> {
-    fn from_capsule(capsule: &Bound<'_, PyAny>) -> Option<Self> {
-        let capsule = capsule.as_ptr();
-        // SAFETY: a capsule of this name holds an `M`, which renaming it makes ours.
-        unsafe {
-            (ffi::PyCapsule_IsValid(capsule, M::NAME.as_ptr()) != 0).then_some(())?;
-            let managed = NonNull::new(ffi::PyCapsule_GetPointer(capsule, M::NAME.as_ptr()))?;
-            ffi::PyCapsule_SetName(capsule, M::USED.as_ptr());
-            Some(Self(managed.cast()))
-        }
-    }
-
-    fn into_array(self, copy: Option<bool>) -> Result<Array> {
-        // SAFETY: the tensor lives as long as `self`, and is not used after that has moved.
-        let tensor = unsafe { self.0.as_ref() }.parts().0;
-        let Tensor { device: [device, _], code, bits, lanes, .. } = *tensor;
-        if device != CPU.0 && !PINNED.contains(&device) {
-            return Err(refuse(
-                "expected a tensor in the CPU's memory; move it there first".into(),
-            ));
-        }
-        let dtype = decode(code, bits).filter(|_| lanes == 1).ok_or_else(|| {
-            refuse(format!("no dtype has DLPack's code {code}, {bits} bits and {lanes} lanes"))
-        })?;
-        let per_axis = |start: *const i64| match NonNull::new(start.cast_mut()) {
-            // SAFETY: the shape, and the strides if there are any, have an entry for each axis.
-            Some(start) => unsafe { slice::from_raw_parts(start.as_ptr(), tensor.rank as usize) },
-            None => &[],
-        };
-        let shape = Vec::from_iter(per_axis(tensor.shape).iter().map(|&n| n as usize));
-        let (ty, steps) = (ArrayType::new(dtype, &shape), per_axis(tensor.strides));
-        let start = tensor.data.wrapping_add(tensor.offset as usize);
-        let mut axes = shape.iter().zip(steps).zip(strides(&shape, 1));
-        if ty.size() == 0 || axes.all(|((&n, &step), dense)| n == 1 || step == dense as i64) {
-            // SAFETY: the elements lie side by side, and `self` keeps them alive.
-            return unsafe { from_memory(ty, start, (copy != Some(true)).then_some(self)) };
-        }
-        if copy == Some(false) {
-            return Err(refuse("a tensor that is not in row-major order must be copied".into()));
-        }
-        let (mut buffer, size) = (Buffer::zeroed(ty.bytes()?)?, dtype.size());
-        for (mut position, element) in buffer.bytes_mut().chunks_exact_mut(size).enumerate() {
-            let mut distance = 0;
-            for (&n, &step) in shape.iter().zip(steps).rev() {
-                distance += (position % n) as isize * step as isize;
-                position /= n;
-            }
-            // SAFETY: the strides lead to an element of the tensor for each index.
-            element.copy_from_slice(unsafe {
-                slice::from_raw_parts(start.offset(distance * size as isize), size)
-            });
-        }
-        let gathered = Value::from_buffer(ty.clone(), buffer)?;
-        let start = gathered.buffer().map_or(null_mut(), |buffer| buffer.as_ptr().cast_mut());
-        // SAFETY: the value keeps its own bytes alive.
-        unsafe { from_memory(ty, start, Some(gathered)) }
-    }
-}
-
-/// An array on the memory of `x`, a tensor of another library. That must not be changed afterwards,
-/// unless `copy` is true.
-#[pyfunction]
-#[pyo3(signature = (x, /, *, copy=None))]
-fn from_dlpack(x: &Bound<'_, PyAny>, copy: Option<bool>) -> Result<PyArray> {
+/// Asks `x` for its tensor, `on_host` if need be. `dlpark` could ask too, but cannot name a device,
+/// and does not ask again without the keywords that producers before version 1 lack.
+fn request(x: &Bound<'_, PyAny>, on_host: bool, may_copy: bool) -> Result<ImportedDlpack> {
     let py = x.py();
+    let method = x.getattr_opt("__dlpack__")?.ok_or_else(|| {
+        type_error(format!("expected an array with `__dlpack__`, found a `{}`", class_name(x)))
+    })?;
     let options = PyDict::new(py);
-    options.set_item("max_version", (1, 0))?;
-    let capsule = match x.call_method("__dlpack__", (), Some(&options)) {
-        // Before version 1 there was no such keyword.
-        Err(error) if error.is_instance_of::<PyTypeError>(py) => x.call_method0("__dlpack__")?,
+    options.set_item("max_version", (DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION))?;
+    if on_host {
+        options.set_item("dl_device", <(u32, i32)>::from(DLDevice::CPU))?;
+    }
+    if !may_copy {
+        options.set_item("copy", false)?;
+    }
+    let capsule = match method.call((), Some(&options)) {
+        Err(error) if error.is_instance_of::<PyTypeError>(py) => method.call0()?,
         result => result?,
     };
-    guard(py, || {
-        if let Some(taken) = Taken::<Versioned>::from_capsule(&capsule) {
-            // SAFETY: we own the tensor, and its version comes first in every version.
-            return match unsafe { (*taken.0.as_ptr()).version[0] } {
-                1 => Ok(taken.into_array(copy)?.into()),
-                other => Err(refuse(format!("expected DLPack of version 1, found {other}"))),
-            };
+    Ok(dlpark::python::from_dlpack(capsule.as_borrowed(), None, None)?)
+}
+
+/// The array on the memory of `imported`, or on a copy if `copy` or the layout calls for one.
+fn into_array(imported: ImportedDlpack, copy: Option<bool>) -> Result<Array> {
+    let tensor = imported.validate().map_err(refuse)?;
+    if !HOST_MEMORY.contains(&tensor.device().device_type) {
+        return Err(refuse("expected a tensor in the CPU's memory; pass `device=` to copy it"));
+    }
+    let known = DTYPES.iter().find(|row| row.1 == tensor.dtype());
+    let known = known.ok_or_else(|| refuse(format!("tanjit has no {:?}", tensor.dtype())))?;
+    let shape = Vec::from_iter(tensor.shape().iter().map(|&n| n as usize));
+    let (ty, steps) = (ArrayType::new(known.0, &shape), tensor.strides().unwrap_or_default());
+    let start = tensor.data_ptr().cast::<u8>().wrapping_add(tensor.byte_offset() as usize);
+
+    // The stride of an axis of extent 1 means nothing, and libraries differ in it.
+    let mut axes = shape.iter().zip(steps).zip(strides(&shape, 1));
+    if ty.size() > 0 && !axes.all(|((&n, &step), dense)| n == 1 || step == dense as i64) {
+        if copy == Some(false) {
+            return Err(must_copy("a tensor that is not in row-major order"));
         }
-        let taken = Taken::<Legacy>::from_capsule(&capsule);
-        Ok(taken
-            .ok_or_else(|| refuse("expected an unused DLPack capsule".into()))?
-            .into_array(copy)?
-            .into())
+        // SAFETY: the strides are those of the tensor, which `imported` keeps alive.
+        return unsafe { gather(ty, start, steps) };
+    }
+    if copy == Some(false) && imported.flags().contains(DlpackFlags::IS_COPIED) {
+        return Err(must_copy("the other library says that its tensor"));
+    }
+    let owner = (copy != Some(true)).then_some(imported);
+    // SAFETY: the elements lie side by side, and `imported` keeps them alive.
+    let array = unsafe { from_memory(ty, start.cast_mut(), owner)? };
+    if copy == Some(false) && array.size() > 0 && bytes(&array).as_ptr() != start {
+        return Err(must_copy("a tensor that is misaligned, or has bools other than 0 and 1,"));
+    }
+    Ok(array)
+}
+
+/// A copy in row-major order of elements that lie `steps` elements apart along each axis.
+///
+/// # Safety
+/// From `start`, the steps must lead to a readable element for each index.
+unsafe fn gather(ty: ArrayType, start: *const u8, steps: &[i64]) -> Result<Array> {
+    let (mut buffer, size) = (Buffer::zeroed(ty.bytes()?)?, ty.dtype().size());
+    for (mut position, element) in buffer.bytes_mut().chunks_exact_mut(size).enumerate() {
+        let mut distance = 0;
+        for (&n, &step) in ty.shape().iter().zip(steps).rev() {
+            distance += (position % n) as isize * step as isize;
+            position /= n;
+        }
+        // SAFETY: the caller vouches for each element.
+        element.copy_from_slice(unsafe {
+            slice::from_raw_parts(start.offset(distance * size as isize), size)
+        });
+    }
+    if ty.dtype().is_bool() {
+        buffer.bytes_mut().iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+    }
+    Ok(Array::from_value(Value::from_buffer(ty, buffer)?))
+}
+
+/// An array on the memory of `x`, a tensor of another library, which must not be changed afterwards.
+///
+/// With `copy=True` it is a copy. With `copy=False` it is a `BufferError` if it would have to be.
+/// With a `device` it lies there, and `x` may come from any device.
+#[pyfunction]
+#[pyo3(signature = (x, /, *, device=None, copy=None))]
+fn from_dlpack<'py>(
+    x: &Bound<'py, PyAny>,
+    device: Option<&Bound<'py, PyAny>>,
+    copy: Option<bool>,
+) -> Result<Bound<'py, PyAny>> {
+    let (py, may_copy) = (x.py(), copy != Some(false));
+    if let (false, Some(Place::Plugin(..))) = (may_copy, device.map(Place::of).transpose()?) {
+        return Err(must_copy("a tensor for a plugin's device"));
+    }
+    let imported = request(x, device.is_some(), may_copy)?;
+    let array = Bound::new(py, PyArray::from(guard(py, || into_array(imported, copy))?))?;
+    Ok(match device {
+        Some(device) => array.call_method1("to_device", (device,))?,
+        None => array.into_any(),
     })
 }

@@ -24,7 +24,7 @@ def array(
     device: Any = None,
 ) -> Array:
     """An array from a number, an array of any library, or nested lists of those and of tracers."""
-    return with_rank(asarray(object, dtype, order, device=device), ndmin)
+    return with_rank(asarray(object, dtype, order, copy=copy, device=device), ndmin)
 
 
 def asarray(
@@ -35,12 +35,15 @@ def asarray(
     copy: bool | None = None,
     device: Any = None,
 ) -> Array:
-    """As `array`. With `copy=False`, it is an error unless `a` is one of our arrays already."""
+    """As `array`. With `copy=False`, it is an error unless `a` is such an array already."""
     refuse(order=order not in (None, "K", "A", "C"))
-    x = _native.asarray(a, dtype)
-    if copy is False and not (isinstance(a, Array) and a.dtype == x.dtype):
-        raise ValueError("the elements have to be copied; use `from_dlpack` to share memory")
-    return placed(x, device)
+    x = placed(_native.asarray(a, dtype), device)
+    if copy is False and not (isinstance(a, Array) and (a.dtype, a.device) == (x.dtype, x.device)):
+        raise ValueError(
+            "copy=False: expected a tanjit array with this dtype on this device, as any other has "
+            "to be copied; leave out `copy`, or use `from_dlpack` to share memory"
+        )
+    return x.copy() if copy else x
 
 
 def copy(a: ArrayLike, order: str | None = None) -> Array:

@@ -89,6 +89,10 @@ fn format(dtype: DType) -> Option<&'static CStr> {
 fn view(array: &Bound<'_, PyArray>, request: c_int) -> Result<View> {
     let refuse = |why: &str| PyBufferError::new_err(why.to_owned());
     let asks = |flag| request & flag != 0;
+    // A request cannot forbid a copy. NumPy goes on to `__array__`, which can be told to.
+    if array.get().array()?.value().device_buffer().is_some() {
+        return Err(refuse("an array on a device has no buffer; use `numpy.asarray`").into());
+    }
     let host = array.get().concrete(array.py(), "a buffer")?;
     if asks(WRITABLE) {
         return Err(refuse("an array is immutable, so its buffer is read-only").into());

@@ -153,8 +153,20 @@ impl PyArray {
         dtype: Option<&Bound<'py, PyAny>>,
         copy: Option<bool>,
     ) -> Result<Bound<'py, PyAny>> {
-        let array = self.as_numpy(py, "NumPy")?;
-        let array = crate::ndarray::asarray(py)?.call1((array, dtype))?;
+        let own = self.as_numpy(py, "NumPy")?;
+        let array = crate::ndarray::asarray(py)?.call1((&own, dtype))?;
+        if copy == Some(false) {
+            let source = self.array()?;
+            let is_shared = source.value().buffer().is_some()
+                && in_numpy(py, source.dtype())?.is_some()
+                && array.getattr(intern!(py, "dtype"))?.eq(own.getattr(intern!(py, "dtype"))?)?;
+            if !is_shared {
+                return Err(value_error(format!(
+                    "copy=False: this {} has to be copied, to the host or to another dtype",
+                    source.ty()
+                )));
+            }
+        }
         Ok(if copy == Some(true) { array.call_method0(intern!(py, "copy"))? } else { array })
     }
 
