@@ -7,6 +7,7 @@
 mod checkpoint;
 mod functions;
 mod nested;
+mod predicated;
 mod scan;
 mod switch;
 mod while_loop;

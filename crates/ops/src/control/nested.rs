@@ -7,6 +7,7 @@ use tanjit_core::{
 };
 use tanjit_cpu::Lowering;
 
+use super::predicated::can_predicate;
 use crate::stablehlo::StableHloRule;
 use crate::{Array, lax};
 
@@ -189,7 +190,9 @@ pub(super) fn to_leading(values: &[Batched], size: usize, mask: &[bool]) -> Resu
 
 /// Whether `graph` can run for a lane that does not need it, with the results selected away.
 pub(super) fn can_speculate(graph: &Graph) -> bool {
-    !graph.has_effect() && graph.output_types().all(|ty| ty.representation().is_some())
+    !graph.has_effect()
+        && can_predicate(graph)
+        && graph.output_types().all(|ty| ty.representation().is_some())
 }
 
 /// Binds `primitive` for a second time, without the effects in its graphs that only observe.

@@ -15,6 +15,7 @@ use super::nested::{
     batchedness, can_speculate, choose, count, forwarded, known_values, lane_by_lane, leading,
     marked_cotangents, not, offer_all, second_half, to_leading, trace_lane, with_tangents,
 };
+use super::predicated::call_predicated;
 use crate::{Array, lax};
 
 /// Its operands are an `i32` index, which is clamped to the range of the branches, and the inputs
@@ -283,7 +284,7 @@ impl Switch {
             };
             let operands =
                 lane.iter().zip(inputs).skip(1).map(guard).collect::<Result<Values>>()?;
-            let outputs = branch.call(&operands)?;
+            let outputs = call_predicated(branch, &taken, &operands)?;
             results = match number {
                 0 => outputs,
                 _ => outputs

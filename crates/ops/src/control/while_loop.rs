@@ -16,6 +16,7 @@ use super::nested::{
     lane_by_lane, leading, linearity, not, offer_all, operands, settle, to_leading, types_of,
     with_tangent_types, with_tangents, without_constant_carries,
 };
+use super::predicated::call_predicated;
 use crate::Array;
 use crate::lax::{self, Reduction};
 
@@ -256,7 +257,7 @@ impl While {
             // expression as the test's is it sure to have the same value.
             let constant = stop_gradient([of_condition, carry].concat());
             let running = self.condition().call(&constant)?.remove(0).try_into()?;
-            let next = self.body().call(&[of_body, carry].concat())?;
+            let next = call_predicated(self.body(), &running, &[of_body, carry].concat())?;
             next.iter().zip(carry).map(|(next, last)| choose(&running, next, last)).collect()
         })
     }

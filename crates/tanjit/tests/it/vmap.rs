@@ -71,3 +71,25 @@ fn mistakes_name_the_leaves() {
     assert_fails(ErrorKind::Value, &["`None`"], || vmap_axes(add, (0, None), None)(&pair));
     assert_fails(ErrorKind::Value, &["axis 0", "f64[]"], || vmap(|x: &Array| -x)(&number(1.0)));
 }
+
+#[test]
+fn a_loop_does_not_run_for_the_elements_that_never_reach_it() {
+    // It does not end for a number that is not positive.
+    let grow = |x: &Array| while_loop(|y| y.lt(10), |y| 2 * y, x);
+    let in_scan = |x: &Array| fori_loop(0, 2, |_, y| cond(y.lt(10), || grow(&y), || y.clone()), x);
+    let with_rule = custom_jvp(grow, move |x, t| (grow(x), t * grow(x) / x));
+    let loops: [&dyn Fn(&Array) -> Array; 4] = [&grow, &in_scan, &with_rule, &checkpoint(grow)];
+    on_every_backend(|| {
+        let xs = Array::from([3.0, -1.0, 0.0, 20.0]);
+        for grow in loops {
+            let branch = |x: &Array| cond(x.gt(0), || grow(x), || x.clone());
+            let (values, slopes) = jvp(vmap(branch), &xs, xs.ones_like());
+            assert_eq!(values, Array::from([12.0, -1.0, 0.0, 20.0]));
+            assert_eq!(slopes, Array::from([4.0, 1.0, 1.0, 1.0]));
+            let shared = |x: &Array| cond(x.gt(50), || grow(&number(0.0)), || x.clone());
+            assert_eq!(vmap(shared)(&xs), xs);
+            let step = |x: &Array| while_loop(|x| x.gt(0), |x| &x - grow(&x), x);
+            assert_eq!(vmap(step)(&xs), Array::from([-9.0, -1.0, 0.0, 0.0]));
+        }
+    });
+}
