@@ -83,6 +83,13 @@ class AVal:
         """Joins two cotangents of this type. By default it is the rule of `+`."""
         return NotImplemented
 
+    def batch_rank(self) -> int | None:
+        """How many axes of the representation can be mapped over; later ones belong to one element.
+
+        `vmap` needs it to count an axis from the end.
+        """
+        return None
+
     def batched(self, size: int, axis: int) -> Any:
         """For a type with a representation: that of `size` such values along `axis`."""
         return NotImplemented

@@ -1,5 +1,6 @@
 """Derivatives, `vmap` and control flow with JAX's signatures."""
 
+import dataclasses
 import functools
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 
 import tanjit
 import tanjit.numpy as tnp
-from tanjit import lax
+from tanjit import extend, lax
 
 both_ways = pytest.mark.parametrize("wrap", [lambda f: f, tanjit.jit], ids=["eager", "jit"])
 
@@ -254,3 +255,46 @@ def test_a_tree_as_one_vector():
     assert back["b"][0].dtype == np.int32
     vector, unravel = tanjit.flatten_util.ravel_pytree([np.float32(1), 0.1])
     assert plain(unravel(vector)) == [1, 0.1]
+
+
+@both_ways
+def test_a_python_number_as_a_parameter_keeps_a_model_in_float32(wrap):
+    def loss(p):
+        return tnp.sum((p["scale"] * np.float32([1, 2])) ** 2)
+
+    def step(p):
+        return tanjit.tree.map(lambda p, g: p - 0.05 * g, p, tanjit.grad(loss)(p))
+
+    start = {"scale": 1.0, "unused": 0.0}
+    for end in wrap(step)(wrap(step)(start)), lax.fori_loop(0, 2, lambda _, p: step(p), start):
+        assert end["scale"].weak_type and end["unused"].weak_type
+        assert (loss(end).dtype, float(loss(end))) == (np.float32, 0.3125)
+    assert tanjit.vjp(loss, start)[1](1.0)[0]["scale"].weak_type
+    assert tanjit.hessian(loss)(start)["scale"]["unused"].weak_type
+
+
+def test_vmap_counts_only_the_axes_that_a_domain_lets_it_map():
+    @dataclasses.dataclass(frozen=True)
+    class Intervals(extend.AVal):
+        shape: tuple
+
+        def representation(self):
+            return extend.ShapedArray((*self.shape, 2), float)
+
+        def batch_rank(self):
+            return len(self.shape)
+
+        def batched(self, size, axis):
+            return Intervals((*self.shape[:axis], size, *self.shape[axis:]))
+
+        def unbatched(self, axis):
+            return self.shape[axis], Intervals(self.shape[:axis] + self.shape[axis + 1 :])
+
+    def width(x):
+        low, high = extend.retype(x, x.aval.representation())
+        return high - low
+
+    x = extend.retype(np.array([[1.0, 2], [10, 30]]), Intervals((2,)))
+    assert tanjit.vmap(width, -1)(x).tolist() == [1, 20]
+    with pytest.raises(ValueError, match="axis 1"):
+        tanjit.vmap(width, 1)(x)

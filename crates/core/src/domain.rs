@@ -45,6 +45,14 @@ pub trait AVal: Key + Display {
             .retype(later.ty())
     }
 
+    /// How many axes a value has that can be mapped over. They are the first axes of the
+    /// representation, and the others belong to one element: a batch of intervals in an `f64[5,2]`
+    /// has rank 1. Without it, [`unbatched`](Self::unbatched) alone decides which axes there are,
+    /// and none can be counted from the end.
+    fn batch_rank(&self) -> Option<usize> {
+        None
+    }
+
     /// The type of `size` values of this type, side by side along `axis`. For Rust objects,
     /// [`ListType`](crate::ListType) will do.
     fn batched(&self, _size: usize, _axis: usize) -> Result<Type> {
@@ -95,6 +103,10 @@ impl AVal for ArrayType {
         matches!(self.dtype(), DType::Float(_) | DType::Complex(_)).then(|| self.clone().into())
     }
 
+    fn batch_rank(&self) -> Option<usize> {
+        Some(self.rank())
+    }
+
     fn batched(&self, size: usize, axis: usize) -> Result<Type> {
         ensure!(axis <= self.rank(), Value, "cannot put a batch axis at position {axis} of {self}");
         let mut shape = Shape::from_slice(self.shape());
@@ -128,11 +140,34 @@ impl Type {
 
     /// See [`AVal::batched`].
     pub fn batched(&self, size: usize, axis: usize) -> Result<Type> {
+        let fits = self.aval().batch_rank().is_none_or(|rank| axis <= rank);
+        ensure!(fits, Value, "cannot put a batch axis at position {axis} of {self}");
         self.aval().batched(size, axis)
+    }
+
+    /// [`batched`](Self::batched), for code that cuts or moves `axis` of the representation. It is
+    /// an error for the domain to keep the batch along another.
+    #[doc(hidden)]
+    pub fn batched_in_array(&self, size: usize, axis: usize) -> Result<Type> {
+        if let (None, Some(element)) = (self.as_array(), self.representation()) {
+            // A size that is none of the other extents shows where the axis went.
+            let distinct = (2..).find(|n| !element.shape().contains(n)).expect("a rank is finite");
+            let (batch, array) = (self.batched(distinct, axis)?, element.batched(distinct, axis)?);
+            let array = array.array()?;
+            ensure!(
+                batch.representation().is_none_or(|found| found.matches(array)),
+                Type,
+                "expected {distinct} values of {self} along axis {axis} to be held in {array}, \
+                 found {batch}. `AVal::batched` must put the axis there, or refuse it"
+            );
+        }
+        self.batched(size, axis)
     }
 
     /// See [`AVal::unbatched`].
     pub fn unbatched(&self, axis: usize) -> Result<(usize, Type)> {
+        let fits = self.aval().batch_rank().is_none_or(|rank| axis < rank);
+        ensure!(fits, Value, "{self} has no axis {axis} to map over");
         self.aval().unbatched(axis)
     }
 
@@ -158,6 +193,27 @@ impl Type {
     }
 }
 
+impl Value {
+    /// This value, weak just if `ty` is. A transform's rules may lose or gain weakness, so what it
+    /// hands to the user's code goes through here: see [`ArrayType::is_weak`].
+    pub(crate) fn as_weak_as(&self, ty: &Type) -> Result<Value> {
+        match (self.ty().as_array(), ty.as_array()) {
+            (Some(own), Some(wanted)) if own.is_weak() != wanted.is_weak() => {
+                arrays()?.with_weak(self, wanted.is_weak())
+            }
+            _ => Ok(self.clone()),
+        }
+    }
+}
+
+/// Each of `values`, [as weak as](Value::as_weak_as) the type at its position.
+pub(crate) fn as_weak_as<'a>(
+    values: &[Value],
+    types: impl IntoIterator<Item = &'a Type>,
+) -> Result<Values> {
+    values.iter().zip(types).map(|(value, ty)| value.as_weak_as(ty)).collect()
+}
+
 /// The few array operations that the transforms are built on. This crate defines no array
 /// operation, so the crate that does links them in with [`link_arrays!`](crate::link_arrays).
 pub trait ArrayOperations: Sync {
@@ -169,6 +225,9 @@ pub trait ArrayOperations: Sync {
 
     /// An array of zeros.
     fn zeros(&self, ty: &ArrayType) -> Result<Value>;
+
+    /// The same elements as an array that is weak, or is not.
+    fn with_weak(&self, x: &Value, weak: bool) -> Result<Value>;
 
     /// The sum of two arrays of one type.
     fn add(&self, a: &Value, b: &Value) -> Result<Value>;

@@ -73,7 +73,9 @@ impl TransposeRule for Retype {
 impl BatchRule for Retype {
     fn batch(&self, size: usize, inputs: &[Batched]) -> Result<Batches> {
         let Batched { value, axis } = &inputs[0];
-        let ty = self.0.batched(size, axis.expect("the only input is batched"))?;
+        let position = axis.expect("the only input is batched");
+        inputs[0].element_type()?.batched_in_array(size, position)?;
+        let ty = self.0.batched_in_array(size, position)?;
         Ok(smallvec![Batched { value: value.retype(&ty)?, axis: *axis }])
     }
 }

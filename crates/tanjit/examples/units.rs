@@ -97,6 +97,10 @@ impl AVal for Quantity {
         cotangent.representation().map_or_else(|| cotangent.clone(), scaled)
     }
 
+    fn batch_rank(&self) -> Option<usize> {
+        Some(self.array.rank())
+    }
+
     fn batched(&self, size: usize, axis: usize) -> Result<Type> {
         Ok(quantity(self.array.batched(size, axis)?.array()?, self.unit))
     }

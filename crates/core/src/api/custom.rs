@@ -5,6 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::derivative::{Side, complete};
+use crate::domain::as_weak_as;
 use crate::trace::substituting;
 use crate::transform::tangents_from_pullback;
 use crate::{
@@ -81,8 +82,11 @@ fn with_rule<A: Tree, R: Tree>(
         let (Flat { leaves, structure }, mut output) = (x.flat(), Structure::default());
         let function = trace_at(name, &leaves, on_leaves(&structure, &mut output, |x| f(&x)));
         let (rule, expected) = (rule.clone(), output.clone());
+        let types: Types = leaves.iter().map(|leaf| leaf.ty().clone()).collect();
         let rule = move |inputs: &[Value], tangents: &[Option<Value>]| {
-            rule(Flat { leaves: inputs.into(), structure: structure.clone() }, tangents, &expected)
+            // The rule has to promote its argument as the function did.
+            let leaves = as_weak_as(inputs, &types)?;
+            rule(Flat { leaves, structure: structure.clone() }, tangents, &expected)
         };
         let bind = || Custom::bind(name, function?, Arc::new(rule), &leaves);
         output.unflatten(with_source(source, bind).or_raise_at(source))

@@ -1,6 +1,7 @@
 //! Derivatives as linear maps: `jvp`, `linearize` and `vjp`.
 
 use crate::backend::staged;
+use crate::domain::as_weak_as;
 use crate::{
     Closure, Flat, Flatten, OrRaise, Result, Structure, Tangents, Tree, Type, Types, Value, Values,
     check_types, masked, on_leaves, or_zero, trace_at, unmasked,
@@ -37,7 +38,8 @@ pub fn jvp<X: Flatten, R: Tree>(
 /// The outputs of `function`, followed by their tangents.
 fn forward(function: &Closure, x: &[Value], tangents: Tangents) -> Result<Values> {
     staged(x, |x| {
-        let (mut outputs, tangents) = function.jvp(x, &tangents)?;
+        let (outputs, tangents) = function.jvp(x, &tangents)?;
+        let mut outputs = as_weak_as(&outputs, function.graph.output_types())?;
         outputs.extend(complete(&tangents, function.graph.output_types(), Type::tangent)?);
         Ok(outputs)
     })
@@ -127,13 +129,17 @@ impl Side {
     }
 }
 
-/// Makes zeros of the missing derivatives of values with the given types.
+/// The derivatives of values with the given types, as the user gets them: a missing one is zero, and
+/// that of a plain number is weak too, so that `p - rate * slope` has the type of `p`.
 pub(super) fn complete<'a>(
     derivatives: &[Option<Value>],
     types: impl IntoIterator<Item = &'a Type>,
     derivative: Derivative,
 ) -> Result<Values> {
-    let complete = |(value, ty)| or_zero(value, derivative(ty).as_ref().unwrap_or(ty));
+    let complete = |(value, ty): (_, &Type)| {
+        let ty = derivative(ty).unwrap_or_else(|| ty.clone());
+        or_zero(value, &ty)?.as_weak_as(&ty)
+    };
     derivatives.iter().zip(types).map(complete).collect()
 }
 
@@ -182,7 +188,7 @@ impl Differentiable {
         }
         nonzero.truncate(self.output.types.len());
         Ok((
-            outputs,
+            as_weak_as(&outputs, self.closure.graph.output_types())?,
             Linear { function, nonzero, input: self.input.clone(), output: self.output.clone() },
         ))
     }

@@ -1,6 +1,7 @@
 //! `vmap`: maps a function over an axis of its argument.
 
 use crate::backend::staged;
+use crate::domain::as_weak_as;
 use crate::{
     Batched, Batches, Closure, OrRaise, Result, Source, Structure, Tree, Type, Types, Value,
     Values, ensure, error, on_leaves, trace,
@@ -77,7 +78,21 @@ fn elements(
 
 /// The position of `axis` among those of `ty` and `added` more; negative ones count from the end.
 fn resolve(axis: isize, ty: &Type, added: usize) -> Result<usize> {
-    let rank = ty.representation().map_or(1, |array| array.rank() + added);
+    let rank = match (ty.aval().batch_rank(), ty.representation()) {
+        (Some(rank), _) => rank + added,
+        (None, None) => 1,
+        (None, Some(array)) => {
+            // The last axes of the array may belong to one element, such as an interval's ends.
+            let most = array.rank() + added;
+            ensure!(
+                axis >= 0 || axis.unsigned_abs() >= most,
+                MissingRule,
+                "vmap: axis {axis} counts from the end, but {ty} does not say how many axes it \
+                 has. Count from 0, or implement `AVal::batch_rank` for it"
+            );
+            most
+        }
+    };
     let position = if axis < 0 { rank.checked_add_signed(axis) } else { Some(axis.unsigned_abs()) };
     let position = position.filter(|&position| position < rank);
     position.ok_or_else(|| error!(Value, "vmap: axis {axis} is out of range for {ty}"))
@@ -105,7 +120,8 @@ fn apply(
             );
             Ok(output.value)
         };
-        outputs.into_iter().zip(destinations).enumerate().map(place).collect()
+        let placed = outputs.into_iter().zip(destinations).enumerate().map(place);
+        as_weak_as(&placed.collect::<Result<Values>>()?, function.graph.output_types())
     })
 }
 

@@ -106,7 +106,8 @@ impl Batched {
         if self.axis == Some(axis) {
             return Ok(self.value.clone());
         }
-        let ty = self.element_type()?.batched(size, axis)?;
+        let element = self.element_type()?;
+        let ty = element.batched_in_array(size, axis)?;
         if ty.representation().is_none() {
             let first = axis == 0 && self.axis.is_none();
             ensure!(
@@ -118,7 +119,10 @@ impl Batched {
         }
         let array = self.value.to_representation()?;
         let moved = match self.axis {
-            Some(from) => arrays()?.move_axis(&array, from, axis)?,
+            Some(from) => {
+                element.batched_in_array(size, from)?;
+                arrays()?.move_axis(&array, from, axis)?
+            }
             None => arrays()?.repeat(&array, size, axis)?,
         };
         moved.retype(&ty)

@@ -78,12 +78,13 @@ impl Primitive for Scan {
         ensure!(taken == given, Type, "the body takes {taken} values, and is given {given}");
         let expected = body.input_types().enumerate().map(|(position, ty)| match position < rows {
             true => Ok(ty.clone()),
-            false => ty.batched(self.length, 0),
+            false => ty.batched_in_array(self.length, 0),
         });
         check_types("operand", &expected.collect::<Result<Types>>()?, inputs.iter().copied())?;
         let carry = body.input_types().take(rows).skip(self.constants);
         check_types("carry", carry.clone(), body.output_types().take(self.carries))?;
-        let ys = body.output_types().skip(self.carries).map(|ty| ty.batched(self.length, 0));
+        let ys =
+            body.output_types().skip(self.carries).map(|ty| ty.batched_in_array(self.length, 0));
         carry.cloned().map(Ok).chain(ys).collect()
     }
 

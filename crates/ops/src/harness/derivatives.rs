@@ -32,7 +32,17 @@ pub fn check_grads<X: Flatten, R: Tree>(
 ) -> Result<()> {
     let structure = x.flat().structure;
     let on_leaves = |xs: &Vec<Array>| leaves(f(&structure.unflatten(values(xs.clone()))));
-    catch(|| check_orders(&on_leaves, &leaves(&x), order)).flatten()
+    let check = || {
+        let xs = leaves(&x);
+        let dtype = coarsest(&xs, &on_leaves(&xs));
+        ensure!(
+            epsilon(dtype) <= epsilon(DType::F32),
+            Type,
+            "check_grads: finite differences in {dtype} would pass a wrong derivative; use f64"
+        );
+        check_orders(&on_leaves, &xs, order)
+    };
+    catch(check).flatten()
 }
 
 pub(super) fn check_orders(f: Function<'_>, xs: &Vec<Array>, order: usize) -> Result<()> {

@@ -1,12 +1,14 @@
 //! Copies of an array with some elements changed.
 
 use tanjit_core::{Result, ensure};
+use tanjit_math::OperandType;
 
 use super::index::Indices;
 use super::promote::{broadcast_to, method, promote};
 use super::selection::Selection;
 use crate::define::DTypes;
 use crate::lax::{self, Combine};
+use crate::primitives::convert::convert_to;
 use crate::{Array, where_};
 
 /// Some elements of an array, chosen by [`Array::update`] and about to be changed.
@@ -146,5 +148,5 @@ fn converted(values: &Array, array: &Array) -> Result<Array> {
         let like = Array::scalar(tanjit_math::Scalar::zero(to));
         return Ok(promote(&[values.clone(), like], DTypes::ANY)?.swap_remove(0));
     }
-    Ok(values.astype(to))
+    convert_to(values, OperandType { dtype: to, weak: values.ty().is_weak() })
 }

@@ -7,10 +7,11 @@ use tanjit_core::{
     ArrayOperations, ArrayType, Backend, Batched, Graph, Kind, Operator, Result, Types, Value,
     Values, catch, link_arrays, masked, merge, presence, register_neg, trace,
 };
-use tanjit_math::{BinaryOp, Scalar};
+use tanjit_math::{BinaryOp, OperandType, Scalar};
 
 use super::default_backend;
 use crate::control::bind_scan;
+use crate::primitives::convert::convert_to;
 use crate::{Array, debug, lax};
 
 struct Arrays;
@@ -56,7 +57,13 @@ impl ArrayOperations for Arrays {
     }
 
     fn zeros(&self, ty: &ArrayType) -> Result<Value> {
-        Ok(lax::broadcast_in_dim(&Scalar::zero(ty.dtype()).into(), ty.shape(), &[])?.into())
+        let zero = self.with_weak(&Value::scalar(Scalar::zero(ty.dtype())), ty.is_weak())?;
+        Ok(lax::broadcast_in_dim(&array(&zero)?, ty.shape(), &[])?.into())
+    }
+
+    fn with_weak(&self, x: &Value, weak: bool) -> Result<Value> {
+        let x = array(x)?;
+        Ok(convert_to(&x, OperandType { dtype: x.dtype(), weak })?.into())
     }
 
     fn add(&self, a: &Value, b: &Value) -> Result<Value> {

@@ -131,6 +131,11 @@ impl AVal for PyAVal {
         })
     }
 
+    fn batch_rank(&self) -> Option<usize> {
+        let ask = |own: &Bound<'_, PyAny>| Ok(own.call_method0("batch_rank")?.extract()?);
+        self.representation.as_ref().and_then(|_| self.ask(ask).or_raise())
+    }
+
     fn batched(&self, size: usize, axis: usize) -> tanjit::Result<Type> {
         self.ask(|own| match answered(own.call_method1("batched", (size, axis))?) {
             Some(batch) => to_type(&batch),

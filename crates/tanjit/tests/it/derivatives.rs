@@ -169,3 +169,72 @@ fn a_long_program_differentiates_without_recursion() {
         assert_eq!(grad(f)(&number(1.0)), number(10_001.0))
     });
 }
+
+#[test]
+fn a_plain_number_as_a_parameter_keeps_a_model_in_f32() {
+    on_every_backend(|| {
+        let x = Array::from([1f32, 2.0]);
+        let loss = |(k, _): &(Array, Array)| (k * &x).square().sum();
+        let step = |p: (Array, Array)| tree::zip(&p, &grad(loss)(&p), |p, g| p - 0.05 * g);
+        let start = (Array::from(1.0), Array::from(0.0));
+        let compiled = jit(step);
+        let ends = [
+            step(step(start.clone())),
+            compiled(compiled(start.clone())),
+            fori_loop(0, 2, |_, p| step(p), &start),
+        ];
+        for end in ends {
+            assert_eq!((end.0.ty(), end.1.ty()), (start.0.ty(), start.1.ty()));
+            assert_eq!(loss(&end), Array::scalar(0.3125f32));
+        }
+    });
+}
+
+#[test]
+fn a_derivative_is_weak_just_if_its_value_is() {
+    let square = custom_jvp(|x: &Array| x * x, |x, t| (x * x, 2 * x * t));
+    let functions: [&dyn Fn(&Array) -> Array; 6] = [
+        &|x| x.sin(),
+        &|x| x.floor(),
+        &|x| cond(x.gt(0), || x.exp(), || 1.0.into()),
+        &|x| fori_loop(0, 2, |_, y| y * x, x),
+        &|x| x.expand_dims(0).update(0).add(1).at(0),
+        &square,
+    ];
+    for (x, other) in [(Array::from(0.5), number(1.0)), (number(0.5), Array::from(1.0))] {
+        for f in functions {
+            let ((value, slope), (pushed, tangent)) = (value_and_grad(f)(&x), jvp(f, &x, &other));
+            let batch = x.broadcast_to(&[2]);
+            let results = [
+                value,
+                slope,
+                pushed,
+                tangent,
+                vjp(f, &x).1(&other),
+                linearize(f, &x).1(&other),
+                jacfwd(f)(&x),
+                jacrev(f)(&x),
+                hessian(f)(&x),
+                vmap(grad(f))(&batch).at(0),
+            ];
+            assert_eq!(results.each_ref().map(Array::ty), [x.ty(); 10]);
+        }
+    }
+}
+
+#[test]
+fn a_rule_gets_a_plain_number_and_its_tangent_as_weak() {
+    type Pair = (Array, Array);
+    let rule = |(k, x): &Pair, (dk, dx): &Pair| (k * x, dk * x + k * dx);
+    let (scale, narrow) = (custom_jvp(|(k, x): &Pair| k * x, rule), Array::scalar(2f32));
+    assert_eq!(grad(|x: &Array| scale(&(3.0.into(), x.clone())))(&narrow), Array::scalar(3f32));
+    let of_k = |k: &Array| scale(&(k.clone(), narrow.clone()));
+    assert_eq!(jvp(of_k, Array::from(3.0), number(1.0)).1, narrow);
+}
+
+#[test]
+fn a_check_of_derivatives_that_could_not_fail_is_refused() {
+    let x = Array::from([0.5, 2.0]).astype(DType::BF16);
+    let error = tanjit::check_grads(|x| x * stop_gradient(x), &x, 1).unwrap_err();
+    assert!(error.message().contains("finite differences in bf16"), "{error}");
+}

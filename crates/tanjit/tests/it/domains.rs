@@ -9,7 +9,7 @@ use std::fmt;
 use std::sync::Mutex;
 
 use tanjit::backend::with_backend;
-use tanjit::extend::{AVal, Traceable, Type, Value, register_add, register_sub};
+use tanjit::extend::{AVal, ArrayType, Traceable, Type, Value, register_add, register_sub};
 use tanjit::prelude::*;
 use tanjit::{ErrorKind, Stage};
 
@@ -168,7 +168,7 @@ fn a_missing_or_second_rule_is_an_error() {
     assert_fails(ErrorKind::MissingRule, &["text", "`*`", "register_mul"], || {
         number(2.0) * text("a")
     });
-    let error = register_add::<tanjit::extend::ArrayType>(|_, _| Ok(None)).err().unwrap();
+    let error = register_add::<ArrayType>(|_, _| Ok(None)).err().unwrap();
     assert!(error.message().contains("already"), "{error}");
 }
 
@@ -246,4 +246,70 @@ fn each_operator_reaches_its_own_rule() {
         assert_eq!(read(operator(&token, &token)), f64::from(k));
         assert_eq!(read(operator(&two, &three)), on_arrays);
     }
+}
+
+/// Where a domain of intervals keeps their two ends, and what it says of that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Ends {
+    Last,
+    LastWithoutRank,
+    First,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Intervals(ArrayType, Ends);
+
+impl fmt::Display for Intervals {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "intervals in {}", self.0)
+    }
+}
+
+impl AVal for Intervals {
+    fn representation(&self) -> Option<&ArrayType> {
+        Some(&self.0)
+    }
+
+    fn batch_rank(&self) -> Option<usize> {
+        (self.1 == Ends::Last).then(|| self.0.rank() - 1)
+    }
+
+    fn batched(&self, size: usize, axis: usize) -> tanjit::Result<Type> {
+        let batch = self.0.batched(size, axis + usize::from(self.1 == Ends::First))?;
+        Ok(Self(batch.array()?.clone(), self.1).into())
+    }
+
+    fn unbatched(&self, axis: usize) -> tanjit::Result<(usize, Type)> {
+        let (size, element) = self.0.unbatched(axis + usize::from(self.1 == Ends::First))?;
+        Ok((size, Self(element.array()?.clone(), self.1).into()))
+    }
+}
+
+#[test]
+fn no_map_cuts_through_the_elements_of_a_domain() {
+    let held_in = |x: Array, ends| x.value().retype(&Intervals(x.ty().clone(), ends).into());
+    let table = Array::from([[1.0, 2.0], [10.0, 30.0]]);
+    let [last, silent, first] = [Ends::Last, Ends::LastWithoutRank, Ends::First]
+        .map(|ends| held_in(table.clone(), ends).unwrap());
+    let width = |x: &Value| numbers(x).at(1) - numbers(x).at(0);
+    let of_all = |x: &Value| numbers(x).sum();
+
+    assert_eq!(vmap_axes(width, -1, 0)(&last), Array::from([1.0, 20.0]));
+    assert_eq!(numbers(&vmap_axes(Value::clone, 0, -1)(&last)), table);
+    assert_fails(ErrorKind::Value, &["axis 1", "intervals"], || vmap_axes(width, 1, 0)(&last));
+    assert_fails(ErrorKind::Value, &["axis 1"], || vmap_axes(Value::clone, 0, 1)(&last));
+    let one = held_in(table.at(0), Ends::Last).unwrap();
+    assert_fails(ErrorKind::Value, &["no axis 0"], || scan(|(), x| ((), of_all(&x)), (), &one));
+
+    assert_eq!(vmap(width)(&silent), Array::from([1.0, 20.0]));
+    assert_fails(ErrorKind::MissingRule, &["batch_rank"], || vmap_axes(width, -1, 0)(&silent));
+    assert_fails(ErrorKind::MissingRule, &["batch_rank"], || {
+        vmap_axes(Value::clone, 0, -1)(&silent)
+    });
+
+    assert_fails(ErrorKind::Type, &["held in f64[3,2]"], || vmap(width)(&first));
+    assert_fails(ErrorKind::Type, &["held in"], || scan(|(), x| ((), width(&x)), (), &first));
+
+    let lengths = METRE.of([[1.0, 2.0], [3.0, 4.0]]);
+    assert_eq!(vmap_axes(of_all, -1, 0)(&lengths), Array::from([4.0, 6.0]));
 }
