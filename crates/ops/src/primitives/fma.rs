@@ -41,7 +41,7 @@ pub static FMA: Defined = Defined::new(|| {
 });
 
 /// The rounded sum, and what it lacks.
-fn two_sum(a: &Array, b: &Array) -> (Array, Array) {
+pub(crate) fn two_sum(a: &Array, b: &Array) -> (Array, Array) {
     let sum = a + b;
     let of_b = &sum - a;
     let error = (a - (&sum - &of_b)) + (b - of_b);

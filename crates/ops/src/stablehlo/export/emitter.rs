@@ -256,6 +256,9 @@ impl Emitter {
         let rule = primitive.require::<dyn StableHloRule>("StableHLO")?;
         let types: Vec<Type> =
             equation.outputs().iter().map(|&v| graph.var_type(v).clone()).collect();
+        if let Some(outputs) = self.rounded_once(primitive.name(), inputs, &types)? {
+            return Ok(outputs);
+        }
         let outputs = rule.emit(self, inputs, &types)?;
         let found: Vec<Type> = outputs.iter().map(|&x| self.ty(x)).collect();
         check_types("output", &types, &found).map_err(|error| {

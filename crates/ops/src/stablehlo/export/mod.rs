@@ -5,6 +5,7 @@ mod derivative;
 mod emitter;
 mod encoding;
 mod formats;
+mod ties;
 
 use std::fmt::{self, Write};
 

@@ -17,7 +17,7 @@ use crate::lax::{self, Triangle};
 use crate::primitives::linalg::eigh::eigenvalues;
 use crate::primitives::linalg::householder::{householder, reflect};
 use crate::primitives::linalg::svd::singular_values;
-use crate::primitives::linalg::{Matrices, adjoint};
+use crate::primitives::linalg::{Matrices, adjoint, eig};
 use crate::{Array, where_};
 
 /// What JAX now calls the routine that JAX 0.4 calls `target`.
@@ -165,6 +165,25 @@ pub(super) fn syevd(op: &Op<'_>, [a]: [Array; 1]) -> Result<Vec<Array>> {
     let [w, v] = if has_vectors { lax::eigh(&a)? } else { [eigenvalues(&a)?, a] };
     let info = info(&w.is_nan());
     with_spare(op, [v, w, info])
+}
+
+/// The eigenvalues, in two parts if the matrix is real, then the left and the right vectors.
+pub(super) fn geev(op: &Op<'_>, [a]: [Array; 1]) -> Result<Vec<Array>> {
+    ensure!(!is_old(op), Unsupported, "this is the `geev` of JAX 0.4; export with a newer JAX");
+    ensure!(
+        letter(op, "compute_left", 0, "NV")? == 'N',
+        Unsupported,
+        "left eigenvectors are not supported in a text; pass `compute_left_eigenvectors=False`, or \
+         run the function with `tanjit.from_jax`"
+    );
+    let unset = Array::zeros(a.shape(), a.dtype().to_complex());
+    let [w, v] = match letter(op, "compute_right", 0, "NV")? {
+        'V' => lax::eig(&a)?,
+        _ => [eig::eigenvalues(&a)?, unset.clone()],
+    };
+    let info = info(&w.is_nan());
+    let values = if a.dtype().is_complex() { vec![w] } else { vec![w.real(), w.imag()] };
+    Ok([values, vec![unset, v, info]].concat())
 }
 
 /// The first result is the operand, which LAPACK destroys.

@@ -196,6 +196,7 @@ table!(custom_call_rule, CUSTOM_CALLS, |op| {
     "lapack_sorgqr_ffi" | "lapack_dorgqr_ffi" | "lapack_cungqr_ffi" | "lapack_zungqr_ffi" => lapack::call(op, lapack::orgqr),
     "lapack_sormqr_ffi" | "lapack_dormqr_ffi" | "lapack_cunmqr_ffi" | "lapack_zunmqr_ffi" => lapack::call(op, lapack::ormqr),
     "lapack_ssyevd_ffi" | "lapack_dsyevd_ffi" | "lapack_cheevd_ffi" | "lapack_zheevd_ffi" => lapack::call(op, lapack::syevd),
+    "lapack_sgeev_ffi" | "lapack_dgeev_ffi" | "lapack_cgeev_ffi" | "lapack_zgeev_ffi" => lapack::call(op, lapack::geev),
     "lapack_sgesdd_ffi" | "lapack_dgesdd_ffi" | "lapack_cgesdd_ffi" | "lapack_zgesdd_ffi" => lapack::call(op, lapack::gesdd),
     "lapack_sgesvd_ffi" | "lapack_dgesvd_ffi" | "lapack_cgesvd_ffi" | "lapack_zgesvd_ffi" => lapack::call(op, lapack::gesdd),
 

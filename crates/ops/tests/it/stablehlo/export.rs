@@ -1,9 +1,11 @@
 //! Exported control flow and float formats keep their values through text.
 
-use tanjit_core::{Closure, Type, trace};
+use std::sync::Arc;
+
+use tanjit_core::{Closure, Interpreter, Type, trace, with_backend};
 use tanjit_math::{DType, FloatFormat};
 use tanjit_ops::stablehlo::{export, import};
-use tanjit_ops::{Array, control};
+use tanjit_ops::{Array, control, lax};
 
 use super::on_each_backend;
 
@@ -80,5 +82,30 @@ fn a_format_that_stablehlo_lacks_keeps_its_encoding() {
             vec![x.astype(DType::F64).bitcast(DType::U64), (-x).bitcast(DType::I16)]
         };
         assert_eq!(through_text(&all, f), f(&all));
+    }
+}
+
+#[test]
+fn arithmetic_in_a_format_close_to_f64_rounds_once() {
+    let mut state = 1u64;
+    let mut next = || {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        state
+    };
+    // Exponents from -8 to 7, so that the narrowest format has subnormal results.
+    let bits = (0..900).map(|_| next() >> 8 & ((1 << 56) - 1)).map(|x| x + (1015 << 52));
+    let x = bits.collect::<Array>().reshape(&[3, 300]);
+    for (p, e) in [(50, 8), (51, 4), (52, 4), (51, 11)] {
+        let dtype = DType::Float(FloatFormat::new(p, e).unwrap());
+        let f = |bits: &Array| {
+            let [a, b, c] = [0, 1, 2].map(|k| bits.at(k).bitcast(DType::F64).astype(dtype));
+            let (fused, long) = (lax::fma(&a, &b, &c).unwrap(), bits.at(0).astype(dtype));
+            let results = [&a + &b, &a - &b, &a * &b, &a / -&b, a.sqrt(), fused, long];
+            results.iter().map(|y| y.astype(DType::F64).bitcast(DType::U64)).collect::<Vec<_>>()
+        };
+        let expected = with_backend(&(Arc::new(Interpreter) as _), || f(&x));
+        for (k, (found, expected)) in through_text(&x, f).iter().zip(expected).enumerate() {
+            assert_eq!(*found, expected, "result {k} in {dtype}");
+        }
     }
 }

@@ -353,3 +353,17 @@ func.func @a_nan_without_a_mantissa_is_infinite() {
   check.expect_eq %1, %0 : tensor<3xf32>
   return
 }
+
+!vectors = tensor<2x2xcomplex<f64>>
+
+func.func @geev_gives_the_parts_of_the_eigenvalues() {
+  %a = stablehlo.constant dense<[[1.0, -4.0], [1.0, 1.0]]> : !matrix
+  %0:5 = stablehlo.custom_call @lapack_dgeev_ffi(%a) {mhlo.backend_config = {compute_left = 78, compute_right = 86}}
+    : (!matrix) -> (!vector, !vector, !vectors, !vectors, !i)
+  check.expect_almost_eq_const %0#0, dense<1.0> : !vector
+  %imaginary = stablehlo.abs %0#1 : !vector
+  check.expect_almost_eq_const %imaginary, dense<2.0> : !vector
+  %sizes = stablehlo.abs %0#3 : (!vectors) -> !matrix
+  check.expect_almost_eq_const %sizes, dense<[[0.89443, 0.89443], [0.44721, 0.44721]]> : !matrix
+  return
+}
