@@ -37,11 +37,15 @@ IN_JAX: dict[str, Callable[..., Any]] = {
     "log10": jnp.log10,
     "hypot": jnp.hypot,
     "gamma": special.gamma,
+    "logistic_slope": jax.vmap(jax.grad(lax.logistic)),
+    "tanh_slope": jax.vmap(jax.grad(lax.tanh)),
 }
 IN_MPMATH: dict[str, Callable[..., Any]] = {
     "exp2": lambda x: 2**x,
     "exp10": lambda x: 10**x,
     "logistic": mp.sigmoid,
+    "logistic_slope": lambda x: mp.sech(x / 2) ** 2 / 4,
+    "tanh_slope": lambda x: mp.sech(x) ** 2,
     "log2": lambda x: mp.log(x, 2),
     "pow": mp.power,
     "rsqrt": lambda x: 1 / mp.sqrt(x),

@@ -7,7 +7,7 @@ Write functions over `tanjit.numpy`; `jit` compiles them to native code in milli
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tanjit import debug, errors, lax, nn, numpy, random, scipy, tree, typing
+from tanjit import debug, errors, lax, nn, numpy, ops, random, scipy, tree, typing
 from tanjit._callback import pure_callback
 from tanjit._custom import checkpoint, custom_jvp, custom_vjp
 from tanjit._derivatives import (
@@ -89,6 +89,7 @@ __all__ = [
     "math",
     "nn",
     "numpy",
+    "ops",
     "pure_callback",
     "random",
     "remat",

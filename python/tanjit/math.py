@@ -62,6 +62,7 @@ __all__ = [
     "log2",
     "log10",
     "logistic",
+    "logistic_slope",
     "max",
     "min",
     "mode",
@@ -88,6 +89,7 @@ __all__ = [
     "sub",
     "tan",
     "tanh",
+    "tanh_slope",
     "trunc",
     "xor",
 ]
@@ -231,6 +233,8 @@ log2 = _unary("log2", "The logarithm to base 2.")
 log10 = _unary("log10", "The logarithm to base 10.")
 log1p = _unary("log1p", "`log(1 + x)`, accurate near 0.")
 logistic = _unary("logistic", "`1 / (1 + e^-x)`.")
+logistic_slope = _unary("logistic_slope", "The derivative of `logistic`.")
+tanh_slope = _unary("tanh_slope", "The derivative of `tanh`.")
 sin = _unary("sin", "The sine.")
 cos = _unary("cos", "The cosine.")
 tan = _unary("tan", "The tangent.")

@@ -35,6 +35,10 @@ def _float(dtype: DTypeLike | None) -> DTypeLike:
     return float if dtype is None else dtype
 
 
+def _mode(mode: str | None) -> str:
+    return "low" if mode is None else mode
+
+
 def _shape(shape: Shape | None, *parameters: ArrayLike) -> Shape:
     return common_shape(*parameters) if shape is None else shape
 
@@ -101,9 +105,16 @@ def randint(
     return ops.randint(key, shape, int if dtype is None else dtype, minval, maxval)
 
 
-def bernoulli(key: ArrayLike, p: ArrayLike = 0.5, shape: Shape | None = None) -> Array:
-    """Bools that are true with probability `p`."""
-    return ops.bernoulli(key, p, _shape(shape, p))
+def bernoulli(
+    key: ArrayLike, p: ArrayLike = 0.5, shape: Shape | None = None, mode: str = "low"
+) -> Array:
+    """Bools that are true with probability `p`.
+
+    In float32, probabilities are multiples of `2 ** -23`, or in the `mode` "high" of `2 ** -46`.
+    """
+    if mode not in ("low", "high"):
+        raise ValueError(f"expected the mode 'low' or 'high', found {mode!r}")
+    return ops.bernoulli(key, p, _shape(shape, p), mode)
 
 
 def rademacher(key: ArrayLike, shape: Shape = (), dtype: DTypeLike | None = None) -> Array:
@@ -112,12 +123,19 @@ def rademacher(key: ArrayLike, shape: Shape = (), dtype: DTypeLike | None = None
 
 
 def categorical(
-    key: ArrayLike, logits: ArrayLike, axis: int = -1, shape: Shape | None = None
+    key: ArrayLike,
+    logits: ArrayLike,
+    axis: int = -1,
+    shape: Shape | None = None,
+    replace: bool = True,
+    mode: str | None = None,
 ) -> Array:
-    """Positions along `axis` of `logits`, with the probabilities of their softmax."""
-    return ops.categorical(
-        key, logits, axis, ops.moveaxis(logits, axis, 0).shape[1:] if shape is None else shape
-    )
+    """Positions along `axis` of `logits`, with the probabilities of their softmax.
+
+    Without `replace`, none comes twice along the axes that `shape` adds. `mode` is that of `gumbel`.
+    """
+    shape = ops.moveaxis(logits, axis, 0).shape[1:] if shape is None else shape
+    return ops.categorical(key, logits, axis, shape, replace, _mode(mode))
 
 
 def permutation(key: ArrayLike, x: ArrayLike, axis: int = 0, independent: bool = False) -> Array:
@@ -140,14 +158,17 @@ def choice(
     replace: bool = True,
     p: ArrayLike | None = None,
     axis: int = 0,
+    mode: str | None = None,
 ) -> Array:
-    """Draws from the slices of `a` along `axis`, or from the integers below `a`, with weights `p`."""
+    """Draws from the slices of `a` along `axis`, or from the integers below `a`, with weights `p`.
+
+    `mode` is that of `gumbel`, which weighted draws without replacement use.
+    """
     a = asarray(a)
     if a.ndim == 0:
-        return ops.choice(key, a, shape, replace, p)
-    return a[
-        along(axis, a.ndim, ops.choice(key, a.shape[resolve(axis, a.ndim)], shape, replace, p))
-    ]
+        return ops.choice(key, a, shape, replace, p, _mode(mode))
+    positions = ops.choice(key, a.shape[resolve(axis, a.ndim)], shape, replace, p, _mode(mode))
+    return a[along(axis, a.ndim, positions)]
 
 
 def normal(key: ArrayLike, shape: Shape = (), dtype: DTypeLike | None = None) -> Array:
@@ -160,9 +181,14 @@ def exponential(key: ArrayLike, shape: Shape = (), dtype: DTypeLike | None = Non
     return ops.exponential(key, shape, _float(dtype))
 
 
-def gumbel(key: ArrayLike, shape: Shape = (), dtype: DTypeLike | None = None) -> Array:
-    """Numbers with the density `exp(-x - exp(-x))`."""
-    return ops.gumbel(key, shape, _float(dtype))
+def gumbel(
+    key: ArrayLike, shape: Shape = (), dtype: DTypeLike | None = None, mode: str | None = None
+) -> Array:
+    """Numbers with the density `exp(-x - exp(-x))`.
+
+    In float32 they end at 16, at 32 in the `mode` "high", and at 45 in the mode "highest".
+    """
+    return ops.gumbel(key, shape, _float(dtype), _mode(mode))
 
 
 def laplace(key: ArrayLike, shape: Shape = (), dtype: DTypeLike | None = None) -> Array:
@@ -187,8 +213,7 @@ def lognormal(
     dtype: DTypeLike | None = None,
 ) -> Array:
     """Numbers whose logarithms are normal, with mean 0 and the standard deviation `sigma`."""
-    sigma = ops.full(_shape(shape, sigma), asarray(sigma, _float(dtype)))
-    return ops.exp(normal(key, sigma.shape, dtype) * sigma)
+    return ops.log_normal(key, sigma, _shape(shape, sigma), _float(dtype))
 
 
 def truncated_normal(
@@ -254,7 +279,7 @@ def poisson(
     key: ArrayLike, lam: ArrayLike, shape: Shape | None = None, dtype: DTypeLike | None = None
 ) -> Array:
     """Counts of events that happen at the mean rate `lam`."""
-    return cast(ops.poisson(key, lam, _shape(shape, lam)), dtype)
+    return ops.poisson(key, lam, _shape(shape, lam), int if dtype is None else dtype)
 
 
 def multivariate_normal(

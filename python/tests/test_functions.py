@@ -35,7 +35,7 @@ DIRECTIONS = {name: normal(ARRAYS[name].shape) for name in "VWMST"}
 ROUGH = r"\b[NE]\b|float32"
 THEIRS = {"xp": np, "special": scipy.special, "linalg": scipy.linalg}
 OURS = {"xp": tnp, "special": tanjit.scipy.special, "linalg": tanjit.scipy.linalg}
-OURS |= {"lax": tanjit.lax, "nn": tanjit.nn, "random": tanjit.random}
+OURS |= {"lax": tanjit.lax, "nn": tanjit.nn, "ops": tanjit.ops, "random": tanjit.random}
 MODULES = [*OURS.values(), tnp.linalg, tnp.fft, tanjit.lax.linalg]
 TEXT = Path(__file__).with_name("functions.txt").read_text()
 LINES = re.findall(r"^(eager )?([^#\n].*?)(?: => (.*))?$", TEXT, re.MULTILINE)
@@ -180,6 +180,9 @@ def test_questions_about_dtypes():
         ("xp.vectorize(xp.sum, signature='(n)->(n)')(M)", ValueError, "the last axes (n)"),
         ("xp.vectorize(xp.abs, signature='(n)->()')(M)", ValueError, "more axes"),
         ("random.lognormal(K, W, (1,))", TypeError, "broadcast"),
+        ("random.bernoulli(K, mode='medium')", ValueError, "'low' or 'high'"),
+        ("random.categorical(K, V, shape=[5], replace=False)", ValueError, "5 out of 4"),
+        ("ops.segment_sum(V, W, 2)", TypeError, "an integer id"),
         ("lax.slice_in_dim(V, 1, 9)", IndexError, "within 0..4, found 1..9"),
         ("lax.dynamic_slice(M, [1], (2, 2))", TypeError, "a start for each axis"),
         ("lax.sort(V, num_keys=2)", ValueError, "2 can be the keys"),

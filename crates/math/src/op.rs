@@ -149,6 +149,10 @@ operations! {
         Lgamma "lgamma" FLOAT,
         /// The derivative of `lgamma`.
         Digamma "digamma" FLOAT,
+        /// The derivative of `tanh`, `1 / cosh(x)^2`.
+        TanhSlope "tanh_slope" INEXACT,
+        /// The derivative of `logistic`, `e^x / (1 + e^x)^2`.
+        LogisticSlope "logistic_slope" INEXACT,
     }
 }
 

@@ -16,22 +16,43 @@
 //! assert_eq!((weights * kept).shape(), [3, 4]);
 //! ```
 
+mod discrete;
 mod distributions;
+mod poisson;
 mod rejection;
 
 use std::f64::consts::SQRT_2;
 
-use tanjit_core::{ArrayType, Result, ensure, error};
+use tanjit_core::{ArrayType, Result, ensure, stop_gradient};
 use tanjit_math::{DType, FloatFormat, IntType, Scalar};
 
-pub use self::distributions::{
-    cauchy, choice, exponential, gumbel, laplace, logistic, multivariate_normal, truncated_normal,
+pub use self::discrete::{
+    bernoulli, bernoulli_with, categorical, categorical_with, choice, choice_with,
 };
-pub use self::rejection::{beta, dirichlet, gamma, log_gamma, poisson, student_t};
+pub use self::distributions::{
+    cauchy, exponential, gumbel, gumbel_with, laplace, log_normal, logistic, multivariate_normal,
+    truncated_normal,
+};
+pub use self::poisson::poisson;
+pub use self::rejection::{beta, dirichlet, gamma, log_gamma, student_t};
 use crate::define::DTypes;
 use crate::numpy::promote::{broadcast_to, method, resolve_axis};
+use crate::primitives::reduce::accumulator;
 use crate::primitives::threefry::{THREEFRY, Word};
 use crate::{Array, complex, lax, stack, where_};
+
+/// How many random bits go into a number, which limits how rare an event can be: JAX's `mode`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Resolution {
+    /// One uniform number. In f32, probabilities are multiples of 2^-23.
+    #[default]
+    Low,
+    /// Two, which squares that step and takes twice as long.
+    High,
+    /// 64 bits for a Gumbel number in f32, and otherwise the same as `High`.
+    Highest,
+}
 
 /// The key for an integer seed, which may be traced.
 #[track_caller]
@@ -88,7 +109,7 @@ pub fn uniform(key: &Array, shape: &[usize], dtype: DType) -> Array {
     })
 }
 
-/// Floats between `low` and `high`, which are broadcast to `shape`.
+/// Floats from `low` up to but not including `high`, which are broadcast to `shape`.
 #[track_caller]
 pub fn uniform_in(
     key: &Array,
@@ -99,9 +120,35 @@ pub fn uniform_in(
 ) -> Array {
     let bounds = [low.into(), high.into()];
     method("uniform_in", key, || {
-        let [low, high] = bounds.map(|bound| bound.astype(dtype).broadcast_to(shape));
-        Ok((uniform(key, shape, dtype) * (high - &low) + &low).maximum(low))
+        let [low, high] = bounds.map(|bound| bound.astype(dtype));
+        let [from, to] = [&low, &high].map(|bound| bound.astype(accumulator(dtype)));
+        let u = uniform(key, shape, dtype);
+        let width = &to - &from;
+        // A width that overflows is covered in two halves.
+        let is_vast = width.is_infinite();
+        let half = where_(&is_vast, 0.5 * &to - 0.5 * &from, 0);
+        let x = (&u * where_(is_vast, &half, width) + from + u * half).astype(dtype);
+        // Rounding may reach either end. Moving back inside leaves the derivatives alone.
+        let [rounded, low, high] = stop_gradient([x.clone(), low, high]);
+        let inside = rounded.minimum(high.next_after(&low)).maximum(low);
+        broadcast_to(&(x - &rounded + inside), shape)
     })
+}
+
+/// JAX's uniform numbers from `low` up to 1, in f32 or f64.
+fn uniform_from(key: &Array, low: f64, shape: &[usize], dtype: DType) -> Array {
+    let low = Scalar::from_f64(dtype, low);
+    (uniform(key, shape, dtype) * Scalar::from_f64(dtype, 1.0 - low.to_f64()) + low).maximum(low)
+}
+
+/// What `draw` gives in f32 or f64, rounded to `dtype`. The uniform numbers of a narrow float are
+/// too few to shape a distribution from.
+fn drawn_wide(dtype: DType, draw: impl FnOnce(DType) -> Result<Array>) -> Result<Array> {
+    let format = float(dtype)?;
+    let x = draw(format.to_native().into())?;
+    // Without an infinity, an overflow would be NaN.
+    let most = format.finfo().max;
+    Ok(if format.has_infinity() { x } else { x.clip(-most, most) }.astype(dtype))
 }
 
 /// Numbers from the normal distribution with mean 0 and variance 1. The parts of a complex one
@@ -113,17 +160,10 @@ pub fn normal(key: &Array, shape: &[usize], dtype: DType) -> Array {
             let [re, im] = parts(key).map(|key| normal(&key, shape, dtype.real()) / SQRT_2);
             return Ok(complex(re, im));
         }
-        let above_minus_one = float(dtype)?.finfo().eps / 2.0 - 1.0;
-        Ok(SQRT_2 * uniform_in(key, above_minus_one, 1.0, shape, dtype).erf_inv())
-    })
-}
-
-/// Bools that are true with probability `p`, which is broadcast to `shape`.
-#[track_caller]
-pub fn bernoulli(key: &Array, p: impl Into<Array>, shape: &[usize]) -> Array {
-    let p = p.into();
-    method("bernoulli", key, || {
-        Ok(uniform(key, shape, p.dtype().to_inexact()).lt(broadcast_to(&p, shape)?))
+        drawn_wide(dtype, |dtype| {
+            let above_minus_one = float(dtype)?.finfo().eps / 2.0 - 1.0;
+            Ok(SQRT_2 * uniform_from(key, above_minus_one, shape, dtype).erf_inv())
+        })
     })
 }
 
@@ -162,21 +202,6 @@ pub fn randint(
         let root = Array::scalar(Scalar::from_int(word, 1 << (width / 2))).fmod(&span);
         let offset = (upper * (&root * &root).fmod(&span) + lower).fmod(&span);
         Ok(low + offset.astype(dtype))
-    })
-}
-
-/// Positions along `axis` of `logits`, as i64, with the probabilities of their softmax. The other
-/// axes are broadcast to `shape`.
-#[track_caller]
-pub fn categorical(key: &Array, logits: &Array, axis: isize, shape: &[usize]) -> Array {
-    method("categorical", logits, || {
-        let axis = resolve_axis(axis, logits.ndim())?;
-        let added = (shape.len() + 1).checked_sub(logits.ndim());
-        let added = added.ok_or_else(|| error!(Type, "cannot broadcast to {shape:?}"))?;
-        let mut shape = shape.to_vec();
-        shape.insert(added + axis, logits.shape()[axis]);
-        let noise = gumbel(key, &shape, logits.dtype().to_inexact());
-        Ok((broadcast_to(logits, &shape)? + noise).argmax_over((added + axis) as isize))
     })
 }
 

@@ -101,6 +101,7 @@ functions! {
     unary Exp10 2 -10.0..10.0;
     unary Expm1 2 -3.0..3.0, exp_m1;
     unary Logistic 2 -10.0..10.0;
+    unary LogisticSlope 4 -10.0..10.0;
     unary Log 2 0.0..10.0, ln;
     unary Log2 2 0.0..10.0, log2;
     unary Log10 2 0.0..10.0, log10;
@@ -119,6 +120,7 @@ functions! {
     unary Sinh 2 -5.0..5.0, sinh;
     unary Cosh 2 -5.0..5.0, cosh;
     unary Tanh 2 -5.0..5.0, tanh;
+    unary TanhSlope 6 -5.0..5.0;
     unary Asinh 2 -5.0..5.0, asinh;
     unary Acosh 2 1.0..10.0, acosh;
     unary Atanh 2 -1.0..1.0, atanh;

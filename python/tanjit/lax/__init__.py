@@ -138,7 +138,7 @@ lt, le, gt, ge = _numpy.less, _numpy.less_equal, _numpy.greater, _numpy.greater_
 is_finite, shift_left = _numpy.isfinite, _numpy.left_shift
 erf, erfc, erf_inv, logistic = _special.erf, _special.erfc, _special.erfinv, _special.expit
 lgamma, digamma = _special.gammaln, _special.digamma
-igamma, igammac = _special.gammainc, _special.gammaincc
+igamma, igammac, betainc = _special.gammainc, _special.gammaincc, _special.betainc
 bessel_i0e, bessel_i1e = _special.i0e, _special.i1e
 
 # A type checker learns the same from the imports above, and cannot read a computed list.

@@ -9,10 +9,10 @@ from tanjit._ops import Axes, many, ops
 from tanjit.typing import ArrayLike
 
 __all__ = [
-    "beta", "betaln", "digamma", "entr", "erf", "erfc", "erfinv", "expit", "factorial", "gamma",
-    "gammainc", "gammaincc", "gammaln", "gammasgn", "i0", "i0e", "i1", "i1e", "kl_div", "log_ndtr",
-    "log_softmax", "logit", "logsumexp", "multigammaln", "ndtr", "ndtri", "polygamma", "rel_entr",
-    "softmax", "xlog1py", "xlogy", "zeta",
+    "beta", "betainc", "betaln", "digamma", "entr", "erf", "erfc", "erfinv", "expit", "factorial",
+    "gamma", "gammainc", "gammaincc", "gammaln", "gammasgn", "i0", "i0e", "i1", "i1e", "kl_div",
+    "log_ndtr", "log_softmax", "logit", "logsumexp", "multigammaln", "ndtr", "ndtri", "polygamma",
+    "rel_entr", "softmax", "xlog1py", "xlogy", "zeta",
 ]  # fmt: skip
 
 
@@ -77,7 +77,7 @@ def gammainc(a: ArrayLike, x: ArrayLike) -> Array:
 
 
 def gammaincc(a: ArrayLike, x: ArrayLike) -> Array:
-    """`1 - gammainc(a, x)`, accurate for large `x`."""
+    """`1 - gammainc(a, x)`, accurate also where that is tiny."""
     return ops.gammaincc(a, x)
 
 
@@ -89,6 +89,11 @@ def factorial(n: ArrayLike) -> Array:
 def beta(a: ArrayLike, b: ArrayLike) -> Array:
     """`gamma(a) * gamma(b) / gamma(a + b)`."""
     return ops.beta(a, b)
+
+
+def betainc(a: ArrayLike, b: ArrayLike, x: ArrayLike) -> Array:
+    """The probability that a beta variable with the parameters `a` and `b` is below `x`."""
+    return ops.betainc(a, b, x)
 
 
 def betaln(a: ArrayLike, b: ArrayLike) -> Array:

@@ -51,6 +51,13 @@ pub(super) fn unary(op: UnaryOp, format: FloatFormat, x: f64) -> f64 {
         Lgamma if x > 1e280 => x * (pxfm::f_log(x) - 1.0),
         Lgamma => pxfm::f_lgamma(x),
         Digamma => pxfm::f_digamma(x),
+        // Four times a subnormal number would have lost two bits.
+        TanhSlope if x.abs() > 300.0 => (2.0 * pxfm::f_exp(-x.abs())).powi(2),
+        TanhSlope => 4.0 * unary(LogisticSlope, format, 2.0 * x),
+        LogisticSlope => {
+            let lesser = unary(Logistic, format, -x.abs());
+            lesser.mul_add(-lesser, lesser)
+        }
         Not | Popcount | CountLeadingZeros => unreachable!("{op} does not accept floats"),
     }
 }

@@ -100,6 +100,14 @@ pub(super) fn tanh(z: Complex) -> Complex {
     complex(z.re.eq(0.0).select(z.re, result.re), z.im.eq(0.0).select(z.im, result.im))
 }
 
+/// `1 / cosh(z)^2`. Far from the imaginary axis `cosh` is one exponential, and may overflow.
+pub(super) fn tanh_slope(z: Complex) -> Complex {
+    let far = exp(UnaryOp::Exp, z.where_else(z.re.lt(0.0), -z)).map(|part| part * 2.0);
+    let near = algebraic::div(z.literal(1.0, 0.0), cosh(z));
+    let secant = far.where_else(z.re.abs().gt(22.0), near);
+    secant * secant
+}
+
 pub(super) fn pow<'t>(z: Complex<'t>, w: Complex<'t>) -> Complex<'t> {
     let log = logarithm::log(UnaryOp::Log, z);
     // An exact zero wins over an infinite logarithm or exponent.

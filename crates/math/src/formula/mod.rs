@@ -90,6 +90,8 @@ impl Formula {
                 Sinh => exponential::sinh(z),
                 Cosh => exponential::cosh(z),
                 Tanh => exponential::tanh(z),
+                TanhSlope => exponential::tanh_slope(z),
+                LogisticSlope => exponential::tanh_slope(z.map(|x| x * 0.5)).map(|x| x * 0.25),
                 Sin => exponential::sinh(z.swap()).swap(),
                 Cos => exponential::cosh(z.swap()).conj(),
                 Tan => exponential::tanh(z.swap()).swap(),

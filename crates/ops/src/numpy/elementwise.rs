@@ -148,7 +148,8 @@ fn log_of_sum(name: &str, a: Array, b: Array, excess: fn(Array) -> Array) -> Arr
         let first = a.ge(b);
         let (high, low) = (where_(&first, a, b), where_(&first, b, a));
         let gap = where_(a.equal(b) & a.is_infinite(), 0, low - &high);
-        high + excess(gap)
+        // As in `logsumexp`, a sum of nothing has the gradient 0.
+        where_(high.equal(f64::NEG_INFINITY), f64::NEG_INFINITY, high) + excess(gap)
     })
 }
 

@@ -1,41 +1,48 @@
 //! The functions that neural networks use.
 
-use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+use std::f64::consts::{FRAC_2_SQRT_PI, SQRT_2};
 
-use tanjit_core::{Result, ensure};
+use tanjit_core::ensure;
 use tanjit_math::DType;
 
 use super::floats::formulas;
 use super::promote::{formula, method};
-use super::reduce::{Axes, with_unit_axes};
-use super::statistics::{in_floats, log_of_sum, peak, sum};
-use crate::define::DTypes;
+use crate::define::{DTypes, with_slope};
 use crate::special::ndtr;
 use crate::{Array, lax, where_};
 
 formulas! {
     /// `x * sigmoid(x)`.
-    silu |x| x * x.sigmoid();
+    silu |x| gated(x, x.sigmoid());
     /// `x` times the probability that a standard normal variable is below it.
-    gelu |x| x * ndtr(x);
+    gelu |x| gated(x, ndtr(x));
     /// The usual approximation of [`gelu`](Self::gelu) by `tanh`.
     gelu_tanh |x| {
-        // Beyond 10 the `tanh` is level, and the cube could only overflow into its slope.
-        let near = x.clip(-10, 10);
-        0.5 * x * (1 + (FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * (&near + 0.044715 * near.powi(3))).tanh())
+        // Beyond 30 the gate is level, and the cube could only overflow into its slope.
+        let near = x.clip(-30, 30);
+        // `(1 + tanh(z)) / 2` would cancel below 0, and is `sigmoid(2z)`.
+        gated(x, (FRAC_2_SQRT_PI * SQRT_2 * (&near + 0.044715 * near.powi(3))).sigmoid())
     };
     /// `log(sigmoid(x))`, accurate also where the sigmoid underflows.
     log_sigmoid |x| -(-x).softplus();
     /// `x * tanh(softplus(x))`.
-    mish |x| x * x.softplus().tanh();
+    mish |x| gated(x, x.softplus().tanh());
     /// `x / (1 + abs(x))`.
-    soft_sign |x| x / (1 + x.abs());
+    soft_sign |x| {
+        let value = |x: &Array| where_(x.is_infinite(), x.sign(), x / (1 + x.abs()));
+        with_slope(x, value, |x, _| (1 + x.abs()).recip().square())
+    };
     /// [`elu`](Self::elu), scaled so that layers keep a mean of 0 and a variance of 1.
     selu |x| 1.050_700_987_355_480_5 * x.elu(1.673_263_242_354_377_2);
     /// `relu6(x + 3) / 6`.
     hard_sigmoid |x| (x + 3).relu6() / 6;
     /// `x * hard_sigmoid(x)`.
-    hard_silu |x| x * x.hard_sigmoid();
+    hard_silu |x| gated(x, x.hard_sigmoid());
+}
+
+/// `x * gate`, for a gate that closes so fast that the limit at minus infinity is 0.
+fn gated(x: &Array, gate: Array) -> Array {
+    where_(x.equal(f64::NEG_INFINITY), -0.0, x) * gate
 }
 
 impl Array {
@@ -98,37 +105,6 @@ impl Array {
         formula("glu", DTypes::FLOAT, [self.clone()], |[x]| {
             let halves = x.split(2, axis);
             &halves[0] * halves[1].sigmoid()
-        })
-    }
-
-    /// `exp(x)`, scaled to sum to 1 along `axes`.
-    #[track_caller]
-    pub fn softmax(&self, axes: impl Into<Axes>) -> Array {
-        self.below_peak("softmax", axes.into(), |x, axes| {
-            let exp = x.exp();
-            Ok(&exp / with_unit_axes(&sum(&exp, axes)?, x, axes)?)
-        })
-    }
-
-    /// The logarithm of [`softmax`](Self::softmax), accurate also where that underflows.
-    #[track_caller]
-    pub fn log_softmax(&self, axes: impl Into<Axes>) -> Array {
-        self.below_peak("log_softmax", axes.into(), |x, axes| {
-            Ok(x - with_unit_axes(&log_of_sum(x, axes)?, x, axes)?)
-        })
-    }
-
-    /// Applies `f` to the elements less the greatest along `axes`.
-    #[track_caller]
-    fn below_peak(
-        &self,
-        name: &str,
-        axes: Axes,
-        f: fn(&Array, &[usize]) -> Result<Array>,
-    ) -> Array {
-        method(name, self, || {
-            let axes = axes.resolve(self.ndim())?;
-            in_floats(self, |x| f(&(x - with_unit_axes(&peak(x, &axes)?, x, &axes)?), &axes))
         })
     }
 

@@ -1,10 +1,10 @@
 //! Means, spreads and norms.
 
-use tanjit_core::{OrRaise, Result, ensure, stop_gradient};
+use tanjit_core::{OrRaise, Result, ensure};
 
 use super::masked::Masked;
 use super::promote::{formula, promote};
-use super::reduce::{Axes, keep, reductions, with_unit_axes};
+use super::reduce::{Axes, keep, reductions};
 use crate::define::DTypes;
 use crate::lax::{self, Reduction};
 use crate::primitives::convert::cast;
@@ -23,11 +23,6 @@ reductions! {
     /// The square root of the sum of the squared magnitudes, also where those overflow or underflow.
     /// At the origin its gradient is 0.
     norm norm_over |x, axes| in_floats(x, |x| norm(x, axes));
-    /// `log(sum(exp(x)))`, without overflow.
-    logsumexp logsumexp_over |x, axes| in_floats(x, |x| {
-        let peak = peak(x, axes)?;
-        Ok(log_of_sum(&(x - with_unit_axes(&peak, x, axes)?), axes)? + peak)
-    });
 }
 
 impl Array {
@@ -112,19 +107,6 @@ pub(super) fn in_floats(x: &Array, f: impl FnOnce(&Array) -> Result<Array>) -> R
 
 pub(super) fn sum(x: &Array, axes: &[usize]) -> Result<Array> {
     lax::reduce(Reduction::Sum, x, axes)
-}
-
-/// What to subtract from `x` so that its exponential neither overflows nor all underflows.
-pub(super) fn peak(x: &Array, axes: &[usize]) -> Result<Array> {
-    let peak = lax::reduce(Reduction::Max, &stop_gradient(&x.real()), axes)?;
-    Ok(where_(peak.is_finite(), &peak, 0))
-}
-
-/// `log(sum(exp(x)))` for an `x` less its [`peak`]. The terms that are 1 are summed apart, since they
-/// would swallow the small ones.
-pub(super) fn log_of_sum(x: &Array, axes: &[usize]) -> Result<Array> {
-    let ones = x.equal(0).astype(x.dtype().real());
-    Ok((sum(&(x.exp() - &ones), axes)? + (sum(&ones, axes)? - 1)).log1p())
 }
 
 pub(super) fn squared_magnitude(x: &Array) -> Array {

@@ -140,7 +140,7 @@ impl Array {
 
     /// Applies `f` to a real array, or to each part of a complex one.
     #[track_caller]
-    pub(super) fn by_parts(&self, f: impl Fn(&Array) -> Array) -> Array {
+    pub(crate) fn by_parts(&self, f: impl Fn(&Array) -> Array) -> Array {
         if self.dtype().is_complex() { complex(f(&self.real()), f(&self.imag())) } else { f(self) }
     }
 

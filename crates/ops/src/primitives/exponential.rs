@@ -4,6 +4,8 @@ use std::f64::consts::{LN_2, LN_10};
 
 use tanjit_math::UnaryOp;
 
+use super::beside::beside;
+use super::trigonometry::TANH_SLOPE;
 use crate::define::{Defined, Definition};
 use crate::pow;
 
@@ -65,7 +67,17 @@ pub static LOG1P: Defined = Defined::new(|| {
 
 pub static LOGISTIC: Defined = Defined::new(|| {
     Definition::math_unary(UnaryOp::Logistic, "`1 / (1 + e^-x)`.")
-        .derivative(|t, _, y| t * (y * (1.0 - y)))
+        .derivative(|t, x, y| t * beside(&LOGISTIC_SLOPE.apply([x.clone()]), y))
         .stablehlo("stablehlo.logistic")
         .cases(|op| [op.case(()).like_pytorch("logistic")])
+});
+
+pub static LOGISTIC_SLOPE: Defined = Defined::new(|| {
+    let meaning = "The derivative of `logistic`, accurate also where that rounds to 1.";
+    Definition::math_unary(UnaryOp::LogisticSlope, meaning)
+        .derivative(|t, x, y| t * (-y * (0.5 * x).tanh()))
+        .stablehlo_as("exponential, divide", |_, x| {
+            Ok(0.25 * TANH_SLOPE.apply([x[0].by_parts(|part| 0.5 * part)]))
+        })
+        .cases(|op| [op.case(()), op.case(()).on([0.0]).gives(0.25).gradient(0.0)])
 });

@@ -4,6 +4,7 @@ pub(crate) mod argsort;
 pub(crate) mod arithmetic;
 pub(crate) mod associative;
 pub(crate) mod barrier;
+pub(crate) mod beside;
 pub(crate) mod bitcast;
 pub(crate) mod bitwise;
 pub(crate) mod broadcast;
@@ -21,6 +22,7 @@ pub(crate) mod extrema;
 pub(crate) mod fft;
 pub(crate) mod fma;
 pub(crate) mod gather;
+pub(crate) mod incomplete;
 pub(crate) mod indexing;
 pub(crate) mod iota;
 pub(crate) mod linalg;
@@ -70,6 +72,7 @@ pub static REGISTRY: &[&dyn Listed] = &[
     &power::RSQRT,
     &power::CBRT,
     &power::HYPOT,
+    &power::DIRECTION_COSINE,
     &exponential::EXP,
     &exponential::EXP2,
     &exponential::EXP10,
@@ -79,6 +82,7 @@ pub static REGISTRY: &[&dyn Listed] = &[
     &exponential::LOG10,
     &exponential::LOG1P,
     &exponential::LOGISTIC,
+    &exponential::LOGISTIC_SLOPE,
     &trigonometry::SIN,
     &trigonometry::COS,
     &trigonometry::TAN,
@@ -88,6 +92,7 @@ pub static REGISTRY: &[&dyn Listed] = &[
     &trigonometry::SINH,
     &trigonometry::COSH,
     &trigonometry::TANH,
+    &trigonometry::TANH_SLOPE,
     &trigonometry::ASINH,
     &trigonometry::ACOSH,
     &trigonometry::ATANH,
@@ -99,6 +104,8 @@ pub static REGISTRY: &[&dyn Listed] = &[
     &special::LGAMMA,
     &special::DIGAMMA,
     &special::ZETA,
+    &incomplete::GAMMAINC,
+    &incomplete::BETAINC,
     &rounding::FLOOR,
     &rounding::CEIL,
     &rounding::TRUNC,
@@ -127,6 +134,7 @@ pub static REGISTRY: &[&dyn Listed] = &[
     &bitwise::COUNT_LEADING_ZEROS,
     &compare::COMPARE,
     &select::SELECT,
+    &beside::BESIDE,
     &convert::CONVERT,
     &bitcast::BITCAST,
     &iota::IOTA,

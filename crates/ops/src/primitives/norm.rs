@@ -1,6 +1,6 @@
 //! The Euclidean norm, for elements whose squares may be out of range.
 
-use tanjit_core::{ArrayType, Result, operands};
+use tanjit_core::{ArrayType, OrRaise, Result, Shape, custom_jvp, operands};
 use tanjit_math::{Complex64, DType, Scalar};
 
 use super::reduce::{Reduction, reduce, restore};
@@ -20,10 +20,8 @@ pub static NORM: Defined<Over> = Defined::new(|| {
         .expansion(|p, x| scaled_norm(&x[0], &p.axes))
         .jvp(|p, x, y, t| {
             let tangent = t[0].as_ref().expect("the only operand has a tangent");
-            // At the origin this makes the derivatives of every order 0.
-            let length = where_(y[0].equal(0), f64::INFINITY, &y[0]);
-            let length = restore(&length, x[0].shape(), &p.axes)?;
-            let terms = parts(&x[0]).zip(parts(tangent)).map(|(x, t)| x / &length * t);
+            let direction = direction(&x[0], &y[0], &p.axes);
+            let terms = parts(&direction).zip(parts(tangent)).map(|(u, t)| u * t);
             reduce(Reduction::Sum, &terms.sum(), &p.axes)
         })
         .batch(|p, x| norm(x[0].array(), &after_batch(&p.axes)))
@@ -42,6 +40,33 @@ pub static NORM: Defined<Over> = Defined::new(|| {
 #[track_caller]
 pub(crate) fn norm(x: &Array, axes: &[usize]) -> Result<Array> {
     NORM.bind(Over { axes: axes.into() }, [x])
+}
+
+/// `x` divided by its norm over `axes`, which is `length`.
+fn direction(x: &Array, length: &Array, axes: &[usize]) -> Array {
+    // At the origin this makes the derivatives of every order 0.
+    let divisor = |x: &Array, length: &Array, axes: &[usize]| {
+        restore(&where_(length.equal(0), f64::INFINITY, length), x.shape(), axes).or_raise()
+    };
+    let value = |(x, length): &(Array, Array)| x.by_parts(|part| part / divisor(x, length, axes));
+    if x.dtype().is_complex() {
+        return value(&(x.clone(), length.clone()));
+    }
+    let axes = Shape::from_slice(axes);
+    let rule = move |(x, length): &(Array, Array), (t, _): &(Array, Array)| {
+        let total = |terms: Array| {
+            restore(&reduce(Reduction::Sum, &terms, &axes).or_raise(), x.shape(), &axes).or_raise()
+        };
+        let unit = direction(x, length, &axes);
+        // The projection `t - unit * (unit . t)` cancels at an element that makes up most of the
+        // norm. It ignores multiples of `unit`, so one is taken out that leaves 0 at that element.
+        let leads = unit.abs().gt(0.75);
+        let multiple = total(where_(&leads, t, 0) / where_(&leads, &unit, 1));
+        let t = where_(&leads, 0, t - &unit * multiple);
+        let across = &t - &unit * total(&unit * &t);
+        (unit, across / divisor(x, length, &axes))
+    };
+    custom_jvp(value, rule)(&(x.clone(), length.clone()))
 }
 
 /// Where the plain sum of squares overflows, or is so small that it has lost digits, the elements

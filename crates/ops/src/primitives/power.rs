@@ -3,6 +3,7 @@
 use tanjit_core::{OrRaise, Result};
 use tanjit_math::{BinaryOp, DType, Scalar, UnaryOp};
 
+use super::reduce::in_accumulator;
 use crate::define::{DTypes, Defined, Definition, total};
 use crate::{Array, complex, lax, where_};
 
@@ -127,13 +128,40 @@ pub static CBRT: Defined = Defined::new(|| {
 });
 
 pub static HYPOT: Defined = Defined::new(|| {
-    // At the origin this gives 0, as the 2-norm does.
-    let cosine = |side: &Array, length: &Array| side / where_(length.equal(0), 1, length);
     Definition::math_binary(BinaryOp::Hypot, "`sqrt(a^2 + b^2)`, without needless overflow.")
-        .partials(move |t, a, _, y| t * cosine(a, y), move |t, _, b, y| t * cosine(b, y))
+        .partials(|t, a, b, _| t * direction_cosine(a, b), |t, a, b, _| t * direction_cosine(b, a))
         .stablehlo_as("complex, abs, select", |_, x| {
             let infinite = x[0].is_infinite() | x[1].is_infinite();
             Ok(where_(infinite, f64::INFINITY, complex(&x[0], &x[1]).abs()))
         })
         .cases(|op| [op.case(()).like_pytorch("hypot")])
 });
+
+/// The quotient rule would subtract `a^2` from `a^2 + b^2`, which cancels where `b` is small.
+pub static DIRECTION_COSINE: Defined = Defined::new(|| {
+    // At the origin this makes the derivatives of every order 0, as those of the 2-norm are.
+    let length = |a: &Array, b: &Array| {
+        let length = a.hypot(b);
+        where_(length.equal(0), f64::INFINITY, &length)
+    };
+    let meaning = "`a / hypot(a, b)`, or 0 at the origin: a derivative of `hypot`.";
+    Definition::binary("direction_cosine", meaning, DTypes::FLOAT)
+        .expansion(move |_, x| {
+            in_accumulator(x, x[0].dtype(), |x| {
+                let cosine = &x[0] / length(&x[0], &x[1]);
+                Ok(where_(x[0].is_infinite(), x[0].ones_like().copysign(&x[0]), cosine))
+            })
+        })
+        .partials(
+            move |t, a, b, _| t * (direction_cosine(b, a) / length(a, b) * direction_cosine(b, a)),
+            move |t, a, b, y| t * (direction_cosine(b, a) / length(a, b) * -y),
+        )
+        .cases(|op| {
+            let stated = op.case(()).on([[3.0, 0.0, f64::NEG_INFINITY], [4.0, 0.0, 1.0]]);
+            [op.case(()), stated.gives([0.6, 0.0, -1.0]).kinked()]
+        })
+});
+
+pub(super) fn direction_cosine(a: &Array, b: &Array) -> Array {
+    DIRECTION_COSINE.bind((), [a, b]).or_raise()
+}

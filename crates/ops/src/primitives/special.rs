@@ -6,24 +6,29 @@ use tanjit_core::ensure;
 use tanjit_math::{Scalar, UnaryOp};
 
 use super::reduce::in_accumulator;
-use crate::define::{DTypes, Defined, Definition};
+use crate::define::{DTypes, Defined, Definition, with_slope};
 use crate::harness::Case;
 use crate::special::gammasgn;
 use crate::{Array, where_, zeta};
 
 pub static ERF: Defined = Defined::new(|| {
     Definition::math_unary(UnaryOp::Erf, "The error function.")
-        .derivative(|t, x, _| t * (FRAC_2_SQRT_PI * (-(x * x)).exp()))
+        .derivative(|t, x, _| t * erf_slope(x))
         .stablehlo("chlo.erf")
         .cases(|op| [op.case(()).like_pytorch("erf")])
 });
 
 pub static ERFC: Defined = Defined::new(|| {
     Definition::math_unary(UnaryOp::Erfc, "`1 - erf(x)`, accurate for large `x`.")
-        .derivative(|t, x, _| t * (-FRAC_2_SQRT_PI * (-(x * x)).exp()))
+        .derivative(|t, x, _| t * -erf_slope(x))
         .stablehlo("chlo.erfc")
         .cases(|op| [op.case(()).like_pytorch("erfc")])
 });
+
+fn erf_slope(x: &Array) -> Array {
+    let value = |x: &Array| FRAC_2_SQRT_PI * (-(x * x)).exp();
+    with_slope(x, value, |x, y| where_(x.is_infinite(), 0, x) * y * -2.0)
+}
 
 pub static ERF_INV: Defined = Defined::new(|| {
     Definition::math_unary(UnaryOp::ErfInv, "The inverse of the error function.")
@@ -79,12 +84,12 @@ fn hurwitz(s: &Array, q: &Array) -> Array {
     // For a negative `q` the series is split at the origin: its negative terms, mirrored, are the
     // difference of two series.
     let fraction = q - q.floor();
-    let mirrored = &sign * (series(s, &(q.ceil() - q)) - series(s, &(1.0 - q)));
     let forward = series(s, &where_(q.gt(0), q, &fraction));
-    let pole = where_(sign.gt(0), f64::INFINITY, f64::NAN);
-    let negative = where_(fraction.equal(0), pole, &forward + mirrored);
-    let value = where_(q.gt(0), forward, where_(whole, negative, f64::NAN));
-    where_(s.gt(1), value, where_(s.equal(1), f64::INFINITY, f64::NAN))
+    // For an odd `s` the first two may cancel, and must not have swallowed the third by then.
+    let mirrored = &forward + &sign * series(s, &(q.ceil() - q)) - &sign * series(s, &(1.0 - q));
+    let is_pole = s.equal(1) | (s.gt(1) & q.le(0) & q.equal(q.floor()));
+    let value = where_(q.gt(0), forward, where_(whole, mirrored, f64::NAN));
+    where_(is_pole, f64::INFINITY, where_(s.gt(1), value, f64::NAN))
 }
 
 /// The series for a positive `q`: its first terms, and the rest by Euler and Maclaurin's formula.

@@ -5,11 +5,12 @@ use std::f64::consts::{FRAC_1_SQRT_2, PI, SQRT_2};
 use tanjit_core::{ensure, stop_gradient};
 use tanjit_math::DType;
 
-use super::{float, normal, permutation, randint, uniform, uniform_in};
+use super::{Resolution, bits, drawn_wide, float, normal, uniform, uniform_from};
 use crate::define::DTypes;
 use crate::numpy::promote::{broadcast_to, function, method};
+use crate::primitives::reduce::accumulator;
 use crate::special::{log_ndtr, lower_quantile};
-use crate::{Array, Side, linalg, where_};
+use crate::{Array, linalg, where_};
 
 /// Distributions that transform uniform numbers from `low(finfo)` up to 1.
 macro_rules! transformed {
@@ -18,9 +19,11 @@ macro_rules! transformed {
         #[track_caller]
         pub fn $name(key: &Array, shape: &[usize], dtype: DType) -> Array {
             method(stringify!($name), key, || {
-                let $finfo = float(dtype)?.finfo();
-                let $u = uniform_in(key, $low, 1.0, shape, dtype);
-                Ok($body)
+                drawn_wide(dtype, |dtype| {
+                    let $finfo = float(dtype)?.finfo();
+                    let $u = uniform_from(key, $low, shape, dtype);
+                    Ok($body)
+                })
             })
         }
     )*};
@@ -39,6 +42,43 @@ transformed! {
     cauchy |finfo| finfo.eps, |u| (PI * (u - 0.5)).tan();
 }
 
+/// [`gumbel`] with a longer upper tail, which at the lowest resolution ends at 16 in f32.
+#[track_caller]
+pub fn gumbel_with(key: &Array, resolution: Resolution, shape: &[usize], dtype: DType) -> Array {
+    let twice = [&[2], shape].concat();
+    let draw = |dtype: DType| {
+        if resolution == Resolution::Low {
+            return Ok(gumbel(key, shape, dtype));
+        }
+        let finfo = float(dtype)?.finfo();
+        // The chance of a greater number.
+        let chance = if resolution == Resolution::Highest && dtype == DType::F32 {
+            let words = bits(key, &twice, DType::U32).astype(DType::F64);
+            let fraction = (words.at(0) + words.at(1) * 2f64.powi(-32)) * 2f64.powi(-32);
+            fraction.clip(2f64.powi(-65), 1.0 - f64::EPSILON / 2.0)
+        } else {
+            let u = uniform(key, &twice, dtype);
+            // From a half on, the sum could round up to 1.
+            let refined = u.at(0) + finfo.eps * u.at(1) + finfo.eps * finfo.eps / 2.0;
+            where_(u.at(0).ge(0.5), u.at(0), refined)
+        };
+        Ok((-(-(-chance).log1p()).log()).astype(dtype))
+    };
+    method("gumbel", key, || drawn_wide(dtype, draw))
+}
+
+/// Numbers whose logarithms are normal, with mean 0 and standard deviations `sigma` that are
+/// broadcast to `shape`.
+#[track_caller]
+pub fn log_normal(key: &Array, sigma: impl Into<Array>, shape: &[usize], dtype: DType) -> Array {
+    let sigma = sigma.into();
+    let draw =
+        |dtype| Ok((normal(key, shape, dtype) * broadcast_to(&sigma.astype(dtype), shape)?).exp());
+    method("log_normal", key, || {
+        if dtype.is_complex() { draw(dtype) } else { drawn_wide(dtype, draw) }
+    })
+}
+
 /// Standard normal numbers that lie strictly between `low` and `high`, which are broadcast to
 /// `shape`.
 #[track_caller]
@@ -53,8 +93,8 @@ pub fn truncated_normal(
     method("truncated_normal", key, || {
         let [low, high] = bounds.map(|bound| bound.astype(dtype));
         // A 0 would give the lower bound itself, which may be infinite.
-        let least = float(dtype)?.finfo().eps / 4.0;
-        let u = uniform(key, shape, dtype).astype(DType::F64).maximum(least);
+        let least = float(accumulator(dtype))?.finfo().eps / 4.0;
+        let u = uniform(key, shape, accumulator(dtype)).astype(DType::F64).maximum(least);
         let [a, b] = [&low, &high].map(|bound| bound.astype(DType::F64));
         let [from, to] = [&a, &b].map(|bound| (FRAC_1_SQRT_2 * bound).erf());
         let central = &u * (to - &from) + from;
@@ -81,39 +121,5 @@ pub fn multivariate_normal(key: &Array, mean: &Array, cov: &Array, shape: &[usiz
         let shape = [shape, &mean.shape()[mean.ndim() - 1..]].concat();
         let noise = normal(key, &shape, mean.dtype()).expand_dims(-1);
         broadcast_to(&(mean + linalg::cholesky(cov).matmul(noise).squeeze(-1)), &shape)
-    })
-}
-
-/// Numbers below `n` as i64, with equal probabilities or with those in proportion to `weights`.
-/// Unless `replace` holds, none comes twice.
-#[track_caller]
-pub fn choice(
-    key: &Array,
-    n: usize,
-    weights: Option<Array>,
-    replace: bool,
-    shape: &[usize],
-) -> Array {
-    method("choice", key, || {
-        let draws = Array::zeros(shape, DType::I64);
-        let count = draws.size();
-        if count == 0 {
-            return Ok(draws);
-        }
-        ensure!(n >= if replace { 1 } else { count }, Value, "cannot draw {count} out of {n}");
-        let Some(weights) = weights else {
-            return Ok(match replace {
-                true => randint(key, 0, n, shape, DType::I64),
-                false => permutation(key, n).at(..count).reshape(shape),
-            });
-        };
-        let (found, dtype) = (weights.ty(), weights.dtype().to_inexact());
-        ensure!(found.shape() == [n], Value, "expected {n} weights, found {found}");
-        let weights = weights.astype(dtype);
-        if !replace {
-            return Ok((gumbel(key, &[n], dtype) + weights.log()).top_k(count).1.reshape(shape));
-        }
-        let sums = weights.cumsum(0);
-        Ok(sums.searchsorted(sums.at(-1) * (1 - uniform(key, shape, dtype)), Side::Left))
     })
 }

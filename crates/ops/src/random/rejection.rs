@@ -1,28 +1,32 @@
-//! Distributions that draw until a number is accepted.
+//! The gamma distribution, drawn by rejection, and the distributions that are made of it.
 
-use tanjit_core::{Result, custom_jvp, ensure, stop_gradient, vmap};
+use tanjit_core::{Result, custom_jvp, ensure, vmap};
 use tanjit_math::DType;
 
-use super::{exponential, float, normal, parts, split, uniform};
+use super::{drawn_wide, exponential, float, normal, parts, split, uniform};
 use crate::control::while_loop;
 use crate::numpy::promote::{broadcast_to, method};
-use crate::special::gamma_quantile_slope;
+use crate::primitives::incomplete::{GAMMAINC, Gamma, apply};
+use crate::special::divergence::deviance;
 use crate::{Array, where_};
 
 /// Numbers with the density `x^(a - 1) e^-x / gamma(a)`, for shapes `a` that are broadcast to
 /// `shape`. Each moves with `a` as its quantile does, which makes gradients of means unbiased.
 #[track_caller]
 pub fn gamma(key: &Array, a: impl Into<Array>, shape: &[usize], dtype: DType) -> Array {
-    method("gamma", key, || Ok(unrounded(key, a.into(), shape, dtype)?.exp().astype(dtype)))
+    let draw = |dtype| Ok(unrounded(key, a.into(), shape, dtype)?.exp().astype(dtype));
+    method("gamma", key, || drawn_wide(dtype, draw))
 }
 
 /// The logarithms of the numbers of [`gamma`], which do not underflow for a small `a`.
 #[track_caller]
 pub fn log_gamma(key: &Array, a: impl Into<Array>, shape: &[usize], dtype: DType) -> Array {
-    method("log_gamma", key, || Ok(unrounded(key, a.into(), shape, dtype)?.astype(dtype)))
+    let draw = |dtype| Ok(unrounded(key, a.into(), shape, dtype)?.astype(dtype));
+    method("log_gamma", key, || drawn_wide(dtype, draw))
 }
 
-/// [`log_gamma`] in at least f32. What is made of it must be rounded to `dtype` only at the end.
+/// [`log_gamma`] in f64, from the random numbers for `dtype`. For a large shape the logarithms differ
+/// only in their last digits, so what is made of them must be rounded to `dtype` only at the end.
 fn unrounded(key: &Array, a: Array, shape: &[usize], dtype: DType) -> Result<Array> {
     let a = broadcast_to(&a.astype(float(dtype)?.to_native()), shape)?.flatten();
     Ok(log_gammas(&(split(key, a.size()), a)).reshape(shape))
@@ -32,10 +36,8 @@ fn unrounded(key: &Array, a: Array, shape: &[usize], dtype: DType) -> Result<Arr
 fn log_gammas(keys_and_shapes: &(Array, Array)) -> Array {
     let rule = |both: &(Array, Array), (_, t): &(Array, Array)| {
         let (log, a) = (log_gammas(both), both.1.astype(DType::F64));
-        let x = log.astype(DType::F64).exp().maximum(f64::MIN_POSITIVE);
-        // Where the number underflows, the slope of its logarithm is still linear in that.
-        let slope = gamma_quantile_slope(&a, &x) / &x + (x.log() - &log) / a;
-        (log, t * slope.astype(t.dtype()))
+        let tangent = t.astype(DType::F64) * apply(&GAMMAINC, Gamma::LogQuantileSlope, [&a, &log]);
+        (log, tangent)
     };
     custom_jvp(vmap(|(key, a): &(Array, Array)| one_log_gamma(key, a)), rule)(keys_and_shapes)
 }
@@ -53,15 +55,17 @@ fn one_log_gamma(key: &Array, a: &Array) -> Array {
         };
         let start = (for_normal, a.full_like(f64::NEG_INFINITY));
         let x = while_loop(|(_, x)| (1 + x * &c).le(0), draw, start).1;
-        let (cube, square) = ((1 + &x * &c).powi(3), x.square());
-        let bound = 0.5 * square + &d * (1 - &cube + cube.log());
-        (key, cube, uniform(&for_uniform, &[], dtype).log().ge(bound))
+        // This is `x^2 / 2 + d (1 - v^3 + log(v^3))` for `v = 1 + w`, without the terms that cancel.
+        let w = &x * &c;
+        let log_excess = deviance(&w.ones_like(), &(1 + &w), &-&w);
+        let bound = x.square() / 6 - &d * (w.powi(3) + 3 * log_excess);
+        (key, w, uniform(&for_uniform, &[], dtype).log().ge(bound))
     };
     let [key, for_scale] = parts(key);
-    let cube =
-        while_loop(|state| state.2.clone(), attempt, (key, a.ones_like(), Array::from(true))).1;
-    let scale = where_(is_small, -exponential(&for_scale, &[], dtype) / a, 0);
-    where_(a.ge(0), d.log() + cube.log() + scale, f64::NAN)
+    let start = (key, a.zeros_like(), Array::from(true));
+    let w = while_loop(|state| state.2.clone(), attempt, start).1;
+    let [d, w, wait] = [d, w, exponential(&for_scale, &[], dtype)].map(|x| x.astype(DType::F64));
+    where_(a.ge(0), d.log() + 3 * w.log1p() - where_(is_small, wait / a, 0), f64::NAN)
 }
 
 /// Numbers with a density in proportion to `x^(a - 1) (1 - x)^(b - 1)`. The parameters are
@@ -95,50 +99,12 @@ pub fn dirichlet(key: &Array, alpha: &Array, shape: &[usize], dtype: DType) -> A
 /// Numbers from Student's distribution, with degrees of `freedom` that are broadcast to `shape`.
 #[track_caller]
 pub fn student_t(key: &Array, freedom: impl Into<Array>, shape: &[usize], dtype: DType) -> Array {
-    let ([first, second], half) = (parts(key), freedom.into().astype(dtype) / 2);
-    normal(&first, shape, dtype) * (&half / gamma(&second, &half, shape, dtype)).sqrt()
-}
-
-/// Counts, as i64, of events that happen at these mean rates, which are broadcast to `shape`. A
-/// rate that is negative or not finite gives -1.
-#[track_caller]
-pub fn poisson(key: &Array, rate: impl Into<Array>, shape: &[usize]) -> Array {
-    let rate = rate.into();
-    method("poisson", key, || {
-        let rate = broadcast_to(&stop_gradient(rate).astype(DType::F64), shape)?;
-        let is_large = rate.ge(10) & rate.is_finite();
-        let small = count_arrivals(key, &where_(rate.lt(10), &rate, 0));
-        let large = reject_counts(key, &where_(&is_large, &rate, 1e5));
-        Ok(where_(is_large, large.astype(DType::I64), where_(rate.equal(0), 0, small)))
-    })
-}
-
-/// Knuth's method: how many exponential waits fit into `rate`.
-fn count_arrivals(key: &Array, rate: &Array) -> Array {
-    let step = |(key, count, time): (Array, Array, Array)| {
-        let [key, own] = parts(&key);
-        let wait = -uniform(&own, rate.shape(), DType::F32).log();
-        (key, count + time.lt(rate), time + wait)
+    let freedom = freedom.into();
+    let draw = |dtype| {
+        let ([first, second], half) = (parts(key), freedom.astype(dtype) / 2);
+        // For few degrees of freedom the gamma number may underflow where the result is in range.
+        let log = half.astype(DType::F64).log() - unrounded(&second, half, shape, dtype)?;
+        Ok((normal(&first, shape, dtype) * (0.5 * log).exp()).astype(dtype))
     };
-    let start = (key.clone(), Array::full(rate.shape(), Array::scalar(-1i64)), rate.zeros_like());
-    while_loop(|(_, _, time)| time.lt(rate).any(), step, start).1
-}
-
-/// Hörmann's transformed rejection, for rates of at least 10.
-fn reject_counts(key: &Array, rate: &Array) -> Array {
-    let b = 0.931 + 2.53 * rate.sqrt();
-    let (a, hat) = (0.02483 * &b - 0.059, 1.1239 + 1.1328 / (&b - 3.4));
-    let step = |(key, counts): (Array, Array)| {
-        let [key, first, second] = parts(&key);
-        let [u, v] =
-            [first, second].map(|key| uniform(&key, rate.shape(), DType::F32).astype(DType::F64));
-        let (u, margin) = (&u - 0.5, 0.5 - (&u - 0.5).abs());
-        let k = ((2 * &a / &margin + &b) * u + rate + 0.43).floor();
-        let is_sure = margin.ge(0.07) & v.le(0.9277 - 3.6224 / (&b - 2));
-        let is_hopeless = k.lt(0) | (margin.lt(0.013) & v.gt(&margin));
-        let height = (v * &hat / (&a / margin.square() + &b)).log();
-        let is_under = height.le(&k * rate.log() - rate - (&k + 1).lgamma());
-        (key, where_(counts.lt(0) & (is_sure | (is_under & !is_hopeless)), k, counts))
-    };
-    while_loop(|(_, counts)| counts.lt(0).any(), step, (key.clone(), rate.full_like(-1))).1
+    method("student_t", key, || drawn_wide(dtype, draw))
 }

@@ -8,6 +8,7 @@ use tanjit::extend::{ensure, error};
 use tanjit::fft::{Scaling, Transform};
 use tanjit::lax::{Combine, Reduction};
 use tanjit::linalg::MatrixNorm;
+use tanjit::random::Resolution;
 use tanjit::{Array, Axes, Between, Border, DType, Masked, Outside, Overlap, Side, keep};
 
 use crate::array::default_fill;
@@ -124,6 +125,7 @@ choices! {
     }
     Overlap { "full" Full, "same" Same, "valid" Valid }
     Reduction { "sum" Sum, "prod" Prod, "max" Max, "min" Min, "and" And, "or" Or, "xor" Xor }
+    Resolution { "low" Low, "high" High, "highest" Highest }
     Scaling { "backward" Backward, "ortho" Ortho, "forward" Forward }
     Side { "left" Left, "right" Right }
     Transform { "FFT" Forward, "IFFT" Inverse, "RFFT" RealForward, "IRFFT" RealInverse }

@@ -42,7 +42,7 @@ macro_rules! special {
 pub static SPECIAL: Table = special! {
     ndtr(x) log_ndtr(x) ndtri(p) logit(p) entr(x) gammasgn(x) factorial(n) i0(x) i0e(x) i1(x) i1e(x)
     xlogy(x, y) xlog1py(x, y) rel_entr(p, q) kl_div(p, q) betaln(a, b) beta(a, b) gammainc(a, x)
-    gammaincc(a, x)
+    gammaincc(a, x) betainc(a, b, x)
 };
 
 pub static OTHERS: Table = table! {

@@ -106,6 +106,10 @@ pub static TABLE: Table = table! {
     };
     is_in(x: Array, values: Array) => x.is_in(values);
     bincount(x: Array, weights: Array, length: usize) => x.bincount(weights, length);
+    segment_sum(x: Array, ids: Array, count: usize) => x.segment_sum(ids, count);
+    segment_prod(x: Array, ids: Array, count: usize) => x.segment_prod(ids, count);
+    segment_max(x: Array, ids: Array, count: usize) => x.segment_max(ids, count);
+    segment_min(x: Array, ids: Array, count: usize) => x.segment_min(ids, count);
     histogram(x: Array, edges: Array, weights: Array) => x.histogram(edges, weights);
     histogram_edges(x: Array, count: usize) => x.histogram_edges(count);
 

@@ -1,6 +1,7 @@
 //! Keys and distributions.
 
-use tanjit::{Array, DType, random};
+use tanjit::random::{self, Resolution};
+use tanjit::{Array, DType};
 
 use super::{Table, table};
 
@@ -10,7 +11,7 @@ macro_rules! plain {
     };
 }
 
-pub static PLAIN: Table = plain!(bits uniform normal exponential gumbel laplace logistic cauchy);
+pub static PLAIN: Table = plain!(bits uniform normal exponential laplace logistic cauchy);
 
 pub static TABLE: Table = table! {
     key(seed: Array) => random::key(seed);
@@ -22,13 +23,15 @@ pub static TABLE: Table = table! {
         random::truncated_normal(&key, low, high, &shape, dtype);
     randint(key: Array, shape: Vec<usize>, dtype: DType, low: Array, high: Array) =>
         random::randint(&key, low, high, &shape, dtype);
-    bernoulli(key: Array, p: Array, shape: Vec<usize>) => random::bernoulli(&key, p, &shape);
-    categorical(key: Array, logits: Array, axis: isize, shape: Vec<usize>) =>
-        random::categorical(&key, &logits, axis, &shape);
+    gumbel(key: Array, shape: Vec<usize>, dtype: DType, mode: Resolution) => random::gumbel_with(&key, mode, &shape, dtype);
+    log_normal(key: Array, sigma: Array, shape: Vec<usize>, dtype: DType) => random::log_normal(&key, sigma, &shape, dtype);
+    bernoulli(key: Array, p: Array, shape: Vec<usize>, mode: Resolution) => random::bernoulli_with(&key, p, mode, &shape);
+    categorical(key: Array, logits: Array, axis: isize, shape: Vec<usize>, replace: bool, mode: Resolution) =>
+        random::categorical_with(&key, &logits, axis, replace, mode, &shape);
     permutation(key: Array, n: usize) => random::permutation(&key, n);
     shuffle(key: Array, x: Array, axis: isize) => random::shuffle(&key, &x, axis);
-    choice(key: Array, n: usize, shape: Vec<usize>, replace: bool, weights: Option<Array>) =>
-        random::choice(&key, n, weights, replace, &shape);
+    choice(key: Array, n: usize, shape: Vec<usize>, replace: bool, weights: Option<Array>, mode: Resolution) =>
+        random::choice_with(&key, n, weights, replace, mode, &shape);
     multivariate_normal(key: Array, mean: Array, cov: Array, shape: Vec<usize>) =>
         random::multivariate_normal(&key, &mean, &cov, &shape);
     random_gamma(key: Array, a: Array, shape: Vec<usize>, dtype: DType) => random::gamma(&key, a, &shape, dtype);
@@ -37,5 +40,10 @@ pub static TABLE: Table = table! {
         random::beta(&key, a, b, &shape, dtype);
     dirichlet(key: Array, alpha: Array, shape: Vec<usize>, dtype: DType) => random::dirichlet(&key, &alpha, &shape, dtype);
     student_t(key: Array, freedom: Array, shape: Vec<usize>, dtype: DType) => random::student_t(&key, freedom, &shape, dtype);
-    poisson(key: Array, rate: Array, shape: Vec<usize>) => random::poisson(&key, rate, &shape);
+    poisson(key: Array, rate: Array, shape: Vec<usize>, dtype: DType) => {
+        let counts = random::poisson(&key, rate, &shape);
+        // A count that does not fit saturates, as in JAX.
+        let most = dtype.int_type().map_or(i64::MAX, |int| int.max().try_into().unwrap_or(i64::MAX));
+        counts.minimum(most).astype(dtype)
+    };
 };

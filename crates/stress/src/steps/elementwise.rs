@@ -34,6 +34,7 @@ pub fn unary(scope: &mut Scope<'_>, x: Array) -> Made {
             bounded(&x)
         }
         Sin | Cos | Tanh | Logistic | Atan | Asinh if dtype.is_complex() => bounded(&x),
+        TanhSlope | LogisticSlope if dtype.is_complex() => bounded(&x),
         _ => x,
     };
     Ok(vec![lax::unary(op, &x)?])

@@ -37,6 +37,18 @@ fn sine_and_cosine_share_nearly_everything() {
 }
 
 #[test]
+fn a_slope_shares_nearly_everything_with_its_function() {
+    let [x, _] = variables();
+    let size = |names: &[&str]| {
+        let calls = names.iter().map(|name| call(name, &x, &x, Mode::NONE));
+        operations(&calls.reduce(|sum, term| sum + term).unwrap())
+    };
+    assert!(size(&["logistic", "logistic_slope"]) <= size(&["logistic"]) + 3);
+    // The exponential is in a branch that only the far tails take.
+    assert!(size(&["tanh", "tanh_slope"]) <= size(&["tanh"]) + size(&["exp"]) + 10);
+}
+
+#[test]
 fn a_common_literal_exponent_takes_a_few_operations() {
     let [x, _] = variables();
     for (y, most) in [(2.0, 1), (3.0, 2), (-1.0, 1), (-2.0, 2), (0.5, 4)] {

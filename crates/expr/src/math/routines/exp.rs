@@ -88,12 +88,25 @@ pub fn expm1(x: Real) -> Real {
     x.abs().lt(x.epsilon() / 4.0).select(x, half + half)
 }
 
-/// `u / (u + exp(r))`, where `u = 2^n` and `x = n ln(2) - r`.
 pub fn logistic(x: Real) -> Real {
-    let x = x.at_least(x.by_width(-120.0, -770.0)).at_most(x.by_width(18.0, 38.0));
-    let (n, scale) = Scale::nearest(x, LOG2_E.head(x), 0.0);
+    let lesser = logistic_tail(x);
+    x.gt(0.0).select(1.0 - lesser, lesser)
+}
+
+/// Beside [`logistic`] of the same operand, value numbering leaves one operation of this.
+pub fn logistic_slope(x: Real) -> Real {
+    let lesser = logistic_tail(x);
+    (-lesser).fma(lesser, lesser)
+}
+
+/// `logistic(-|x|)` as `u / (u + exp(r))`, where `u = 2^n` and `-|x| = n ln(2) - r`.
+fn logistic_tail(x: Real) -> Real {
+    // A power that is raised by so many bits is normal, and a product lowers it with one rounding.
+    const HEADROOM: i32 = 100;
+    let x = (x.bits() | x.encode(-0.0)).as_real().at_least(x.by_width(-120.0, -770.0));
+    let (n, raised) = x.nearest_integer(LOG2_E.head(x), x.bias() + f64::from(HEADROOM));
     let r = -remainder(x, n);
-    let u = scale.apply(x.constant(1.0));
+    let u = raised.as_exponent().as_real() * 2f64.powi(-HEADROOM);
     let head = u + 1.0;
     let lost = u - (head - 1.0);
     u / (head + ((r * r).fma(EXP.at(r), lost) + r))

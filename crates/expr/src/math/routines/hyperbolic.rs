@@ -2,7 +2,7 @@
 
 use tanjit_math::Mode;
 
-use super::exp::Scale;
+use super::exp::{Scale, exp};
 use super::log::log1p_wide;
 use super::tables::{EXPM1, LN_2, LOG2_E, TANH};
 use super::value::Real;
@@ -47,18 +47,51 @@ pub fn cosh(x: Real) -> Real {
 }
 
 /// With `|x| = n ln(2)/2 + r`, `u = 2^-n`, `b = 1 - u` and `t = tanh(r)`, the addition theorem
-/// gives `b + u ((2 + b) t - b) / (2 - b + b t)`. The errors of the quotient are harmless, since
-/// it is small beside `b`, and is exactly `t` where `b` is 0.
+/// gives `tanh(|x|) = b + u q` for `q = ((2 + b) t - b) / (2 - b + b t)`. The errors of `q` are
+/// harmless, since `u q` is small beside `b`, and is exactly `t` where `b` is 0.
+struct Tanh<'a> {
+    minus_n: Real<'a>,
+    u: Real<'a>,
+    q: Real<'a>,
+    magnitude: Real<'a>,
+}
+
+impl<'a> Tanh<'a> {
+    /// From here on `tanh` rounds to 1.
+    fn saturation(x: Real) -> f64 {
+        x.by_width(10.0, 20.0)
+    }
+
+    fn of(x: Real<'a>) -> Self {
+        let a = x.abs().at_most(Self::saturation(x));
+        // Rounding n down keeps r positive, so that nothing cancels.
+        let minus_n = (a * (-2.0 * LOG2_E.head(x))).ceil();
+        let u = (minus_n + (x.integer_shift() + x.bias())).bits().as_exponent().as_real();
+        let r = minus_n.fma(LN_2.head(x) / 2.0, a);
+        let z = r * r;
+        let t = (r * z).fma(TANH.at(z), r);
+        let b = 1.0 - u;
+        let q = t.fma(3.0 - u, -b) / t.fma(b, 1.0 + u);
+        Self { minus_n, u, q, magnitude: u.fma(q, b) }
+    }
+}
+
 pub fn tanh(x: Real) -> Real {
-    let a = x.abs().at_most(x.by_width(10.0, 20.0));
-    // Rounding n down keeps r positive, so that nothing cancels.
-    let minus_n = (a * (-2.0 * LOG2_E.head(x))).ceil();
-    let u = (minus_n + (x.integer_shift() + x.bias())).bits().as_exponent().as_real();
-    let r = minus_n.fma(LN_2.head(x) / 2.0, a);
-    let z = r * r;
-    let t = (r * z).fma(TANH.at(z), r);
-    let b = 1.0 - u;
-    u.fma(t.fma(3.0 - u, -b) / t.fma(b, 1.0 + u), b).flip_sign_by(x)
+    Tanh::of(x).magnitude.flip_sign_by(x)
+}
+
+/// `(1 - y) (1 + y)` for `y = tanh(|x|)`, where `1 - y` is `u (1 - q)` and so does not cancel.
+/// Beside [`tanh`] of the same operand, value numbering shares the polynomial and the division.
+pub fn tanh_slope(x: Real) -> Real {
+    let Tanh { minus_n, u, q, magnitude } = Tanh::of(x);
+    let gap = (-u).fma(q, u);
+    // `r` lacks the low part of `n ln(2)/2`, which in f64 would cost the slope 12 ULP.
+    let y = match x.by_width(true, false) {
+        true => magnitude,
+        false => minus_n.fma(-2.0 * LN_2.parts(x)[1], magnitude),
+    };
+    let a = x.abs();
+    a.gt(Tanh::saturation(x)).rarely(gap.fma(y, gap), || (exp(-a) * 2.0).square())
 }
 
 /// `log(1 + x + sqrt(..))` for `asinh` and `acosh`: `log1p(sum)` while `a` is small enough to be

@@ -131,3 +131,27 @@ fn mistakes_are_named() {
     fails(&["cannot broadcast"], || x.update(0).set([1, 2]));
     fails(&["empty axis"], || x.at(..0).take([0], 0));
 }
+
+#[test]
+fn segments_drop_the_ids_that_are_out_of_range() {
+    let reduce = |x: &[Array]| {
+        let (data, ids) = (&x[0], &x[1]);
+        [
+            data.segment_sum(ids, 3),
+            data.segment_prod(ids, 3),
+            data.segment_max(ids, 3),
+            data.segment_min(ids, 3),
+            data.segment_sum(ids, 0),
+        ]
+    };
+    let expected = [
+        [[3], [0], [7]].into(),
+        [[3], [1], [10]].into(),
+        [[3], [i32::MIN], [5]].into(),
+        [[3], [i32::MAX], [2]].into(),
+        Array::zeros(&[0, 1], tanjit_math::DType::I32),
+    ];
+    let data = Array::from([[2], [3], [5], [7], [11]]);
+    assert_gives(&[&data, &[2i8, 0, 2, -1, 3].into()], reduce, expected, 0.0);
+    crate::common::fails(&["an integer id for each"], || data.segment_sum([0, 1], 2));
+}

@@ -9,6 +9,7 @@ mod random;
 mod sampled;
 mod special;
 mod statistics;
+mod tails;
 mod windows;
 
 use tanjit_core::{jit, with_backend};

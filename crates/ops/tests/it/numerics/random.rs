@@ -1,8 +1,9 @@
 //! Random numbers, against what JAX 0.12 gives for the same seeds.
 
-use tanjit_core::{grad, vmap};
+use tanjit_core::{grad, jit, vmap};
 use tanjit_math::DType;
-use tanjit_ops::{Array, random};
+use tanjit_ops::Array;
+use tanjit_ops::random::{self, Resolution};
 
 use super::{assert_checks_hold, assert_gives};
 use crate::common::fails;
@@ -164,9 +165,80 @@ fn a_truncated_normal_reaches_far_into_the_tail() {
 #[test]
 fn narrow_floats_do_not_spoil_a_distribution() {
     let key = random::key(0);
-    let half = random::truncated_normal(&key, -INF, 0, &[1000], DType::BF16);
-    assert!(half.min().item::<f64>() > -4.0);
+    let half = |dtype| random::truncated_normal(&key, -INF, 0, &[1000], dtype);
+    assert_eq!(half(DType::BF16), half(DType::F32).astype(DType::BF16));
     let draw =
         |dtype| [random::gamma(&key, 100, &[9], dtype), random::beta(&key, 900, 900, &[9], dtype)];
     assert_eq!(draw(DType::BF16), draw(DType::F32).map(|x| x.astype(DType::BF16)));
+}
+
+#[test]
+fn higher_resolutions_are_those_of_jax() {
+    let draw = |x: &[Array]| {
+        let (key, logits) = (&x[0], Array::from([0.0, 1.0, 0.5, 2.0]));
+        [
+            random::bernoulli_with(key, 0.5f32, Resolution::High, &[6]),
+            random::gumbel_with(key, Resolution::High, &[2], DType::F32),
+            random::gumbel_with(key, Resolution::Highest, &[2], DType::F32),
+            random::categorical_with(key, &logits, 0, true, Resolution::High, &[6]),
+            random::categorical_with(key, &logits, 0, false, Resolution::Low, &[3]),
+        ]
+    };
+    let expected = [
+        [true, false, false, false, true, false].into(),
+        [0.399258f32, -0.12997562f32].into(),
+        [0.3992578f32, -0.12997583f32].into(),
+        [1i64, 3, 3, 3, 0, 1].into(),
+        [3i64, 2, 0].into(),
+    ];
+    assert_gives(&[&[0u32, 42].into()], draw, expected, 1e-6);
+}
+
+#[test]
+fn narrow_draws_are_rounded_from_those_in_f32() {
+    let key = random::key(3);
+    let draw = |dtype| {
+        let samplers = [random::normal, random::exponential, random::gumbel, random::laplace];
+        let numbers = samplers.map(|sampler| sampler(&key, &[50], dtype).astype(DType::BF16));
+        let weights = Array::from([2f32.powi(-10), 0.5, 0.25]).astype(dtype);
+        let choices = [
+            random::bernoulli(&key, weights.at(0), &[2000]),
+            random::categorical(&key, &weights, 0, &[500]),
+            random::choice(&key, 3, Some(weights.clone()), true, &[500]),
+        ];
+        (numbers, choices)
+    };
+    assert_eq!(draw(DType::BF16), draw(DType::F32));
+}
+
+#[test]
+fn a_uniform_number_stays_below_its_upper_bound() {
+    let key = random::key(0);
+    assert_eq!(random::uniform_in(&key, 100, 101, &[200], DType::BF16).max().item::<f64>(), 100.5);
+    let vast = random::uniform_in(&key, -3e38, 3e38, &[200], DType::F32);
+    assert!((vast.lt(0).mean().item::<f64>() - 0.5).abs() < 0.1);
+}
+
+#[test]
+fn huge_parameters_keep_the_variance() {
+    let key = random::key(5);
+    for rate in [1e16, 1e18] {
+        let excess = random::poisson(&key, rate, &[8000]) - rate as i64;
+        assert!(
+            (excess.astype(DType::F64).square().mean().item::<f64>() / rate - 1.0).abs() < 0.06
+        );
+        assert!(((excess & 1).mean().item::<f64>() - 0.5).abs() < 0.03);
+    }
+    assert_eq!(random::poisson(&key, 1e30, &[]).item::<i64>(), i64::MAX);
+    let a = 2f64.powi(40);
+    let excess = random::gamma(&key, a, &[8000], DType::F32).astype(DType::F64) - a;
+    assert!((excess.square().mean().item::<f64>() / a - 1.0).abs() < 0.06);
+}
+
+#[test]
+fn gamma_numbers_have_second_derivatives_in_reverse_mode() {
+    // The mean of the logarithm is `digamma(a)`, whose second derivative at 2 is `2 - 2 zeta(3)`.
+    let mean = |a: &Array| random::log_gamma(&random::key(1), a, &[4000], DType::F64).mean();
+    let curvature = jit(move |a: Array| grad(grad(mean))(&a)).call(Array::from(2.0));
+    assert!((curvature.item::<f64>() / -0.404_113_806 - 1.0).abs() < 0.05);
 }

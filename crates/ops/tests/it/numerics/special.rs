@@ -48,7 +48,7 @@ fn values_are_right_in_the_tails_and_at_the_edges() {
 #[test]
 fn a_huge_shape_takes_no_long_sum() {
     let probabilities = gammainc([1e6 + 1.0, 1e30], [1001000.0, 1e30]);
-    check_close(&[probabilities], &[[0.8411027350541042, 0.5].into()], 1e-7).unwrap();
+    check_close(&[probabilities], &[[0.8411027350541042, 0.5].into()], 1e-14).unwrap();
 }
 
 #[test]

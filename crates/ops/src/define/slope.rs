@@ -1,0 +1,25 @@
+//! Gives an elementwise formula a derivative of its own, where the chain rule would cancel.
+
+use tanjit_core::custom_jvp;
+
+use crate::Array;
+use crate::primitives::reduce::accumulator;
+
+/// `y = value(x)`, whose derivative is `slope(x, y)`. The slope of the slope follows by the chain
+/// rule, in which `y` keeps this derivative. Narrow floats are computed in f32 and rounded once.
+pub(crate) fn with_slope(
+    x: &Array,
+    value: fn(&Array) -> Array,
+    slope: fn(&Array, &Array) -> Array,
+) -> Array {
+    let wide = accumulator(x.dtype());
+    if wide != x.dtype() {
+        return with_slope(&x.astype(wide), value, slope).astype(x.dtype());
+    }
+    let rule = move |x: &Array, t: &Array| {
+        let y = with_slope(x, value, slope);
+        let tangent = t * slope(x, &y);
+        (y, tangent)
+    };
+    custom_jvp(value, rule)(x)
+}
