@@ -330,7 +330,9 @@ def test_weak_and_committed_arguments_give_such_results():
     assert (double(double(1.0)) * half).dtype == np.float16
     assert (double(double(X)) * half).dtype == np.float32
     assert double(double(jax.device_put(X, jax.devices("cpu")[0]))).committed
-    assert not double(double(jnp.asarray(X))).committed
+    x = jnp.asarray(X)
+    with jax.transfer_guard("disallow"):
+        assert not double(double(x)).committed
 
 
 def test_results_pass_between_the_libraries_without_a_copy():

@@ -9,7 +9,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax._src import core, dtypes
+from jax._src import config, core, dtypes
 from jax._src.array import ArrayImpl
 from jax._src.lib import xla_client
 
@@ -58,7 +58,12 @@ class Place:
         This is cheaper than DLPack, which knows neither weak types nor uncommitted arrays. JAX
         shares what is aligned to 64 bytes, as all that tanjit allocates is, and never writes to it.
         """
-        return _native.lend_to_jax(self._put, avals, self._sharding, arrays, self._options)
+        arguments = self._put, avals, self._sharding, arrays, self._options
+        if config.transfer_guard_host_to_device.value in (None, "allow"):
+            return _native.lend_to_jax(*arguments)
+        # To JAX this looks like a transfer, which the user has not made.
+        with jax.transfer_guard_host_to_device("allow"):
+            return _native.lend_to_jax(*arguments)
 
 
 def accept_tanjit_arrays() -> None:

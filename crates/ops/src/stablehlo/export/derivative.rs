@@ -9,7 +9,7 @@ pub(in crate::stablehlo) const DIFFERENTIABLE: &str = "tanjit.differentiable";
 /// The primitives that come back from a text as themselves, or as a formula with the same slopes
 /// everywhere. Any other loses its rule: `eigh` becomes Jacobi's method, and `custom_jvp` its body.
 #[rustfmt::skip]
-const FAITHFUL: [&str; 70] = [
+const FAITHFUL: [&str; 71] = [
     "neg", "add", "sub", "mul", "div", "rem", "pow", "integer_pow", "sqrt", "rsqrt", "cbrt", "exp",
     "expm1", "log", "log2", "log10", "log1p", "logistic", "sin", "cos", "tan", "asin", "acos",
     "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "atan2", "erf", "erfc", "erf_inv",
@@ -18,7 +18,7 @@ const FAITHFUL: [&str; 70] = [
     "broadcast_in_dim", "reshape", "transpose", "reverse", "slice", "pad", "concatenate",
     "dynamic_slice", "dynamic_update_slice", "gather", "scatter",
     "reduce_sum", "reduce_prod", "reduce_max", "reduce_min", "cumulative", "dot_general",
-    "convolution", "scan", "while", "switch", "checkpoint",
+    "convolution", "scan", "while", "switch", "checkpoint", "optimization_barrier",
 ];
 
 pub(super) fn survives_export(graph: &Graph) -> bool {

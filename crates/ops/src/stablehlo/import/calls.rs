@@ -1,5 +1,4 @@
-//! The operations that pass values on without binding a primitive: calls, tuples, annotations and
-//! checks.
+//! The operations that pass values on without computing: calls, tuples, annotations and checks.
 
 use tanjit_core::{Result, ensure, error};
 use tanjit_stablehlo::{Dense, Operation};
@@ -7,6 +6,7 @@ use tanjit_stablehlo::{Dense, Operation};
 use super::frame::Frame;
 use super::slot::{Slot, Slots};
 use super::{Op, constants};
+use crate::primitives::barrier::optimization_barrier;
 use crate::stablehlo::check::{Check, Expectation};
 
 /// The name of the function that is inlined for `operation`.
@@ -35,6 +35,16 @@ pub(super) fn inline_region(op: &Op<'_>) -> Result<Slots> {
 
 pub(super) fn identity(op: &Op<'_>) -> Result<Slots> {
     Ok(op.slots())
+}
+
+/// `jax.checkpoint` saves memory only if what it computes again is not merged with the first time.
+/// Scalars pass as they are, so that the bounds and the counters of loops stay in sight.
+pub(super) fn barrier(op: &Op<'_>) -> Result<Slots> {
+    let apart = |slot| match slot {
+        Slot::Array(x) if x.ndim() > 0 => optimization_barrier(&x).map(Slot::Array),
+        other => Ok(other),
+    };
+    op.slots().0.into_iter().map(apart).collect()
 }
 
 pub(super) fn ignore(_: &Op<'_>) -> Result<Slots> {

@@ -166,7 +166,7 @@ table!(operation_rule, OPERATIONS, |op| {
     "stablehlo.tuple" => calls::tuple(op),
     "stablehlo.get_tuple_element" => calls::tuple_element(op),
     "stablehlo.after_all" | "stablehlo.create_token" => calls::token(op),
-    "stablehlo.optimization_barrier" => calls::identity(op),
+    "stablehlo.optimization_barrier" => calls::barrier(op),
     "sdy.sharding_constraint" | "sdy.reshard" | "sdy.propagation_barrier" => calls::identity(op),
     "sdy.sharding_group" => calls::ignore(op),
     "sdy.manual_computation" | "sdy.named_computation" => calls::inline_region(op),

@@ -43,6 +43,14 @@ fn scans_come_back_as_scans() {
 }
 
 #[test]
+fn a_recomputation_stays_apart() {
+    let x = Array::from([1.0, 2.0]);
+    let slope = tanjit_core::grad(control::checkpoint(|x: &Array| x.sum().sin()));
+    let function = import(&export(&traced(&x, |x| vec![slope(x)])).unwrap()).unwrap();
+    assert!(function.closure().pruned().graph.to_string().contains("optimization_barrier"));
+}
+
+#[test]
 fn loops_and_branches_keep_their_meaning() {
     let f = |n: &Array| {
         let power =
