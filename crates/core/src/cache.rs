@@ -4,6 +4,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::fork::Lock;
 
+/// How many entries with one hash are kept. In Python `1`, `1.0` and `True` have the same.
+const WAYS: u64 = 8;
+
 /// Entries by hash. The caller confirms a match, so that a lookup has no key to build. When the
 /// young generation is full it replaces the old one, so what has not been used since is dropped.
 pub(crate) struct Cache<T> {
@@ -11,9 +14,12 @@ pub(crate) struct Cache<T> {
     capacity: usize,
 }
 
+/// An entry is filed under its hash, or if that is taken under one of the next [`WAYS`] numbers.
 struct Generations<T> {
     young: FxHashMap<u64, T>,
     old: FxHashMap<u64, T>,
+    /// Counts the entries that found all ways taken, so that each replaces another.
+    clashes: u64,
 }
 
 impl<T: Clone> Cache<T> {
@@ -21,21 +27,23 @@ impl<T: Clone> Cache<T> {
     pub const fn new(capacity: usize) -> Self {
         let young = FxHashMap::with_hasher(FxBuildHasher);
         let old = FxHashMap::with_hasher(FxBuildHasher);
-        Self { generations: Lock::new(Generations { young, old }), capacity }
+        Self { generations: Lock::new(Generations { young, old, clashes: 0 }), capacity }
     }
 
     #[inline]
     pub fn get(&self, hash: u64, matches: impl Fn(&T) -> bool) -> Option<T> {
-        let (entry, is_old) = self.generations.read(|Generations { young, old }| {
-            let young = young.get(&hash);
-            (young.or_else(|| old.get(&hash)).cloned(), young.is_none())
-        });
-        // Comparing keys may run the user's code, which must not find the lock held.
-        let entry = entry.filter(matches)?;
-        if is_old {
-            self.insert(hash, entry.clone());
-        }
-        Some(entry)
+        (0..WAYS).map(|way| hash.wrapping_add(way)).find_map(|slot| {
+            let (entry, is_old) = self.generations.read(|Generations { young, old, .. }| {
+                let young = young.get(&slot);
+                (young.or_else(|| old.get(&slot)).cloned(), young.is_none())
+            });
+            // Comparing keys may run the user's code, which must not find the lock held.
+            let entry = entry.filter(&matches)?;
+            if is_old {
+                self.put(entry.clone(), |_| slot);
+            }
+            Some(entry)
+        })
     }
 
     /// All the entries, in any order.
@@ -44,11 +52,25 @@ impl<T: Clone> Cache<T> {
     }
 
     pub fn insert(&self, hash: u64, entry: T) {
+        self.put(entry, |Generations { young, old, clashes }| {
+            let mut slots = (0..WAYS).map(|way| hash.wrapping_add(way));
+            slots.find(|slot| !young.contains_key(slot) && !old.contains_key(slot)).unwrap_or_else(
+                || {
+                    *clashes += 1;
+                    hash.wrapping_add(*clashes % WAYS)
+                },
+            )
+        });
+    }
+
+    fn put(&self, entry: T, slot: impl FnOnce(&mut Generations<T>) -> u64) {
         // Dropping may run the user's code too, so what goes is taken out of the lock first.
-        let _gone = self.generations.write(|Generations { young, old }| {
+        let _gone = self.generations.write(|generations| {
+            let slot = slot(generations);
+            let Generations { young, old, .. } = generations;
             let is_full = young.len() >= self.capacity;
             let evicted = is_full.then(|| std::mem::replace(old, std::mem::take(young)));
-            (evicted, young.insert(hash, entry))
+            (evicted, young.insert(slot, entry))
         });
     }
 }
@@ -62,9 +84,9 @@ mod tests {
         let cache = Cache::new(4);
         for entry in 0..100 {
             cache.insert(entry, entry);
-            assert_eq!(cache.get(0, |_| true), Some(0));
+            assert_eq!(cache.get(0, |entry| *entry == 0), Some(0));
         }
-        assert_eq!(cache.get(99, |_| true), Some(99));
+        assert_eq!(cache.get(99, |entry| *entry == 99), Some(99));
         assert_eq!(cache.get(50, |_| true), None);
     }
 
@@ -73,5 +95,9 @@ mod tests {
         let cache = Cache::new(4);
         cache.insert(7, "one");
         assert_eq!(cache.get(7, |entry| *entry == "another"), None);
+        cache.insert(7, "another");
+        for word in ["one", "another"] {
+            assert_eq!(cache.get(7, |entry| *entry == word), Some(word));
+        }
     }
 }
