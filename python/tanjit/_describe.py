@@ -20,7 +20,8 @@ def describe(function: Callable[..., Any], call: Any) -> tuple[str, list[tuple[s
     """
     args, kwargs = call if isinstance(call, list) else (call, {})
     trees: Any = tree_util
-    if hasattr(type(function), "_wrapped_call"):
+    # A string stands for a static argument of an earlier call that has been freed.
+    if hasattr(type(function), "_wrapped_call") and not isinstance(args[0], str):
         function, args, kwargs, trees = function._wrapped_call(*args)  # type: ignore[attr-defined]
     try:
         named = inspect.signature(function).bind_partial(*args, **kwargs).arguments

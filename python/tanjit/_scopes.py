@@ -1,42 +1,32 @@
 """Settings that hold on one thread, for a `with` block or a decorated function."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import functools
+from collections.abc import Callable
+from typing import Any
 
 from tanjit import _native
 
 Place = _native.Device | _native.Sharding | str
 
 
-@contextmanager
-def default_device(device: Place | None, /) -> Iterator[None]:
+def default_device(device: Place | None, /) -> "_native.Scope[None]":
     """A context or decorator in which this thread computes on `device`, wherever the arrays are.
 
     `None` lets programs follow their arguments again.
     """
-    _native.enter_device(device)
-    try:
-        yield
-    finally:
-        _native.leave_device()
+    return _native.device_scope(device)
 
 
-@contextmanager
-def debug_nans(enabled: bool = True, /) -> Iterator[None]:
+def debug_nans(enabled: bool = True, /) -> "_native.Scope[None]":
     """A scope in which a result that holds a NaN raises `FloatingPointError`.
 
     The message names the operation that made the NaN, and its line. Outside any such scope,
     the environment variable `TANJIT_DEBUG_NANS` decides.
     """
-    outer = _native.replace_debug_nans(bool(enabled))
-    try:
-        yield
-    finally:
-        _native.replace_debug_nans(outer)
+    return _native.debug_nans_scope(bool(enabled))
 
 
-@contextmanager
-def log_compiles(enabled: bool = True, /) -> Iterator[None]:
+def log_compiles(enabled: bool = True, /) -> "_native.Scope[None]":
     """A scope in which each compilation by `jit` is logged, with the argument that changed.
 
     The lines are warnings of the logger `tanjit`. Outside any such scope, `TANJIT_LOG_COMPILES=1`
@@ -44,8 +34,15 @@ def log_compiles(enabled: bool = True, /) -> Iterator[None]:
     """
     from tanjit._describe import compile_log
 
-    outer = compile_log(enabled).install()
-    try:
-        yield
-    finally:
-        outer.install()
+    return compile_log(enabled).scope()
+
+
+def within(scope: "_native.Scope[Any]", function: Callable[..., Any]) -> Callable[..., Any]:
+    """What a scope makes of a function that it decorates."""
+
+    @functools.wraps(function)
+    def scoped(*args: Any, **kwargs: Any) -> Any:
+        with scope:
+            return function(*args, **kwargs)
+
+    return scoped

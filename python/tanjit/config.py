@@ -16,7 +16,7 @@ def update(name: str, val: Any) -> None:
     `tanjit.log_compiles` do. `jax_enable_x64` is always on.
     """
     if name == "jax_debug_nans":
-        _native.replace_debug_nans(bool(val))
+        _native.set_debug_nans(bool(val))
     elif name == "jax_log_compiles":
         _describe.compile_log(val).install()
     elif name != "jax_enable_x64":

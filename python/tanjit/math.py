@@ -4,9 +4,8 @@ The operations broadcast and promote as those of `tanjit.numpy` do, but keep the
 `div` of integers truncates, and `round` takes ties away from zero.
 """
 
-import contextlib
 import enum
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from tanjit import _native
@@ -149,8 +148,7 @@ class Mode(enum.IntFlag):
     """Another name for `fast`."""
 
 
-@contextlib.contextmanager
-def mode(flags: Mode | str | int, /) -> Iterator[Mode]:
+def mode(flags: Mode | str | int, /) -> "_native.Scope[Mode]":
     """A context or decorator in which operations on this thread get these liberties, and no others.
 
     `flags` is a `Mode`, its number, or names such as `"fast"` and `"nnan|contract"`. Derivatives
@@ -159,11 +157,7 @@ def mode(flags: Mode | str | int, /) -> Iterator[Mode]:
     if not isinstance(flags, str | int):
         raise TypeError(f"mode: expected a `Mode`, its number or its name, found {flags!r}")
     bits = _native.parse_mode(flags if isinstance(flags, str) else str(int(flags)))
-    outer = _native.set_mode(bits)
-    try:
-        yield Mode(bits)
-    finally:
-        _native.set_mode(outer)
+    return _native.mode_scope(bits, Mode(bits))
 
 
 def current_mode() -> Mode:

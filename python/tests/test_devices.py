@@ -118,3 +118,44 @@ with concurrent.futures.ThreadPoolExecutor() as pool:
 """
     environment = {**os.environ, "TANJIT_BACKEND": f"pjrt:{PLUGIN}"}
     subprocess.run([sys.executable, "-c", program], env=environment, check=True, timeout=300)
+
+
+def in_new_process(source):
+    start = f"""
+import os, signal, sys, numpy as np, tanjit
+device = tanjit.devices("pjrt:{PLUGIN}")[0]
+x = tanjit.device_put(np.ones((600, 600), "f"), device)
+"""
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-c", start + source]
+    return subprocess.run(
+        command, env=environment, capture_output=True, text=True, timeout=120, check=False
+    )
+
+
+def test_ctrl_c_ends_a_wait_and_exit_waits_for_the_device(devices):
+    done = in_new_process("""
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+f = tanjit.jit(lambda x: tanjit.lax.fori_loop(0, 100, lambda i, x: tanjit.numpy.tanh(x @ x), x))
+f = f.lower(x).compile()
+try:
+    signal.setitimer(signal.ITIMER_REAL, 0.01)
+    f(x).block_until_ready()
+except KeyboardInterrupt:
+    sys.exit(7)
+""")
+    assert done.returncode == 7, done.stderr
+
+
+def test_a_forked_child_is_refused_every_plugin(devices):
+    done = in_new_process("""
+if os.fork() == 0:
+    for use in lambda: x + 1, x.tolist, lambda: tanjit.devices("pjrt:cpu,cpu_device_count=3"):
+        try:
+            use()
+        except RuntimeError as error:
+            print("after `fork`" in str(error))
+    sys.exit()
+print(os.wait()[1], (x + 1).max())
+""")
+    assert done.stdout.split() == ["True", "True", "True", "0", "2.0"], done.stderr

@@ -1,5 +1,8 @@
 """`jit`: when it traces, its options, and its stages."""
 
+import collections
+import dataclasses
+import decimal
 import functools
 import gc
 import inspect
@@ -158,3 +161,71 @@ def test_a_captured_tracer_is_not_cached():
         return tanjit.jit(lambda x: k * x)(2.0)
 
     assert [float(tanjit.jit(tanjit.value_and_grad(outer))(k)[0]) for k in (1.0, 4.0)] == [2, 8]
+
+
+@dataclasses.dataclass(frozen=True)
+class Setting:
+    value: object
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class SlimSetting:
+    value: object
+
+
+Pair = collections.namedtuple("Pair", "first second")
+
+LOOKALIKES = [
+    (1, True),
+    (1, 1.0),
+    (0.0, -0.0),
+    (0j, -0j),
+    (np.float32(0), np.float32(-0.0)),
+    (np.float32(1), np.float64(1)),
+    (decimal.Decimal(0), decimal.Decimal("-0")),
+    ((1, 2), Pair(1, 2)),
+]
+WRAPPERS = [
+    lambda x: x,
+    lambda x: ((x, "a"),),
+    lambda x: frozenset({(x,), "a"}),
+    lambda x: Pair(x, None),
+    lambda x: Setting((SlimSetting(x),)),
+    lambda x: tanjit.tree.structure({x: 0}),
+]
+
+
+@tanjit.tree.register_dataclass
+@dataclasses.dataclass
+class Tagged:
+    tag: object = dataclasses.field(metadata={"static": True})
+
+
+@pytest.mark.parametrize("wrap", WRAPPERS)
+@pytest.mark.parametrize("pair", LOOKALIKES, ids=repr)
+def test_equal_static_values_that_can_be_told_apart_share_no_program(pair, wrap):
+    seen = []
+    argument = tanjit.jit(lambda value: seen.append(repr(value)), static_argnums=0)
+    data = tanjit.jit(lambda tree: seen.append(repr(tree.tag[0]["key"])))
+    key = tanjit.jit(lambda tree: seen.append(repr(*tree)))
+    for call in [
+        argument,
+        lambda value: data(Tagged([{"key": value}])),
+        lambda value: key({value: 0}),
+    ]:
+        seen.clear()
+        for value in pair * 2:
+            call(wrap(value))
+        assert seen == [repr(wrap(value)) for value in pair]
+
+    primitive = tanjit.extend.Primitive("look")
+    primitive.def_abstract(lambda x, value: x)
+    primitive.def_impl(lambda x, value: seen.append(repr(value)) or x)
+    for value in map(wrap, pair * 2):
+        primitive.bind(1.0, value=value)
+        assert seen[-1] == repr(value)
+
+
+def test_tree_functions_accept_keys_that_are_merely_equal():
+    assert tanjit.tree.map(max, {1: 2}, {np.int64(1): 3}) == {1: 3}
+    assert tanjit.tree.structure(Tagged(1)) == tanjit.tree.structure(Tagged(1.0))

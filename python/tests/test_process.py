@@ -2,9 +2,11 @@
 
 import ast
 import contextlib
+import ctypes.util
 import gc
 import multiprocessing
 import os
+import platform
 import subprocess
 import sys
 import threading
@@ -85,6 +87,83 @@ def test_a_forked_child_keeps_working():
     assert total_of(1) == 1 << 20
     with multiprocessing.get_context("fork").Pool(2) as pool:
         assert pool.map_async(total_of, [2, 3]).get(120) == [4 << 20, 9 << 20]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")
+def test_a_child_that_is_forked_beside_busy_threads_has_workers():
+    done = python(
+        "-W",
+        "ignore",
+        "-c",
+        """
+import os, signal, threading
+os.environ["TANJIT_THREADS"] = "2"
+import numpy as np, tanjit, tanjit.numpy as tnp
+x, sine = np.ones(1 << 20), tanjit.jit(tnp.sin)
+def kernels():
+    while True:
+        sine(x)
+def interpreted():
+    with tanjit.default_device("interpreter"):
+        while True:
+            tanjit.lax.fori_loop(0, 50, lambda i, y: tnp.tanh(y).sum() + y, x[:2])
+for work in kernels, interpreted:
+    threading.Thread(target=work, daemon=True).start()
+for k in range(10):
+    if (child := os.fork()) == 0:
+        signal.alarm(60)
+        is_right = sine(x)[0] == tnp.sin(tnp.ones(k + 1))[0]
+        os._exit(0 if is_right and len(os.listdir("/proc/self/task")) > 1 else 1)
+    print(os.waitpid(child, 0)[1], end="")
+""",
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (0, "0" * 10, "")
+
+
+def test_daemon_threads_may_be_inside_tanjit_at_exit():
+    done = python(
+        "-c",
+        """
+import threading, time, tanjit
+inside = threading.Barrier(5)
+def stay(x):
+    inside.wait()
+    while True:
+        time.sleep(0.001)
+class Slow:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.2)
+slow = Slow()
+for work in [
+    tanjit.jit(stay),
+    tanjit.grad(stay),
+    tanjit.jit(lambda x: tanjit.debug.callback(stay, x)),
+    lambda x: tanjit.tree.flatten(x, stay),
+]:
+    threading.Thread(target=work, args=(1.0,), daemon=True).start()
+inside.wait()
+""",
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the constant is that of x86")
+def test_the_callers_rounding_mode_reaches_only_its_callbacks():
+    upward, libm, seen = 0x800, ctypes.CDLL(ctypes.util.find_library("m")), []
+    x = np.linspace(1, 2, 50, dtype="float32")
+
+    def third(x):
+        tanjit.debug.callback(lambda one: seen.append(float(one) + 1e-30 > 1), x[0])
+        return x / 3 + 0.7
+
+    libm.fesetround(upward)
+    try:
+        found = [third(tnp.asarray(x)), tanjit.jit(third)(x)]
+        seen.append(float(x[0]) + 1e-30 > 1)
+    finally:
+        libm.fesetround(0)
+    np.testing.assert_array_equal(found, [x / 3 + np.float32(0.7)] * 2)
+    assert seen == [True] * 3
 
 
 def test_arrays_can_be_read_while_the_interpreter_shuts_down():

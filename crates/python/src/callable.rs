@@ -7,6 +7,7 @@ use tanjit::extend::{Closure, Type, Value, trace};
 
 use crate::convert::from_value;
 use crate::error::{Result, type_error};
+use crate::interrupt::repr;
 use crate::tree::{PyTree, TreeDef};
 
 /// The result of `function` as a tree of values.
@@ -31,7 +32,7 @@ pub fn pair<'py>(
     if crate::convert::is_nested(result) && result.len()? == 2 {
         return Ok((result.get_item(0)?, result.get_item(1)?));
     }
-    Err(type_error(format!("{expected}, found {result:?}")))
+    Err(type_error(format!("{expected}, found {}", repr(result))))
 }
 
 /// The values as the arguments of a call.

@@ -3,7 +3,6 @@
 mod nested;
 
 use pyo3::exceptions::PyOverflowError;
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt};
 use tanjit::extend::math::OperandType;
@@ -16,6 +15,7 @@ use crate::dtype::DTypeLike;
 use crate::error::{Result, class_name, guard, type_error};
 use crate::extend::{from_foreign, to_foreign};
 use crate::ndarray::{self, Sharing, from_numpy, is_numpy};
+use crate::once::intern;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     crate::add_functions!(module, asarray);

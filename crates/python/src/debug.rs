@@ -6,23 +6,31 @@ use pyo3::prelude::*;
 use tanjit_core::Description;
 
 use crate::error::{OrRaise, Result};
+use crate::scopes::{Scope, Setting, catch_up};
 use crate::tree::PyTree;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    crate::add_functions!(module, is_debugging_nans, replace_debug_nans);
+    crate::add_functions!(module, is_debugging_nans, set_debug_nans, debug_nans_scope);
     module.add_class::<CompileLog>()
 }
 
 /// Whether results are checked for NaN on this thread.
 #[pyfunction]
-fn is_debugging_nans() -> bool {
+fn is_debugging_nans(py: Python<'_>) -> bool {
+    catch_up(py);
     tanjit_core::is_debugging_nans()
 }
 
-/// Sets whether results are checked for NaN on this thread, and returns the setting before.
+/// Sets whether results are checked for NaN on this thread.
 #[pyfunction]
-fn replace_debug_nans(enabled: bool) -> bool {
-    tanjit_core::replace_debug_nans(enabled)
+fn set_debug_nans(enabled: bool) {
+    tanjit_core::replace_debug_nans(enabled);
+}
+
+/// The scope in which results are checked for NaN, or are not.
+#[pyfunction]
+fn debug_nans_scope(enabled: bool) -> Scope {
+    Scope::new(Setting::DebugNans(enabled), None)
 }
 
 /// What receives a line for each compilation, if anything does.
@@ -39,9 +47,14 @@ impl CompileLog {
         }))
     }
 
-    /// Makes this the log of this thread, and returns the one before.
-    fn install(&self) -> Self {
-        Self(tanjit_core::replace_compile_log(self.0.clone()))
+    /// Makes this the log of this thread.
+    fn install(&self) {
+        tanjit_core::replace_compile_log(self.0.clone());
+    }
+
+    /// The scope in which this is the log.
+    fn scope(&self) -> Scope {
+        Scope::new(Setting::CompileLog(self.0.clone()), None)
     }
 }
 

@@ -1,23 +1,22 @@
 //! Devices, and the moving of arrays between them.
 
-use std::cell::RefCell;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use pyo3::prelude::*;
 use tanjit::backend::{self, Backend, Devices, Interpreter, backend_named};
 use tanjit::extend::Value;
-use tanjit_core::replace_backend;
 use tanjit_ops::devices::prefer_site_packages;
 
 use crate::array::PyArray;
 use crate::error::{Result, class_name, guard, type_error, value_error};
+use crate::scopes::{Scope, Setting};
 use crate::tree::PyTree;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     let folders = module.py().import("sys")?.getattr("path")?.try_iter()?;
     prefer_site_packages(folders.filter_map(|item| item.ok()?.extract::<PathBuf>().ok()).collect());
-    crate::add_functions!(module, devices, device_put, enter_device, leave_device);
+    crate::add_functions!(module, devices, device_put, device_scope);
     module.add_class::<Device>()?;
     module.add_class::<Sharding>()
 }
@@ -199,21 +198,11 @@ fn device_put<'py>(
     })
 }
 
-thread_local! {
-    /// What was chosen around each `default_device` that this thread is in.
-    static OUTER: RefCell<Vec<Option<Arc<dyn Backend>>>> = const { RefCell::new(Vec::new()) };
-}
-
+/// The scope in which programs run on `device`, or with `None` where their arguments are.
 #[pyfunction]
-fn enter_device(device: Option<&Bound<'_, PyAny>>) -> Result {
+fn device_scope(device: Option<&Bound<'_, PyAny>>) -> Result<Scope> {
     let backend = device.map(|device| Place::of(device)?.backend()).transpose()?;
-    OUTER.with_borrow_mut(|outer| outer.push(replace_backend(backend)));
-    Ok(())
-}
-
-#[pyfunction]
-fn leave_device() {
-    replace_backend(OUTER.with_borrow_mut(Vec::pop).flatten());
+    Ok(Scope::new(Setting::Backend(backend), None))
 }
 
 #[pymethods]

@@ -1,13 +1,13 @@
 //! Dtypes: NumPy's where it or `ml_dtypes` has one, and otherwise a class of our own.
 
-use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyString, PyType};
 use tanjit::DType;
 
 use crate::array::PyArray;
 use crate::error::{Result, guard, type_error};
+use crate::interrupt::is_interrupt;
+use crate::once::{OnceCell, intern};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     crate::add_functions!(module, canonical_dtype);
@@ -36,13 +36,13 @@ const BUILT_IN: [DType; 14] = {
 };
 
 fn numpy_dtype(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
-    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    static CLASS: OnceCell<Py<PyType>> = OnceCell::new();
     CLASS.import(py, "numpy", "dtype")
 }
 
 /// Each of [`BUILT_IN`], with NumPy's one object for it.
 fn built_in(py: Python<'_>) -> PyResult<&[(DType, Py<PyAny>)]> {
-    static OBJECTS: PyOnceLock<Vec<(DType, Py<PyAny>)>> = PyOnceLock::new();
+    static OBJECTS: OnceCell<Vec<(DType, Py<PyAny>)>> = OnceCell::new();
     let pair = |dtype| Ok((dtype, numpy_dtype(py)?.call1((name(dtype),))?.unbind()));
     Ok(OBJECTS.get_or_try_init(py, || BUILT_IN.into_iter().map(pair).collect::<PyResult<_>>())?)
 }
@@ -93,14 +93,20 @@ pub fn to_dtype(object: &Bound<'_, PyAny>) -> Result<DType> {
         return Ok(own.get().0);
     }
     let own_name = || object.cast::<PyString>().ok()?.to_str().ok()?.parse().ok();
+    // NumPy's codes, such as `i8`, mean something else to us. It is not asked about other names of
+    // ours, since older Pythons lose a Ctrl-C that arrives while it words its refusal.
+    if let Some(own) = own_name().filter(|_| object.len().is_ok_and(|letters| letters > 2)) {
+        return Ok(own);
+    }
     let found = match numpy_dtype(py)?.call1((object,)) {
         Ok(found) => found,
+        Err(exception) if is_interrupt(py, &exception) => return Err(exception.into()),
         Err(exception) => return own_name().ok_or(exception.into()),
     };
     if let Some((dtype, _)) = find(&found) {
         return Ok(*dtype);
     }
-    let name = found.getattr(intern!(py, "name"))?.to_string();
+    let name: String = found.getattr(intern!(py, "name"))?.extract()?;
     name.parse().ok().or_else(own_name).ok_or_else(|| {
         type_error(format!("expected a dtype of numbers with up to 64 bits, found {name}"))
     })
@@ -108,7 +114,7 @@ pub fn to_dtype(object: &Bound<'_, PyAny>) -> Result<DType> {
 
 /// The object that `Array.dtype` gives.
 pub fn from_dtype(py: Python<'_>, dtype: DType) -> PyResult<Bound<'_, PyAny>> {
-    static OTHERS: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+    static OTHERS: OnceCell<Py<PyDict>> = OnceCell::new();
     if let Some((_, object)) = built_in(py)?.iter().find(|(known, _)| *known == dtype) {
         return Ok(object.bind(py).clone());
     }
@@ -119,6 +125,7 @@ pub fn from_dtype(py: Python<'_>, dtype: DType) -> PyResult<Bound<'_, PyAny>> {
     }
     let object = match py.import("ml_dtypes").and_then(|module| module.getattr(&name)) {
         Ok(scalar_type) => numpy_dtype(py)?.call1((scalar_type,))?,
+        Err(exception) if is_interrupt(py, &exception) => return Err(exception),
         Err(_) => Bound::new(py, PyDType(dtype))?.into_any(),
     };
     others.set_item(name, &object)?;
@@ -187,8 +194,11 @@ impl PyDType {
         guard(value.py(), || Ok(crate::convert::to_array_of(value, Some(self.0))?.into()))
     }
 
-    fn __eq__(&self, other: &Bound<'_, PyAny>) -> bool {
-        to_dtype(other).is_ok_and(|other| other == self.0)
+    fn __eq__(&self, other: &Bound<'_, PyAny>) -> PyResult<bool> {
+        match to_dtype(other).map_err(PyErr::from) {
+            Err(exception) if is_interrupt(other.py(), &exception) => Err(exception),
+            outcome => Ok(outcome.is_ok_and(|other| other == self.0)),
+        }
     }
 
     fn __hash__(&self, py: Python<'_>) -> PyResult<isize> {

@@ -13,8 +13,13 @@ use pyo3::prelude::*;
 use pyo3::{CastError, CastIntoError};
 use tanjit::extend::{Source, is_tracing, with_source};
 use tanjit::{Error, ErrorKind, catch};
+use tanjit_math::FloatSettings;
 
+use crate::anchor::Mark;
+use crate::daemon::protect_this_thread;
+use crate::interrupt::{defer, is_interrupt, take_deferred, text};
 use crate::ndarray::forget_copies;
+use crate::scopes::catch_up;
 use crate::source::user_line;
 use crate::threads::interruptible;
 
@@ -67,9 +72,15 @@ impl From<tanjit::extend::math::Error> for Fault {
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
         match fault {
-            Fault::Python(exception) => {
-                Error::new(ErrorKind::Value, exception.to_string()).caused_by(*exception)
-            }
+            Fault::Python(exception) => Python::attach(|py| {
+                // tanjit may handle an error, or put one of its own in its place.
+                if is_interrupt(py, &exception) {
+                    defer(exception.clone_ref(py));
+                }
+                let value = exception.value(py);
+                let message = format!("{}: {}", class_name(value), text(value));
+                Error::new(ErrorKind::Value, message).caused_by(*exception)
+            }),
             Fault::Tanjit(error) => error,
         }
     }
@@ -77,7 +88,7 @@ impl From<Fault> for Error {
 
 impl From<Fault> for PyErr {
     fn from(fault: Fault) -> Self {
-        match fault {
+        match take_deferred().map_or(fault, Fault::Python) {
             Fault::Python(exception) => *exception,
             Fault::Tanjit(error) => Python::attach(|py| exception(py, &error)),
         }
@@ -92,6 +103,11 @@ pub fn value_error(message: impl Into<String>) -> Fault {
     PyValueError::new_err(message.into()).into()
 }
 
+/// `better` in place of a `TypeError`. Anything else, Ctrl-C among it, stays as it is.
+pub fn reworded(py: Python<'_>, exception: PyErr, better: impl FnOnce(&PyErr) -> Fault) -> Fault {
+    if exception.is_instance_of::<PyTypeError>(py) { better(&exception) } else { exception.into() }
+}
+
 /// An exception of the class `name` of `tanjit.errors`.
 pub fn named_error(py: Python<'_>, name: &str, message: String) -> PyErr {
     let class = py.import("tanjit.errors").and_then(|errors| errors.getattr(name));
@@ -100,7 +116,7 @@ pub fn named_error(py: Python<'_>, name: &str, message: String) -> PyErr {
 
 /// The name of the class of `object`, for messages.
 pub fn class_name(object: &Bound<'_, PyAny>) -> String {
-    object.get_type().name().map_or_else(|_| "object".into(), |name| name.to_string())
+    object.get_type().name().map_or_else(|_| "object".into(), |name| text(&name))
 }
 
 /// The advice in tanjit's messages names Rust functions. These are their Python spellings.
@@ -187,14 +203,22 @@ pub fn guard_transform<T>(py: Python<'_>, body: impl FnOnce() -> Result<T>) -> R
 
 #[inline]
 fn guarded<T>(py: Python<'_>, may_trace: bool, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    let _floats = FloatSettings::standard();
+    protect_this_thread();
+    catch_up(py);
     let is_inside = is_tracing();
+    let outermost = (!is_inside).then(Mark::new);
     let located = || match (is_inside || may_trace).then(|| user_line(py)).flatten() {
         Some(line) => with_source(line, body),
         None => body(),
     };
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| interruptible(py, || catch(located))));
-    if !is_inside {
+    if let Some(mark) = outermost {
         forget_copies();
+        mark.release();
+    }
+    if let Some(interrupt) = take_deferred() {
+        return Err(Fault::Python(interrupt));
     }
     outcome.map_err(|_| internal_error(py))??
 }

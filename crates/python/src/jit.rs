@@ -8,6 +8,7 @@ use pyo3::types::{PyDict, PyList, PyTuple};
 use tanjit::extend::{self, Buffer, Structure, Value, Values, is_tracing};
 use tanjit::{Stage, stablehlo};
 
+use crate::anchor::Anchors;
 use crate::array::PyArray;
 use crate::callable::call;
 use crate::convert::{lasting, to_value_with};
@@ -15,6 +16,7 @@ use crate::debug::describe_call;
 use crate::devices::Place;
 use crate::error::{OrRaise, Result, class_name, guard, guard_transform, type_error, value_error};
 use crate::ndarray::Sharing;
+use crate::once::OnceCell;
 use crate::spec::stand_in;
 use crate::tree::{Builder, Kind, PyTree, Static, TreeDef};
 
@@ -96,7 +98,7 @@ impl Options {
         if let Some(keywords) = keywords {
             let names = keywords.keys();
             names.sort()?;
-            builder.node(Kind::Dict(Static::new(names.to_tuple().into_any())), names.len());
+            builder.node(Kind::Dict(Static::new(names.to_tuple().into_any())?), names.len());
             for name in names {
                 let argument = keywords.as_any().get_item(&name)?;
                 add(
@@ -128,7 +130,7 @@ impl Options {
 }
 
 fn fixed(argument: &Bound<'_, PyAny>) -> Result<Static> {
-    Static::hashable(argument).map_err(|_| {
+    Static::hashable(argument)?.ok_or_else(|| {
         value_error(format!(
             "a static argument must be hashable, found a `{}`. Pass a tuple in place of a list, \
              and do not make an array static",
@@ -155,7 +157,13 @@ impl<'py> Call<'py> {
     }
 }
 
-/// The result of `function` for the tree of a [`Call`].
+/// Traces `function` on the tree of a [`Call`]. The cache will keep its structure and the result's.
+fn trace(function: &Bound<'_, PyAny>, tree: PyTree) -> Result<PyTree> {
+    let py = function.py();
+    tree.def.weaken_arguments(py)?;
+    apply(function, tree.anchored(py)?)?.anchored(py)
+}
+
 fn apply(function: &Bound<'_, PyAny>, tree: PyTree) -> Result<PyTree> {
     let arguments = tree.into_python(function.py())?;
     let Ok(both) = arguments.cast::<PyList>() else {
@@ -167,8 +175,9 @@ fn apply(function: &Bound<'_, PyAny>, tree: PyTree) -> Result<PyTree> {
 /// A function that is traced and compiled once for each signature. `tanjit.jit` makes it.
 #[pyclass(module = "tanjit._native", frozen, dict, weakref)]
 pub struct Jit {
-    /// Shared with `compiled`, so that there is one reference for the collector to see.
+    /// Both are shared with `compiled`, so that each is one reference for the collector to see.
     function: Arc<Py<PyAny>>,
+    anchors: Arc<Py<Anchors>>,
     compiled: tanjit::Jit<'static, PyTree, PyTree>,
     /// As it was given, for pickling.
     backend: Option<Py<PyAny>>,
@@ -180,15 +189,20 @@ impl Jit {
     #[new]
     #[pyo3(signature = (function, fixed, donated, backend=None))]
     fn new(
+        py: Python<'_>,
         function: Py<PyAny>,
         fixed: Chosen,
         donated: Chosen,
         backend: Option<Bound<'_, PyAny>>,
     ) -> Result<Self> {
-        let function = Arc::new(function);
-        let shared = function.clone();
-        let traced =
-            move |tree: PyTree| Python::attach(|py| apply(shared.bind(py), tree)).or_raise();
+        let (function, anchors) = (Arc::new(function), Arc::new(Py::new(py, Anchors::default())?));
+        let shared = (function.clone(), anchors.clone());
+        // The anchors are collected at once, before another thread can find the graph in the cache.
+        let traced = move |tree: PyTree| {
+            let (function, anchors) = &shared;
+            Python::attach(|py| anchors.get().collect(py, || trace(function.bind(py), tree)))
+                .or_raise()
+        };
         let compiled = match &backend {
             Some(backend) => tanjit::jit_on(&Place::of(backend)?.backend()?, traced),
             None => tanjit::jit(traced),
@@ -196,7 +210,7 @@ impl Jit {
         let shared = function.clone();
         compiled.describe_with(move |call| describe_call(&shared, call));
         let backend = backend.map(Bound::unbind);
-        Ok(Self { function, compiled, backend, options: Options { fixed, donated } })
+        Ok(Self { function, anchors, compiled, backend, options: Options { fixed, donated } })
     }
 
     #[pyo3(signature = (*arguments, **keywords))]
@@ -212,7 +226,7 @@ impl Jit {
                 // A mistake in the function must not cost the arrays.
                 self.compiled.lower(&call.tree)?;
             }
-            call.run(py, |tree| Ok(self.compiled.call(tree)))
+            call.run(py, |tree| Ok(self.anchors.get().collect(py, || self.compiled.call(tree))))
         })
     }
 
@@ -233,8 +247,10 @@ impl Jit {
             let positions = (0..).zip(kept).filter(|&(_, old)| donated.has_position(old, count));
             let donated = Chosen(positions.map(|(new, _)| new).collect(), donated.1.clone());
             let options = Options { fixed: Chosen::default(), donated };
-            let arguments = without_fixed(arguments.py(), &tree.def)?;
-            Ok(Lowered { lowered, arguments, options })
+            let (py, anchors) = (arguments.py(), self.anchors.clone_ref(arguments.py()));
+            let arguments = without_fixed(py, &tree.def)?;
+            anchors.get().collect(py, || arguments.anchor(py))?;
+            Ok(Lowered { lowered, arguments, options, anchors })
         })
     }
 
@@ -244,7 +260,7 @@ impl Jit {
         instance: Option<&Bound<'py, PyAny>>,
         _class: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        static METHOD: pyo3::sync::PyOnceLock<Py<PyAny>> = pyo3::sync::PyOnceLock::new();
+        static METHOD: OnceCell<Py<PyAny>> = OnceCell::new();
         match instance {
             Some(instance) => {
                 METHOD.import(this.py(), "types", "MethodType")?.call1((this, instance))
@@ -253,8 +269,8 @@ impl Jit {
         }
     }
 
-    fn __repr__(&self, py: Python<'_>) -> String {
-        format!("jit({:?})", self.function.bind(py))
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        Ok(format!("jit({})", self.function.bind(py).repr()?.to_string_lossy()))
     }
 
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
@@ -264,7 +280,8 @@ impl Jit {
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        visit.call(&*self.function)
+        visit.call(&*self.function)?;
+        visit.call(&*self.anchors)
     }
 }
 
@@ -285,7 +302,7 @@ fn without_fixed(py: Python<'_>, def: &TreeDef) -> Result<TreeDef> {
     if names.is_empty() {
         return Ok(positional);
     }
-    let keywords = Kind::Dict(Static::new(PyTuple::new(py, names)?.into_any()));
+    let keywords = Kind::Dict(Static::new(PyTuple::new(py, names)?.into_any())?);
     Ok(TreeDef::around(Kind::List, &[positional, TreeDef::around(keywords, &values)]))
 }
 
@@ -295,6 +312,8 @@ pub struct Lowered {
     lowered: tanjit::Lowered,
     arguments: TreeDef,
     options: Options,
+    /// Those of the `Jit`.
+    anchors: Py<Anchors>,
 }
 
 #[pymethods]
@@ -329,12 +348,17 @@ impl Lowered {
 
     /// Compiles the program. The result is called without the static arguments.
     fn compile(this: &Bound<'_, Self>) -> Result<Compiled> {
-        let compiled = guard(this.py(), || Ok(this.get().lowered.compile()?))?;
+        let (py, Self { lowered, anchors, .. }) = (this.py(), this.get());
+        let compiled = guard(py, || Ok(anchors.get().collect(py, || lowered.compile())?))?;
         Ok(Compiled { compiled, lowered: this.clone().unbind() })
     }
 
-    fn __str__(&self) -> String {
-        self.lowered.to_string()
+    fn __str__(&self, py: Python<'_>) -> Result<String> {
+        guard(py, || Ok(self.lowered.to_string()))
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.anchors)
     }
 }
 
@@ -353,7 +377,7 @@ impl Compiled {
         arguments: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> Result<Bound<'py, PyAny>> {
-        let Lowered { lowered, arguments: expected, options } = self.lowered.get();
+        let Lowered { lowered, arguments: expected, options, anchors } = self.lowered.get();
         guard(arguments.py(), || {
             let call = options.accept(arguments, keywords)?;
             let PyTree { leaves, def: found } = &call.tree;
@@ -369,13 +393,18 @@ impl Compiled {
                     leaves.iter().map(Value::ty),
                 )?;
             }
-            let output: &Structure = lowered.output();
-            call.run(arguments.py(), |tree| Ok(output.unflatten(self.compiled.call(tree.leaves)?)))
+            let (py, output): (_, &Structure) = (arguments.py(), lowered.output());
+            let run = |leaves| anchors.get().collect(py, || self.compiled.call(leaves));
+            call.run(py, |tree| Ok(output.unflatten(run(tree.leaves)?)))
         })
     }
 
     /// The fused kernels, as text.
     fn as_text(&self, py: Python<'_>) -> Result<String> {
         self.lowered.get().explain(py, "kernels")
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.lowered)
     }
 }

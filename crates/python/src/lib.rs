@@ -4,12 +4,14 @@
 //! that calls tanjit does so inside `error::guard`. None releases the GIL itself: that happens
 //! around running code, in `threads`.
 
+mod anchor;
 mod array;
 mod callable;
 mod callback;
 mod command;
 mod control;
 mod convert;
+mod daemon;
 mod debug;
 mod devices;
 mod dlpack;
@@ -19,11 +21,14 @@ mod extend;
 mod files;
 mod foreign;
 mod functions;
+mod interrupt;
 mod jit;
 mod linear;
 mod loans;
 mod math;
 mod ndarray;
+mod once;
+mod scopes;
 mod source;
 mod spec;
 mod stablehlo;
@@ -38,6 +43,7 @@ use pyo3::prelude::*;
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     error::silence_panics();
     threads::release_while_running();
+    once::prepare(module.py())?;
     source::find_package(module.py())?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     array::register(module)?;
@@ -57,6 +63,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     linear::register(module)?;
     loans::register(module)?;
     math::register(module)?;
+    scopes::register(module)?;
     spec::register(module)?;
     stablehlo::register(module)?;
     transforms::register(module)?;

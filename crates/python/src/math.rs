@@ -4,14 +4,14 @@ use pyo3::prelude::*;
 use tanjit::extend::math::{BinaryOp, UnaryOp};
 use tanjit::extend::{DTypes, broadcast_shapes, promote};
 use tanjit::{Array, DType, FloatFormat, Mode, Predicate, lax};
-use tanjit_core::replace_mode;
 
 use crate::convert::{Operand, PyArray};
 use crate::dtype::DTypeLike;
 use crate::error::{Result, guard, value_error};
+use crate::scopes::{Scope, Setting, catch_up};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    crate::add_functions!(module, float_type, parse_mode, current_mode, set_mode);
+    crate::add_functions!(module, float_type, parse_mode, current_mode, mode_scope);
     crate::add_functions!(module, math_operations, math_unary, math_binary, math_compare, math_fma);
     Ok(())
 }
@@ -30,14 +30,15 @@ fn parse_mode(text: &str) -> Result<u8> {
 
 /// The bits of this thread's mode.
 #[pyfunction]
-fn current_mode() -> u8 {
+fn current_mode(py: Python<'_>) -> u8 {
+    catch_up(py);
     tanjit::current_mode().bits()
 }
 
-/// Sets this thread's mode, and returns the one before.
+/// The scope of the mode with these bits, which gives `value` to its `with`.
 #[pyfunction]
-fn set_mode(bits: u64) -> Result<u8> {
-    Ok(replace_mode(Mode::from_bits(bits)?).bits())
+fn mode_scope(bits: u64, value: Py<PyAny>) -> Result<Scope> {
+    Ok(Scope::new(Setting::Mode(Mode::from_bits(bits)?), Some(value)))
 }
 
 /// The names of the unary and of the binary operations.

@@ -5,10 +5,9 @@ use std::ffi::c_int;
 use std::ptr::NonNull;
 use std::slice;
 
+use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
-use pyo3::{ffi, intern};
 use rustc_hash::FxHashMap;
 use tanjit::extend::{ArrayType, Buffer, Value, is_tracing};
 use tanjit::{Array, DType, FloatFormat};
@@ -16,6 +15,7 @@ use tanjit::{Array, DType, FloatFormat};
 use crate::array::PyArray;
 use crate::dtype::{from_dtype, in_numpy, to_dtype};
 use crate::error::{Result, type_error};
+use crate::once::{OnceCell, intern};
 
 /// The start of NumPy's `PyArrayObject`. Every extension that is compiled against NumPy 1 or 2 has
 /// these offsets built in, and reading them is several times faster than any protocol.
@@ -43,13 +43,13 @@ pub enum Sharing {
 }
 
 fn ndarray(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
-    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    static CLASS: OnceCell<Py<PyType>> = OnceCell::new();
     CLASS.import(py, "numpy", "ndarray")
 }
 
 /// Whether `object` is an array or a scalar of NumPy's.
 pub fn is_numpy(object: &Bound<'_, PyAny>) -> PyResult<bool> {
-    static GENERIC: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    static GENERIC: OnceCell<Py<PyType>> = OnceCell::new();
     let (py, class) = (object.py(), object.get_type());
     Ok(class.is_subclass(ndarray(py)?)?
         || class.is_subclass(GENERIC.import(py, "numpy", "generic")?)?)
@@ -57,7 +57,7 @@ pub fn is_numpy(object: &Bound<'_, PyAny>) -> PyResult<bool> {
 
 /// `numpy.asarray`.
 pub fn asarray(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
-    static FUNCTION: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    static FUNCTION: OnceCell<Py<PyAny>> = OnceCell::new();
     FUNCTION.import(py, "numpy", "asarray")
 }
 

@@ -2,11 +2,13 @@
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
-use pyo3::{ffi, intern};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use tanjit::extend::Source;
+
+use crate::once::intern;
 
 /// The directory of the Python package, with a separator at its end.
 static PACKAGE: OnceLock<String> = OnceLock::new();

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use rustc_hash::FxBuildHasher;
@@ -13,6 +12,7 @@ use crate::convert::{known_value, to_value};
 use crate::dtype::{DTypeLike, name, to_dtype};
 use crate::error::{Result, type_error, value_error};
 use crate::ndarray::Sharing;
+use crate::once::intern;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Spec>()
@@ -78,7 +78,7 @@ impl Spec {
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
-        let (shape, dtype) = (self.shape(py)?, name(self.0.dtype()));
+        let (shape, dtype) = (self.shape(py)?.repr()?.extract::<String>()?, name(self.0.dtype()));
         let weak = if self.0.is_weak() { ", weak_type=True" } else { "" };
         Ok(format!("ShapeDtypeStruct(shape={shape}, dtype={dtype}{weak})"))
     }

@@ -1,7 +1,7 @@
 //! Lets other Python threads run, and Ctrl-C arrive, while compiled code is busy.
 //!
 //! The GIL is held for everything else, compiling included. So a `fork`, which needs the GIL,
-//! never finds one of tanjit's locks taken by another thread.
+//! never finds one of this crate's locks taken by another thread.
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -9,8 +9,10 @@ use std::time::{Duration, Instant};
 use pyo3::prelude::*;
 use tanjit::with_interrupt;
 use tanjit_core::set_blocking_hook;
+use tanjit_math::FloatSettings;
 
 use crate::error::Fault;
+use crate::interrupt::defer;
 
 /// Looking for signals takes the GIL, for which a busy Python thread makes us wait 5 ms.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
@@ -20,6 +22,11 @@ const HANDOVER: Duration = Duration::from_millis(1);
 pub fn release_while_running() {
     // If the module is initialized again, its hook is in place already.
     _ = set_blocking_hook(|work| {
+        // While Python shuts down, a callback could not get the GIL back.
+        // SAFETY: this may be asked at any time.
+        if unsafe { pyo3::ffi::Py_IsInitialized() } == 0 {
+            return work();
+        }
         let work = SameThread(work);
         Python::attach(|py| py.detach(|| work.run()));
     });
@@ -33,7 +40,7 @@ unsafe impl Send for SameThread<'_> {}
 
 impl SameThread<'_> {
     fn run(self) {
-        polling(|| Python::try_attach(|py| py.check_signals()).unwrap_or(Ok(())), self.0);
+        polling(|| Python::try_attach(run_signal_handlers).unwrap_or(Ok(())), self.0);
     }
 }
 
@@ -42,9 +49,14 @@ impl SameThread<'_> {
 pub fn interruptible<T>(py: Python<'_>, work: impl FnOnce() -> T) -> T {
     let look = || {
         py.detach(|| std::thread::sleep(HANDOVER));
-        py.check_signals()
+        run_signal_handlers(py)
     };
     polling(look, work)
+}
+
+fn run_signal_handlers(py: Python<'_>) -> PyResult<()> {
+    let _floats = FloatSettings::of_caller();
+    py.check_signals().inspect_err(|exception| defer(exception.clone_ref(py)))
 }
 
 /// Runs `work`, whose long loops call `look` at intervals and stop at its exception.

@@ -8,6 +8,7 @@ use tanjit::{Array, DType, MappedAxes, PerLeaf};
 use tanjit_core::{Field, gradient_at};
 use tanjit_ops::transforms::{Sweep, jacobian_at};
 
+use crate::anchor::Reference;
 use crate::callable::{call_on, pair, trace_callable};
 use crate::convert::{from_value, settle, to_value};
 use crate::error::{OrRaise, Result, guard, guard_transform};
@@ -143,23 +144,32 @@ fn eval_shape<'py>(function: &Object<'py>, leaves: Vec<Object<'py>>) -> Result<O
 #[pyfunction]
 fn custom_jvp<'py>(
     function: &Object<'py>,
-    rule: Py<PyAny>,
+    rule: Object<'py>,
     x: &Object<'py>,
 ) -> Result<Object<'py>> {
-    let rule = move |py: Python<'_>, x: &PyTree, tangent: &PyTree| -> Result<_> {
-        let result = rule.bind(py).call1((x.to_python(py)?, tangent.to_python(py)?))?;
-        let (value, tangent) =
-            pair(&result, "a `custom_jvp` rule must return a value and a tangent")?;
-        let value = PyTree::new(&value)?;
-        let tangent = like(&value.leaves, &tangent)?;
-        Ok((value, tangent))
-    };
-    let rule =
-        move |x: &PyTree, tangent: &PyTree| Python::attach(|py| rule(py, x, tangent)).or_raise();
-    guard(x.py(), || {
-        tanjit::custom_jvp(|x| call_on(function, x).or_raise(), rule)(&PyTree::new(x)?)
-            .into_python(x.py())
+    let py = x.py();
+    guard(py, || {
+        let rule = Reference::anchored(rule)?;
+        let rule = move |py: Python<'_>, x: &PyTree, tangent: &PyTree| -> Result<_> {
+            let result = rule.bind(py)?.call1((x.to_python(py)?, tangent.to_python(py)?))?;
+            let (value, tangent) =
+                pair(&result, "a `custom_jvp` rule must return a value and a tangent")?;
+            let value = PyTree::new(&value)?;
+            let tangent = like(&value.leaves, &tangent)?;
+            Ok((value, tangent))
+        };
+        let function = tanjit::custom_jvp(
+            |x| call_anchored(function, x).or_raise(),
+            move |x, tangent| Python::attach(|py| rule(py, x, tangent)).or_raise(),
+        );
+        function(&PyTree::new(x)?).into_python(py)
     })
+}
+
+/// [`call_on`] for a transform that keeps the structures of the argument and the result.
+pub fn call_anchored(function: &Object<'_>, x: &PyTree) -> Result<PyTree> {
+    x.def.anchor(function.py())?;
+    call_on(function, x)?.anchored(function.py())
 }
 
 /// `function(x)`, with a reverse derivative. `forward(x)` returns the value and a function from its
@@ -167,25 +177,27 @@ fn custom_jvp<'py>(
 #[pyfunction]
 fn custom_vjp<'py>(
     function: &Object<'py>,
-    forward: Py<PyAny>,
+    forward: Object<'py>,
     x: &Object<'py>,
 ) -> Result<Object<'py>> {
-    // What is saved is the argument, and the function as a tree without leaves.
-    let forward = move |py: Python<'_>, x: &PyTree| -> Result<_> {
-        let (value, pullback): (Object<'_>, Object<'_>) =
-            forward.bind(py).call1((x.to_python(py)?,))?.extract()?;
-        Ok((PyTree::new(&value)?, (x.clone(), PyTree::opaque(pullback))))
-    };
+    let py = x.py();
     let backward = |py: Python<'_>, (x, pullback): &(PyTree, PyTree), cotangent: &PyTree| {
         like(&x.leaves, &pullback.to_python(py)?.call1((cotangent.to_python(py)?,))?)
     };
-    guard(x.py(), || {
+    guard(py, || {
+        let forward = Reference::anchored(forward)?;
+        // What is saved is the argument, and the function as a tree without leaves.
+        let forward = move |py: Python<'_>, x: &PyTree| -> Result<_> {
+            let (value, pullback): (Object<'_>, Object<'_>) =
+                forward.bind(py)?.call1((x.to_python(py)?,))?.extract()?;
+            Ok((PyTree::new(&value)?, (x.clone(), PyTree::opaque(pullback)?)))
+        };
         let function = tanjit::custom_vjp(
-            |x| call_on(function, x).or_raise(),
+            |x| call_anchored(function, x).or_raise(),
             move |x| Python::attach(|py| forward(py, x)).or_raise(),
             move |saved, cotangent| Python::attach(|py| backward(py, saved, cotangent)).or_raise(),
         );
-        function(&PyTree::new(x)?).into_python(x.py())
+        function(&PyTree::new(x)?).into_python(py)
     })
 }
 

@@ -1,7 +1,9 @@
 //! Python's containers as trees, for the transforms and for `tanjit.tree`.
 
+mod equality;
 mod functions;
 mod node;
+mod statics;
 mod structure;
 
 use pyo3::prelude::*;
@@ -9,7 +11,8 @@ use tanjit::Tree;
 use tanjit::extend::{Flat, Flatten, Parts, Value, Values};
 
 pub use self::functions::register;
-pub use self::node::{Kind, Static};
+pub use self::node::Kind;
+pub use self::statics::{Static, is_plain};
 pub use self::structure::{Builder, TreeDef};
 use crate::convert::{from_value, to_value};
 use crate::error::Result;
@@ -37,8 +40,14 @@ impl PyTree {
     }
 
     /// A tree without leaves that is rebuilt as `object`, whatever that is.
-    pub fn opaque(object: Bound<'_, PyAny>) -> Self {
-        Self { leaves: Values::new(), def: TreeDef::around(Kind::Fixed(Static::new(object)), &[]) }
+    pub fn opaque(object: Bound<'_, PyAny>) -> Result<Self> {
+        let def = TreeDef::around(Kind::Fixed(Static::new(object)?), &[]);
+        Ok(Self { leaves: Values::new(), def })
+    }
+
+    /// The same tree, for a graph or a cache that keeps its structure: see [`TreeDef::anchor`].
+    pub fn anchored(self, py: Python<'_>) -> Result<Self> {
+        self.def.anchor(py).map(|()| self)
     }
 
     pub fn to_python<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {

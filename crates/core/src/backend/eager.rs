@@ -1,5 +1,6 @@
 //! Operations outside any trace: small programs, compiled once and found again by structure.
 
+use std::cell::Cell;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
@@ -22,14 +23,28 @@ struct Program {
 static PRIMITIVES: Cache<Arc<Program>> = Cache::new(1024);
 static GRAPHS: Cache<Arc<Program>> = Cache::new(256);
 
+thread_local! {
+    /// Counts the calls of [`forbid_caching`].
+    static FORBIDDEN: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Keeps any eager program that this thread is compiling out of the caches. A rule calls this if it
+/// expands to something that will not outlive the current call.
+pub fn forbid_caching() {
+    FORBIDDEN.set(FORBIDDEN.get() + 1);
+}
+
 fn compile_into(
     cache: &Cache<Arc<Program>>,
     hash: u64,
     graph: Graph,
     backend: Arc<dyn Backend>,
 ) -> Result<Arc<Program>> {
+    let forbidden = FORBIDDEN.get();
     let program = Arc::new(Program { executable: compile(&graph, &backend)?, graph, backend });
-    cache.insert(hash, program.clone());
+    if FORBIDDEN.get() == forbidden {
+        cache.insert(hash, program.clone());
+    }
     Ok(program)
 }
 

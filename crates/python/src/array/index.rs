@@ -1,7 +1,6 @@
 //! `x[index]`, iteration, and `x.at[index]`.
 
 use pyo3::exceptions::{PyIndexError, PyValueError};
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyRange, PySlice, PyTuple};
 use tanjit::{Array, DType, Index, Scalar, Span, Update};
@@ -9,6 +8,7 @@ use tanjit::{Array, DType, Index, Scalar, Span, Update};
 use super::PyArray;
 use crate::convert::{Operand, is_nested, to_array};
 use crate::error::{Result, class_name, guard, type_error};
+use crate::once::intern;
 
 fn indices(key: &Bound<'_, PyAny>) -> Result<Vec<Index>> {
     match key.cast::<PyTuple>() {

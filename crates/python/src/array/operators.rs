@@ -1,7 +1,6 @@
 //! Python's operators on arrays, and on values of other domains.
 
 use pyo3::basic::CompareOp;
-use pyo3::intern;
 use pyo3::prelude::*;
 use tanjit::Array;
 use tanjit::extend::{Operator, Value};
@@ -10,6 +9,7 @@ use super::PyArray;
 use crate::convert::{from_value, is_nested, known_value, to_array};
 use crate::error::{Result, guard, type_error};
 use crate::ndarray::Sharing;
+use crate::once::intern;
 
 type Object<'py> = Result<Bound<'py, PyAny>>;
 

@@ -1,6 +1,5 @@
 //! Reads an array's elements: as Python's numbers, as NumPy's array, and as text.
 
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyComplex, PyDict, PyInt, PyTuple};
 use tanjit::{Array, DType, ErrorKind, Scalar};
@@ -8,7 +7,9 @@ use tanjit::{Array, DType, ErrorKind, Scalar};
 use super::PyArray;
 use crate::dtype::{self, in_numpy};
 use crate::error::{Fault, Result, guard, named_error, type_error, value_error};
+use crate::interrupt::text;
 use crate::ndarray::{bytes, to_numpy};
+use crate::once::intern;
 
 const BRANCHING: &str = "Python's `if`, `while`, `and`, `or` and `not` need a value at once, and";
 
@@ -58,7 +59,7 @@ impl PyArray {
         options.set_item("prefix", prefix)?;
         options.set_item("separator", separator)?;
         let print = py.import("numpy")?.getattr("array2string")?;
-        Ok(print.call((to_numpy(py, host)?,), Some(&options))?.to_string())
+        Ok(print.call((to_numpy(py, host)?,), Some(&options))?.extract()?)
     }
 }
 
@@ -173,7 +174,7 @@ impl PyArray {
     fn __str__(&self, py: Python<'_>) -> Result<String> {
         match self.array() {
             Ok(array) if !array.is_traced() => guard(py, || match in_numpy(py, array.dtype())? {
-                Some(_) => Ok(to_numpy(py, &array.to_host()?)?.str()?.to_string()),
+                Some(_) => Ok(to_numpy(py, &array.to_host()?)?.str()?.extract()?),
                 None => Ok(array.to_string()),
             }),
             _ => self.__repr__(py),
@@ -190,7 +191,7 @@ impl PyArray {
             }
             let elements = Self::printed(py, &array.to_host()?, "Array(", ", ")?;
             let shape = match array.size() == 0 && array.ndim() > 1 {
-                true => format!(", shape={}", self.shape(py)?),
+                true => format!(", shape={}", text(self.shape(py)?.as_any())),
                 false => String::new(),
             };
             let weak = if array.ty().is_weak() { ", weak_type=True" } else { "" };
@@ -204,6 +205,6 @@ impl PyArray {
         }
         let host = self.on_host(py, "ConcretizationTypeError", "formatting needs a value, and")?;
         let number = to_python(py, only_element(&host, "a format of numbers")?)?;
-        Ok(number.call_method1(intern!(py, "__format__"), (spec,))?.to_string())
+        Ok(number.call_method1(intern!(py, "__format__"), (spec,))?.extract()?)
     }
 }

@@ -1,7 +1,6 @@
 //! Nested lists of numbers and arrays as one array.
 
 use pyo3::exceptions::{PyMemoryError, PyOverflowError};
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyList, PyMemoryView, PyRange, PyTuple};
 use tanjit::extend::math::OperandType;
@@ -9,8 +8,9 @@ use tanjit::extend::{ArrayType, Buffer, Value};
 use tanjit::{Array, DType, Scalar, stack};
 
 use super::{known_value, number};
-use crate::error::{Result, class_name, type_error, value_error};
+use crate::error::{Result, class_name, reworded, type_error, value_error};
 use crate::ndarray::{Sharing, asarray, from_numpy};
+use crate::once::intern;
 
 /// NumPy's limit. It also ends the walk through a list that contains itself.
 const MOST_AXES: usize = 64;
@@ -51,9 +51,11 @@ fn single(object: &Bound<'_, PyAny>) -> Result<Array> {
     let py = object.py();
     let elements = match object.hasattr(intern!(py, "__array__"))? {
         true => object.clone(),
-        false => PyMemoryView::from(object).map(Bound::into_any).map_err(|_| {
-            let class = class_name(object);
-            type_error(format!("expected an array, a number or a list of those, found a `{class}`"))
+        false => PyMemoryView::from(object).map(Bound::into_any).map_err(|exception| {
+            let expected = "expected an array, a number or a list of those";
+            reworded(py, exception, |_| {
+                type_error(format!("{expected}, found a `{}`", class_name(object)))
+            })
         })?,
     };
     from_numpy(&asarray(py)?.call1((elements,))?, Sharing::Copy)

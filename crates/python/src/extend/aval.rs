@@ -1,11 +1,10 @@
 //! Instances of `extend.AVal` as tanjit's abstract values, and the operators of their classes.
 
 use std::fmt;
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
 use rustc_hash::FxBuildHasher;
 use tanjit::extend::{AVal, ArrayType, Kind, ListType, Operator, Type, Value, error};
@@ -13,6 +12,8 @@ use tanjit::extend::{AVal, ArrayType, Kind, ListType, Operator, Type, Value, err
 use crate::callable::arguments;
 use crate::convert::{from_value, to_value};
 use crate::error::{OrRaise, Result, class_name, type_error, value_error};
+use crate::interrupt::{repr, text};
+use crate::once::OnceCell;
 use crate::spec::Spec;
 use crate::tree::Static;
 
@@ -23,7 +24,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 
 /// The type that an `extend.AVal`, a `ShapeDtypeStruct` or a `NativeAVal` stands for.
 pub fn to_type(object: &Bound<'_, PyAny>) -> Result<Type> {
-    static BASE: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    static BASE: OnceCell<Py<PyType>> = OnceCell::new();
     if let Ok(spec) = object.cast::<Spec>() {
         return Ok(spec.get().0.clone().into());
     }
@@ -32,21 +33,22 @@ pub fn to_type(object: &Bound<'_, PyAny>) -> Result<Type> {
     }
     if !object.is_instance(BASE.import(object.py(), "tanjit.extend", "AVal")?)? {
         return Err(type_error(format!(
-            "expected an instance of `extend.AVal` or a `ShapeDtypeStruct`, found {object:?}"
+            "expected an instance of `extend.AVal` or a `ShapeDtypeStruct`, found {}",
+            repr(object)
         )));
     }
     let held_in = Some(object.call_method0("representation")?).filter(|array| !array.is_none());
     let representation =
         held_in.map(|array| Ok::<_, crate::error::Fault>(to_type(&array)?.array()?.clone()));
     let (kind, representation) = (kind_of(&object.get_type()), representation.transpose()?);
-    Ok(PyAVal { object: Static::new(object.clone()), kind, representation }.into())
+    Ok(PyAVal { object: Static::new(object.clone())?, kind, representation }.into())
 }
 
 /// The object that the user sees for a type.
 pub fn from_type<'py>(py: Python<'py>, ty: &Type) -> Result<Bound<'py, PyAny>> {
     Ok(match (ty.as_array(), ty.downcast::<PyAVal>()) {
         (Some(array), _) => Bound::new(py, Spec(array.clone()))?.into_any(),
-        (_, Some(own)) => own.object.bind(py).clone(),
+        (_, Some(own)) => own.object.bind(py)?,
         _ => Bound::new(py, NativeAVal(ty.clone()))?.into_any(),
     })
 }
@@ -56,16 +58,31 @@ fn kind_of(class: &Bound<'_, PyType>) -> Kind {
     Kind::numbered::<PyAVal>(class.as_ptr().addr() as u64)
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug)]
 struct PyAVal {
     object: Static,
     kind: Kind,
     representation: Option<ArrayType>,
 }
 
+/// The class of an abstract value decides which of its instances are one type.
+impl PartialEq for PyAVal {
+    fn eq(&self, other: &Self) -> bool {
+        self.object.resembles(&other.object) && self.representation == other.representation
+    }
+}
+
+impl Eq for PyAVal {}
+
+impl Hash for PyAVal {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.object.hash(state);
+    }
+}
+
 impl PyAVal {
     fn ask<T>(&self, question: impl FnOnce(&Bound<'_, PyAny>) -> Result<T>) -> tanjit::Result<T> {
-        Ok(Python::attach(|py| question(self.object.bind(py)))?)
+        Ok(Python::attach(|py| question(&self.object.bind(py)?))?)
     }
 
     fn derivative(&self, method: &str) -> Option<Type> {
@@ -82,7 +99,7 @@ impl PyAVal {
 
 impl fmt::Display for PyAVal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Python::attach(|py| self.object.bind(py).fmt(f))
+        f.write_str(&self.ask(|own| Ok(text(own))).unwrap_or_default())
     }
 }
 
@@ -94,7 +111,8 @@ fn answered(answer: Bound<'_, PyAny>) -> Option<Bound<'_, PyAny>> {
 fn missing(own: &Bound<'_, PyAny>, method: &str) -> tanjit::Error {
     error!(
         MissingRule,
-        "the type {own} does not support this: give `{}` a method `{method}`",
+        "the type {} does not support this: give `{}` a method `{method}`",
+        text(own),
         class_name(own)
     )
 }
@@ -171,8 +189,8 @@ impl NativeAVal {
         FxBuildHasher.hash_one(&self.0)
     }
 
-    fn __repr__(&self) -> String {
-        self.0.to_string()
+    fn __repr__(&self, py: Python<'_>) -> Result<String> {
+        crate::error::guard(py, || Ok(self.0.to_string()))
     }
 }
 
@@ -195,7 +213,7 @@ fn register_operator(name: &str, class: Bound<'_, PyType>, rule: Py<PyAny>) -> R
         "ge" => Operator::Ge,
         _ => return Err(value_error(format!("there is no operator `{name}`"))),
     };
-    let (kind, description) = (kind_of(&class), format!("`{}`", class.name()?));
+    let (kind, description) = (kind_of(&class), format!("`{}`", text(class.name()?.as_any())));
     let kept = class.unbind();
     let apply = move |py: Python<'_>, operands: &[&Value]| -> Result<_> {
         let _ = &kept;

@@ -3,6 +3,9 @@
 //! `tanjit.extend` adapts the user's rules, so that each takes lists and the dict of parameters,
 //! and returns lists.
 
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 use tanjit::extend::{
@@ -10,12 +13,14 @@ use tanjit::extend::{
     Tangents, TransposeRule, Type, Types, Value, Values, VjpRule, bind, error, or_zero,
 };
 use tanjit::stablehlo;
+use tanjit_math::FloatSettings;
 
 use super::{from_type, to_type};
+use crate::anchor::{Holder, Reference, anchor};
 use crate::callable::arguments;
 use crate::convert::{from_value, lasting, to_value};
 use crate::error::{Result, class_name, guard, type_error};
-use crate::tree::Static;
+use crate::tree::{Static, is_plain};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     crate::add_functions!(module, bind_primitive);
@@ -27,11 +32,46 @@ type Object<'py> = Bound<'py, PyAny>;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct PyPrimitive {
     name: String,
+    defined: Vec<String>,
+    objects: Arc<Objects>,
+    has_effect: bool,
+}
+
+#[derive(Debug)]
+struct Objects {
     /// An object with a method for each rule. A new rule makes a new object, and so a new program.
     rules: Static,
-    defined: Vec<String>,
     parameters: Vec<(String, Static)>,
-    has_effect: bool,
+}
+
+impl Objects {
+    fn all(&self) -> impl Iterator<Item = &Static> {
+        [&self.rules].into_iter().chain(self.parameters.iter().map(|(_, value)| value))
+    }
+}
+
+impl Holder for Objects {
+    fn references(&self) -> impl Iterator<Item = &Reference> {
+        self.all().map(|object| &object.reference)
+    }
+}
+
+/// Equal primitives share eager programs, which keep none of their objects alive.
+impl PartialEq for Objects {
+    fn eq(&self, other: &Self) -> bool {
+        let mut pairs = self.references().zip(other.references());
+        std::ptr::eq(self, other)
+            || Python::attach(|py| pairs.all(|(a, b)| a.can_replace(b, py)))
+                && (&self.rules, &self.parameters) == (&other.rules, &other.parameters)
+    }
+}
+
+impl Eq for Objects {}
+
+impl Hash for Objects {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.all().for_each(|object| object.hash(state));
+    }
 }
 
 /// The results of the primitive with the `rules` that are `defined`.
@@ -45,17 +85,19 @@ fn bind_primitive<'py>(
     parameters: Vec<(String, Object<'py>)>,
 ) -> Result<Bound<'py, pyo3::types::PyTuple>> {
     let py = rules.py();
-    let fixed = |(key, value): (String, Object<'_>)| match Static::hashable(&value) {
-        Ok(value) => Ok((key, value)),
-        Err(_) => Err(type_error(format!(
+    let fixed = |(key, value): (String, Object<'_>)| match Static::hashable(&value)? {
+        Some(value) => Ok((key, value)),
+        None => Err(type_error(format!(
             "{name}: the parameter `{key}` must be hashable, found a `{}`; pass an array by position",
             class_name(&value)
         ))),
     };
     let parameters = parameters.into_iter().map(fixed).collect::<Result<_>>()?;
-    let primitive =
-        PyPrimitive { name, rules: Static::new(rules), defined, parameters, has_effect };
+    let objects = Arc::new(Objects { rules: Static::new(rules)?, parameters });
     guard(py, || {
+        objects.references().for_each(|reference| _ = reference.outlive_anchor(py));
+        anchor(py, &objects, is_plain)?;
+        let primitive = PyPrimitive { name, defined, objects, has_effect };
         let operands = operands.iter().map(to_value).collect::<Result<Values>>()?;
         arguments(py, &bind(primitive, &operands)?)
     })
@@ -104,11 +146,11 @@ impl PyPrimitive {
     /// Calls a rule on the `lists` and the parameters.
     fn call<'py>(&self, py: Python<'py>, rule: &str, lists: &[Object<'py>]) -> Result<Object<'py>> {
         let parameters = PyDict::new(py);
-        for (key, value) in &self.parameters {
-            parameters.set_item(key, value.bind(py))?;
+        for (key, value) in &self.objects.parameters {
+            parameters.set_item(key, value.bind(py)?)?;
         }
         let lists = pyo3::types::PyTuple::new(py, lists)?;
-        Ok(self.rules.bind(py).call_method1(rule, (lists, parameters))?)
+        Ok(self.objects.rules.bind(py)?.call_method1(rule, (lists, parameters))?)
     }
 
     fn apply_jvp(
@@ -163,8 +205,10 @@ impl Primitive for PyPrimitive {
     }
 
     fn parameters(&self) -> String {
-        Vec::from_iter(self.parameters.iter().map(|(key, value)| format!("{key}: {value:?}")))
-            .join(", ")
+        Vec::from_iter(
+            self.objects.parameters.iter().map(|(key, value)| format!("{key}: {value:?}")),
+        )
+        .join(", ")
     }
 
     fn has_effect(&self) -> bool {
@@ -178,6 +222,7 @@ impl Primitive for PyPrimitive {
 
 impl EvalRule for PyPrimitive {
     fn eval(&self, inputs: &[Value], outputs: &[Type]) -> tanjit::Result<Values> {
+        let _floats = FloatSettings::of_caller();
         attached(|py| {
             let inputs = inputs.iter().map(lasting).collect::<Result<Values>>()?;
             let mut results: Values =

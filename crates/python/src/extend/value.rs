@@ -1,7 +1,6 @@
 //! Values that are not arrays: Python objects of registered classes, and their tracers.
 
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyIterator, PyList, PyType};
 use tanjit::extend::{Operator, Value, Values};
 
@@ -10,6 +9,8 @@ use crate::array::{Meaning, binary_operators};
 use crate::callable::arguments;
 use crate::convert::{from_value, to_value};
 use crate::error::{Result, guard, named_error, type_error, value_error};
+use crate::interrupt::text;
+use crate::once::OnceCell;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     crate::add_functions!(module, register_trace_type, aval_of, retype, stack_objects);
@@ -18,7 +19,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 
 /// For each registered class, the function that gives the abstract value of an instance.
 fn trace_types(py: Python<'_>) -> &Bound<'_, PyDict> {
-    static TYPES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+    static TYPES: OnceCell<Py<PyDict>> = OnceCell::new();
     TYPES.get_or_init(py, || PyDict::new(py).unbind()).bind(py)
 }
 
@@ -58,7 +59,10 @@ pub fn from_foreign(py: Python<'_>, value: Value) -> Result<Bound<'_, PyAny>> {
 fn register_trace_type(class: &Bound<'_, PyType>, abstraction: &Bound<'_, PyAny>) -> Result {
     let types = trace_types(class.py());
     if types.contains(class)? {
-        return Err(value_error(format!("`{}` is a trace type already", class.name()?)));
+        return Err(value_error(format!(
+            "`{}` is a trace type already",
+            text(class.name()?.as_any())
+        )));
     }
     Ok(types.set_item(class, abstraction)?)
 }
@@ -124,8 +128,8 @@ impl PyValue {
     }
 
     fn __bool__(&self, py: Python<'_>) -> Result<bool> {
-        let message =
-            format!("a {} has no truth; compare it, and branch with `lax.cond`", self.__repr__());
+        let own = self.__repr__(py)?;
+        let message = format!("a {own} has no truth; compare it, and branch with `lax.cond`");
         Err(named_error(py, "TracerBoolConversionError", message).into())
     }
 
@@ -141,8 +145,9 @@ impl PyValue {
         })
     }
 
-    fn __repr__(&self) -> String {
-        format!("{}<{}>", if self.0.is_traced() { "Traced" } else { "Value" }, self.0.ty())
+    fn __repr__(&self, py: Python<'_>) -> Result<String> {
+        let class = if self.0.is_traced() { "Traced" } else { "Value" };
+        guard(py, || Ok(format!("{class}<{}>", self.0.ty())))
     }
 
     /// Has NumPy leave `ndarray * Value` to us.

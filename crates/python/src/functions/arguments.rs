@@ -73,6 +73,7 @@ impl<T: Argument> Argument for Vec<T> {
         let items = (!object.is_instance_of::<pyo3::types::PyInt>()).then(|| object.try_iter());
         match items {
             Some(Ok(items)) => items.map(|item| T::from_python(&item?)).collect(),
+            Some(Err(why)) if crate::interrupt::is_interrupt(object.py(), &why) => Err(why.into()),
             _ => Ok(vec![T::from_python(object)?]),
         }
     }
@@ -84,7 +85,7 @@ macro_rules! tuples {
             fn from_python(object: &Bound<'_, PyAny>) -> Result<Self> {
                 let (expected, found) = ([$($k),+].len(), object.len()?);
                 if expected != found {
-                    return Err(error!(Value, "expected {expected} entries, found {object}").into());
+                    return Err(error!(Value, "expected {expected} entries, found {}", crate::interrupt::text(object)).into());
                 }
                 Ok(($($item::from_python(&object.get_item($k)?)?,)+))
             }
@@ -102,7 +103,7 @@ tuples!((A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4
 
 /// The choice whose name `object` prints as.
 fn chosen<T: Clone>(object: &Bound<'_, PyAny>, choices: &[(&str, T)]) -> tanjit::Result<T> {
-    let name = object.to_string();
+    let name = crate::interrupt::text(object);
     let choice = choices.iter().find(|(own, _)| *own == name);
     let names = || Vec::from_iter(choices.iter().map(|(name, _)| *name)).join(", ");
     ensure!(choice.is_some(), Value, "expected one of {}; found {name}", names());

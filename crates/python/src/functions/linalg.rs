@@ -16,7 +16,7 @@ pub static TABLE: Table = table! {
     cross(a: Array, b: Array) => cross(a, b);
     kron(a: Array, b: Array) => kron(a, b);
     tensordot(a: Array, b: Array, of_a: Vec<isize>, of_b: Vec<isize>) => tensordot(a, b, &of_a, &of_b);
-    einsum(subscripts: Py<PyAny>, operands: Vec<Array>) => einsum(&subscripts.to_string(), operands);
+    einsum(subscripts: Py<PyAny>, operands: Vec<Array>) => einsum(&Python::attach(|py| crate::interrupt::text(subscripts.bind(py))), operands);
 
     hermitian_from_lower(a: Array) => linalg::hermitian_from_lower(&a);
     toeplitz(column: Array, row: Array) => linalg::toeplitz(&column, &row);

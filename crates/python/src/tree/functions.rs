@@ -2,13 +2,16 @@
 
 use std::hash::BuildHasher;
 
+use pyo3::gc::{PyTraverseError, PyVisit};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple, PyType};
 use rustc_hash::FxBuildHasher;
 
 use super::node::{Layout, Registration, registry};
 use super::{Builder, Kind, TreeDef};
+use crate::daemon::protect_this_thread;
 use crate::error::{Result, guard, value_error};
+use crate::interrupt::text;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     crate::add_functions!(module, flatten, register_functions, register_fields);
@@ -22,6 +25,7 @@ fn flatten<'py>(
     tree: &Bound<'py, PyAny>,
     is_leaf: Option<&Bound<'py, PyAny>>,
 ) -> Result<(Vec<Bound<'py, PyAny>>, PyTreeDef)> {
+    protect_this_thread();
     let (mut builder, mut leaves) = (Builder::default(), Vec::new());
     builder.walk(tree, is_leaf, &mut |leaf| {
         leaves.push(leaf.clone());
@@ -54,7 +58,10 @@ fn add(class: Bound<'_, PyType>, layout: Layout) -> Result {
     let (py, registry) = (class.py(), registry(class.py()));
     let built_in = [py.get_type::<PyTuple>(), py.get_type::<PyList>(), py.get_type::<PyDict>()];
     if registry.contains(&class)? || built_in.iter().any(|own| class.is(own)) {
-        return Err(value_error(format!("`{}` is registered as a tree already", class.name()?)));
+        return Err(value_error(format!(
+            "`{}` is registered as a tree already",
+            text(class.name()?.as_any())
+        )));
     }
     Ok(registry.set_item(&class, Registration { class: class.clone().unbind(), layout })?)
 }
@@ -80,6 +87,7 @@ impl PyTreeDef {
     /// The tree of this structure with the given leaves.
     #[pyo3(signature = (leaves, /))]
     fn unflatten<'py>(&self, leaves: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
+        protect_this_thread();
         let given = leaves.try_iter()?.collect::<PyResult<Vec<_>>>()?;
         let (expected, found) = (self.0.leaves(), given.len());
         if expected != found {
@@ -112,15 +120,19 @@ impl PyTreeDef {
     }
 
     fn __eq__(&self, py: Python<'_>, other: &Self) -> Result<bool> {
-        guard(py, || Ok(self.0 == other.0))
+        guard(py, || Ok(self.0.resembles(&other.0)))
     }
 
     fn __hash__(&self) -> u64 {
         FxBuildHasher.hash_one(&self.0)
     }
 
-    fn __repr__(&self) -> String {
-        format!("PyTreeDef({:?})", self.0)
+    fn __repr__(&self, py: Python<'_>) -> Result<String> {
+        guard(py, || Ok(format!("PyTreeDef({:?})", self.0)))
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.0.traverse(&visit)
     }
 
     /// It pickles as a tree of zeros.

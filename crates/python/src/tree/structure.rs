@@ -5,13 +5,18 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use pyo3::exceptions::PyRecursionError;
+use pyo3::gc::{PyTraverseError, PyVisit};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
+use super::equality::has_identity;
+use super::is_plain;
 use super::node::{Children, Kind};
+use crate::anchor::{Holder, Reference, anchor};
 use crate::error::{Result, value_error};
+use crate::interrupt::{dismiss, repr, text};
 
 /// Deeper than this, a container is taken to contain itself.
 const DEEPEST: usize = 1000;
@@ -30,6 +35,12 @@ struct Body {
     nodes: SmallVec<[Node; 4]>,
     leaves: usize,
     hash: u64,
+}
+
+impl Holder for Body {
+    fn references(&self) -> impl Iterator<Item = &Reference> {
+        self.nodes.iter().flat_map(|node| node.kind.statics()).map(|data| &data.reference)
+    }
 }
 
 /// A [`TreeDef`] under construction.
@@ -98,6 +109,40 @@ impl TreeDef {
         &self.0.nodes[0].kind
     }
 
+    /// [Anchors](anchor) the static data, of a structure that only graphs and caches will keep.
+    pub fn anchor(&self, py: Python<'_>) -> Result {
+        anchor(py, &self.0, is_plain)
+    }
+
+    /// Shows the collector the static data, unless a clone shares it.
+    pub fn traverse(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
+        match Arc::strong_count(&self.0) {
+            1 => self.0.references().try_for_each(|reference| reference.traverse(visit)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Lets go of each static argument that equals only itself, such as the `self` of a method.
+    /// Once nothing else has it, no call can pass it again.
+    pub fn weaken_arguments(&self, py: Python<'_>) -> Result {
+        for node in &self.0.nodes {
+            if let Kind::Fixed(argument) = &node.kind
+                && has_identity(&argument.bind(py)?)?
+            {
+                argument.reference.weaken(py);
+            }
+        }
+        Ok(())
+    }
+
+    /// See [`Kind::resembles`].
+    pub fn resembles(&self, other: &Self) -> bool {
+        let mut pairs = self.0.nodes.iter().zip(&other.0.nodes);
+        self.0.hash == other.0.hash
+            && self.nodes() == other.nodes()
+            && pairs.all(|(a, b)| a.arity == b.arity && a.kind.resembles(&b.kind))
+    }
+
     /// The structure of each child of the root.
     pub fn children(&self) -> Vec<Self> {
         let mut rest = &self.0.nodes[1..];
@@ -136,7 +181,9 @@ impl TreeDef {
                 continue;
             }
             let mut children = Children::new();
-            if Kind::open(&part, &mut children)? != node.kind || children.len() != node.arity {
+            if !Kind::open(&part, &mut children)?.resembles(&node.kind)
+                || children.len() != node.arity
+            {
                 let mut found = Builder::default();
                 found.walk(object, None, &mut |_| Ok(()))?;
                 let found = found.finish();
@@ -157,16 +204,17 @@ impl TreeDef {
             Kind::Tuple => format!("({listed}{})", if items.len() == 1 { "," } else { "" }),
             Kind::List => format!("[{listed}]"),
             Kind::Dict(keys) => {
-                let entries = keys.bind(py).cast::<PyTuple>()?.iter().zip(items);
+                let entries = keys.bind(py)?.cast_into::<PyTuple>()?.into_iter().zip(items);
                 let entries: Vec<_> =
-                    entries.map(|(key, item)| format!("{key:?}: {item}")).collect();
+                    entries.map(|(key, item)| format!("{}: {item}", repr(&key))).collect();
                 format!("{{{}}}", entries.join(", "))
             }
             Kind::Fixed(object) => format!("{object:?}"),
             kind => {
                 let (class, data) = kind.describe(py)?;
-                let data = if data.is_none() { String::new() } else { format!("[{data:?}]") };
-                format!("{}{data}({listed})", class.getattr("__name__")?)
+                let data =
+                    if data.is_none() { String::new() } else { format!("[{}]", repr(&data)) };
+                format!("{}{data}({listed})", text(&class.getattr("__name__")?))
             }
         })
     }
@@ -204,6 +252,7 @@ impl Hash for TreeDef {
 
 impl fmt::Debug for TreeDef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Python::attach(|py| self.text(py)).unwrap_or_else(|_| "a tree".into()))
+        let text = Python::attach(|py| self.text(py).map_err(|fault| dismiss(py, fault.into())));
+        f.write_str(text.as_deref().unwrap_or("a tree"))
     }
 }
