@@ -4,11 +4,9 @@
 //! memory, and the view holds the tanjit array. So that array is shared, and cannot be overwritten
 //! by a donation, until JAX has let go.
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
-use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyList, PyString, PyTuple, PyType};
 use tanjit::extend::ArrayType;
 use tanjit::{Array, DType};
@@ -16,6 +14,7 @@ use tanjit::{Array, DType};
 use crate::array::PyArray;
 use crate::error::{Result, guard};
 use crate::ndarray::{bytes, from_memory};
+use crate::once::{OnceCell, intern};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     crate::add_functions!(module, lend_to_jax, lent_array);
@@ -23,7 +22,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 }
 
 /// The class of JAX's arrays, once one has been lent.
-static BORROWER: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+static BORROWER: OnceLock<Py<PyType>> = OnceLock::new();
 
 /// Leads from a JAX array back to the array whose memory it has, without keeping that alive.
 #[pyclass(module = "tanjit._native", frozen)]
@@ -50,7 +49,7 @@ fn lend_to_jax<'py>(
         let elements = PyList::new(py, [view(host, &aval.getattr(intern!(py, "dtype"))?)?])?;
         let arguments = [aval, sharding.clone(), elements.into_any()].into_iter().chain(options);
         let borrower = put.call1(PyTuple::new(py, Vec::from_iter(arguments))?)?;
-        BORROWER.get_or_init(py, || borrower.get_type().unbind());
+        BORROWER.get_or_init(|| borrower.get_type().unbind());
         borrower.setattr(attribute(py), loan)?;
         Ok(borrower)
     };
@@ -59,7 +58,7 @@ fn lend_to_jax<'py>(
 
 /// A read-only NumPy array that holds `host`.
 fn view<'py>(host: Arc<Array>, dtype: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
-    static NDARRAY: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    static NDARRAY: OnceCell<Py<PyType>> = OnceCell::new();
     let memory = bytes(&host);
     let ty = ArrayType::new(DType::U8, &[memory.len()]);
     // SAFETY: the owner keeps the bytes alive, and keeps them from being donated.
@@ -72,7 +71,7 @@ fn view<'py>(host: Arc<Array>, dtype: &Bound<'py, PyAny>) -> Result<Bound<'py, P
 #[inline]
 pub fn lent(object: &Bound<'_, PyAny>) -> PyResult<Option<Array>> {
     let py = object.py();
-    if !BORROWER.get(py).is_some_and(|class| object.get_type().is(class)) {
+    if !BORROWER.get().is_some_and(|class| object.get_type().is(class)) {
         return Ok(None);
     }
     let Some(loan) = object.getattr_opt(attribute(py))? else { return Ok(None) };
