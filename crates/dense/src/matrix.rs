@@ -1,23 +1,33 @@
-//! Decompositions of batches of matrices in f64 or c128, by `faer`.
+//! Decompositions of batches of matrices in f64 or c128.
+//!
+//! `faer` supplies the matrix products, Cholesky, and the reductions to tridiagonal, bidiagonal and
+//! Hessenberg form. The iterations that follow those are here: `faer`'s divide and conquer loses
+//! repeated singular values, and its QR algorithm reports neither its Schur form nor a failure.
 
+mod banded;
+mod cholesky;
 mod eig;
-mod factor;
+mod eigh;
+mod lu;
+mod number;
+mod qr;
+mod reflector;
+mod storage;
+mod svd;
+mod triangular;
 
+use std::cmp::Ordering;
 use std::marker::PhantomData;
 use std::ops::Range;
 
 use bytemuck::Pod;
-use faer::diag::DiagMut;
-use faer::dyn_stack::{MemStack, StackReq};
-use faer::linalg::cholesky::llt::factor as llt;
-use faer::linalg::evd::{self, ComputeEigenvectors};
-use faer::linalg::svd::{self, ComputeSvdVectors};
-use faer::linalg::triangular_solve as triangular;
 use faer::prelude::*;
-use faer::traits::ComplexField;
-use faer::traits::math_utils::{absmax, conj, from_real, is_finite, mul_real, nan, real, zero};
+use faer::traits::math_utils::{from_real, real, zero};
 
-use crate::{Routine, claim, elements, elements_mut};
+use self::number::Number;
+use self::storage::Matrix;
+use self::svd::Svd;
+use crate::{Routine, elements, elements_mut};
 
 /// What is computed for each `m` by `n` matrix, with `k` the lesser of the two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -69,10 +79,6 @@ pub fn decompose(
     }
 }
 
-trait Number: ComplexField<Real = f64> + Pod {}
-
-impl<T: ComplexField<Real = f64> + Pod> Number for T {}
-
 struct Matrices<T> {
     decomposition: Decomposition,
     m: usize,
@@ -94,8 +100,18 @@ impl Results<'_, '_> {
         &mut all[self.number * each..][..each]
     }
 
-    fn matrix<E: Pod>(&mut self, output: usize, rows: usize, columns: usize) -> MatMut<'_, E> {
-        MatMut::from_row_major_slice_mut(self.get(output), rows, columns)
+    /// Sets each element of a matrix with so many `columns`.
+    fn fill<E: Pod>(&mut self, output: usize, columns: usize, element: impl Fn(usize, usize) -> E) {
+        for (i, row) in self.get(output).chunks_exact_mut(columns).enumerate() {
+            row.iter_mut().enumerate().for_each(|(j, x)| *x = element(i, j));
+        }
+    }
+
+    /// Makes all results NaN, unless there was an `outcome`. They must be f64 or c128.
+    fn require(&mut self, outcome: Option<()>) {
+        if outcome.is_none() {
+            (0..self.outputs.len()).for_each(|output| self.get(output).fill(f64::NAN));
+        }
     }
 }
 
@@ -109,35 +125,15 @@ impl<T: Number> Routine for Matrices<T> {
 
     fn scratch_bytes(&self) -> usize {
         let Self { m, n, .. } = *self;
-        let (own, stack) = match self.decomposition {
-            Decomposition::TriangularSolve { .. } => return 0,
-            Decomposition::Cholesky => {
-                (0, llt::cholesky_in_place_scratch::<T>(n, Par::Seq, Default::default()))
-            }
-            Decomposition::Lu => (0, StackReq::EMPTY),
-            Decomposition::Householder => (factor::householder_room(m, n), StackReq::EMPTY),
-            Decomposition::Eig { .. } => eig::room::<T>(n),
-            Decomposition::Eigh { vectors } => {
-                let wanted =
-                    if vectors { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
-                (
-                    n + n * n,
-                    evd::self_adjoint_evd_scratch::<T>(n, wanted, Par::Seq, Default::default()),
-                )
-            }
-            Decomposition::Svd { vectors, full } => {
-                let [left, right] = self.singular_vectors(vectors, full);
-                let wanted = match (vectors, full) {
-                    (false, _) => ComputeSvdVectors::No,
-                    (true, false) => ComputeSvdVectors::Thin,
-                    (true, true) => ComputeSvdVectors::Full,
-                };
-                let stack =
-                    svd::svd_scratch::<T>(m, n, wanted, wanted, Par::Seq, Default::default());
-                (m.min(n) + m * left + n * right, stack)
-            }
-        };
-        (m * n + own) * size_of::<T>() + stack.unaligned_bytes_required()
+        match self.decomposition {
+            Decomposition::TriangularSolve { .. } => 0,
+            Decomposition::Cholesky => cholesky::bytes::<T>(n),
+            Decomposition::Lu => Matrix::<T>::bytes(m, n),
+            Decomposition::Householder => qr::bytes::<T>(m, n),
+            Decomposition::Eig { vectors } => eig::bytes::<T>(n, vectors),
+            Decomposition::Eigh { vectors } => eigh::bytes::<T>(n, vectors),
+            Decomposition::Svd { vectors, full } => Svd::new(m, n, vectors, full).bytes::<T>(),
+        }
     }
 
     fn run(
@@ -150,188 +146,41 @@ impl<T: Number> Routine for Matrices<T> {
         let (m, n, count) = (self.m, self.n, items.len());
         for (number, item) in items.enumerate() {
             let mut results = Results { outputs, number, count };
-            let input = |k: usize, n: usize| {
-                MatRef::from_row_major_slice(
-                    &elements::<T>(inputs[k])[item * m * n..][..m * n],
-                    m,
-                    n,
-                )
-            };
-            let mut scratch = &mut *scratch;
-            let mut copy = || {
-                let mut a = working(&mut scratch, m, n);
-                a.copy_from(input(0, n));
-                a
-            };
+            let input = |k: usize, n: usize| &elements::<T>(inputs[k])[item * m * n..][..m * n];
+            let matrix = |n: usize| MatRef::from_row_major_slice(input(0, n), m, n);
             match self.decomposition {
                 Decomposition::TriangularSolve { lower, unit_diagonal } => {
-                    let (a, mut x) = (input(0, m), results.matrix(0, m, n));
-                    x.copy_from(input(1, n));
-                    match (lower, unit_diagonal) {
-                        (true, true) => {
-                            triangular::solve_unit_lower_triangular_in_place(a, x, Par::Seq)
-                        }
-                        (true, false) => {
-                            triangular::solve_lower_triangular_in_place(a, x, Par::Seq)
-                        }
-                        (false, true) => {
-                            triangular::solve_unit_upper_triangular_in_place(a, x, Par::Seq)
-                        }
-                        (false, false) => {
-                            triangular::solve_upper_triangular_in_place(a, x, Par::Seq)
-                        }
-                    }
+                    results.get(0).copy_from_slice(input(1, n));
+                    triangular::solve(matrix(m), results.get(0), lower, unit_diagonal);
                 }
-                Decomposition::Cholesky => cholesky(copy(), results, scratch),
-                Decomposition::Lu => lu(copy(), results),
-                Decomposition::Householder => {
-                    let mut a = copy();
-                    factor::householder(a.rb_mut(), results.get(1), scratch);
-                    results.matrix(0, m, n).copy_from(a);
+                Decomposition::Cholesky => cholesky::cholesky(matrix(n), results, scratch),
+                Decomposition::Lu => lu::lu(matrix(n), results, scratch),
+                Decomposition::Householder => qr::householder(matrix(n), results, scratch),
+                Decomposition::Eig { vectors } => {
+                    let outcome = eig::eig(matrix(n), vectors, &mut results, scratch);
+                    results.require(outcome);
                 }
-                Decomposition::Eig { vectors } => eig::eig(input(0, n), vectors, results, scratch),
-                Decomposition::Eigh { vectors } => eigh(copy(), vectors, results, scratch),
+                Decomposition::Eigh { vectors } => {
+                    let outcome = eigh::eigh(matrix(n), vectors, &mut results, scratch);
+                    results.require(outcome);
+                }
                 Decomposition::Svd { vectors, full } => {
-                    svd(copy(), self.singular_vectors(vectors, full), results, scratch)
+                    let outcome =
+                        Svd::new(m, n, vectors, full).run(matrix(n), &mut results, scratch);
+                    results.require(outcome);
                 }
             }
         }
     }
 }
 
-impl<T> Matrices<T> {
-    /// How many columns U and V have.
-    fn singular_vectors(&self, vectors: bool, full: bool) -> [usize; 2] {
-        match (vectors, full) {
-            (false, _) => [0; 2],
-            (true, false) => [self.m.min(self.n); 2],
-            (true, true) => [self.m, self.n],
-        }
-    }
-}
-
-/// A matrix in `scratch`, in the column-major order that `faer` is fastest on.
-fn working<'a, T: Pod>(scratch: &mut &'a mut [u8], rows: usize, columns: usize) -> MatMut<'a, T> {
-    MatMut::from_column_major_slice_mut(claim(scratch, rows * columns), rows, columns)
-}
-
-fn for_each<T>(mut a: MatMut<'_, T>, mut f: impl FnMut(usize, usize, &mut T)) {
-    for j in 0..a.ncols() {
-        (0..a.nrows()).for_each(|i| f(i, j, &mut a[(i, j)]));
-    }
-}
-
-/// Makes `a` the lower triangle of a Hermitian matrix: nothing else of it may count.
-fn keep_lower<T: Number>(a: MatMut<'_, T>) {
-    for_each(a, |i, j, x| match i.cmp(&j) {
-        std::cmp::Ordering::Less => *x = zero(),
-        std::cmp::Ordering::Equal => *x = from_real(&real(x)),
-        std::cmp::Ordering::Greater => {}
+/// A copy of the lower triangle of a Hermitian matrix: nothing else of it may count.
+fn lower_triangle<'a, T: Number>(a: MatRef<'_, T>, scratch: &mut &'a mut [u8]) -> Matrix<'a, T> {
+    let mut copy = Matrix::claim(scratch, a.nrows(), a.nrows());
+    copy.fill(|i, j| match i.cmp(&j) {
+        Ordering::Less => zero(),
+        Ordering::Equal => from_real(&real(&a[(i, j)])),
+        Ordering::Greater => a[(i, j)],
     });
-}
-
-/// Scales `a` by a power of two so that no square overflows or vanishes, and gives the factor that
-/// undoes it. It gives nothing if an element is not finite.
-fn normalize<T: Number>(mut a: MatMut<'_, T>) -> Option<f64> {
-    let (mut greatest, mut are_finite) = (0f64, true);
-    for_each(a.rb_mut(), |_, _, x| {
-        (greatest, are_finite) = (greatest.max(absmax(x)), are_finite && is_finite(x))
-    });
-    let scale = f64::from_bits(greatest.clamp(1e-300, 1e300).to_bits() >> 52 << 52);
-    for_each(a, |_, _, x| *x = mul_real(x, &scale.recip()));
-    are_finite.then_some(scale)
-}
-
-fn cholesky<T: Number>(mut a: MatMut<'_, T>, mut results: Results<'_, '_>, scratch: &mut [u8]) {
-    keep_lower(a.rb_mut());
-    let (n, stack) = (a.nrows(), MemStack::new(uninitialized(scratch)));
-    let failed =
-        llt::cholesky_in_place(a.rb_mut(), Default::default(), Par::Seq, stack, Default::default())
-            .is_err();
-    for_each(results.matrix(0, n, n), |i, j, x| {
-        *x = if i < j {
-            zero()
-        } else if failed {
-            nan()
-        } else {
-            a[(i, j)]
-        };
-    });
-}
-
-fn lu<T: Number>(mut a: MatMut<'_, T>, mut results: Results<'_, '_>) {
-    let (m, n) = a.shape();
-    factor::lu(a.rb_mut(), results.get(1));
-    results.matrix(0, m, n).copy_from(a);
-    results.get::<i32>(2).iter_mut().zip(0..).for_each(|(row, number)| *row = number);
-    for row in 0..m.min(n) {
-        let other = results.get::<i32>(1)[row] as usize;
-        results.get::<i32>(2).swap(row, other);
-    }
-}
-
-fn eigh<T: Number>(
-    mut a: MatMut<'_, T>,
-    vectors: bool,
-    mut results: Results<'_, '_>,
-    mut scratch: &mut [u8],
-) {
-    keep_lower(a.rb_mut());
-    let n = a.nrows();
-    let (values, mut v) = (claim::<T>(&mut scratch, n), working::<T>(&mut scratch, n, n));
-    let scale = normalize(a.rb_mut()).filter(|_| {
-        let (s, stack) = (DiagMut::from_slice_mut(values), MemStack::new(uninitialized(scratch)));
-        evd::self_adjoint_evd(
-            a.rb(),
-            s,
-            vectors.then_some(v.rb_mut()),
-            Par::Seq,
-            stack,
-            Default::default(),
-        )
-        .is_ok()
-    });
-    write_values(results.get(0), values, scale);
-    if vectors {
-        for_each(results.matrix(1, n, n), |i, j, x| *x = scale.map_or(nan(), |_| v[(i, j)]));
-    }
-}
-
-fn svd<T: Number>(
-    mut a: MatMut<'_, T>,
-    [left, right]: [usize; 2],
-    mut results: Results<'_, '_>,
-    mut scratch: &mut [u8],
-) {
-    let ((m, n), vectors) = (a.shape(), left > 0);
-    let values = claim::<T>(&mut scratch, m.min(n));
-    let (mut u, mut v) =
-        (working::<T>(&mut scratch, m, left), working::<T>(&mut scratch, n, right));
-    // Of the square factor of a very long matrix, `faer` leaves one block as it finds it.
-    u.fill(zero());
-    v.fill(zero());
-    let scale = normalize(a.rb_mut()).filter(|_| {
-        let (s, stack) = (DiagMut::from_slice_mut(values), MemStack::new(uninitialized(scratch)));
-        let (u, v) = (vectors.then_some(u.rb_mut()), vectors.then_some(v.rb_mut()));
-        svd::svd(a.rb(), s, u, v, Par::Seq, stack, Default::default()).is_ok()
-    });
-    write_values(results.get(0), values, scale);
-    if vectors {
-        for_each(results.matrix(1, m, left), |i, j, x| *x = scale.map_or(nan(), |_| u[(i, j)]));
-        for_each(results.matrix(2, right, n), |i, j, x| {
-            *x = scale.map_or(nan(), |_| conj(&v[(j, i)]))
-        });
-    }
-}
-
-fn write_values<T: Number>(results: &mut [f64], values: &[T], scale: Option<f64>) {
-    for (result, value) in results.iter_mut().zip(values) {
-        *result = scale.map_or(f64::NAN, |scale| real(value) * scale);
-    }
-}
-
-fn uninitialized(bytes: &mut [u8]) -> &mut [std::mem::MaybeUninit<u8>] {
-    // SAFETY: the layouts are equal. `faer` stores only numbers there, which have no padding, so the
-    // bytes stay initialized.
-    unsafe { std::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), bytes.len()) }
+    copy
 }

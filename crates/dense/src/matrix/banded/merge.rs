@@ -1,0 +1,191 @@
+//! The step of divide and conquer that joins two diagonalized blocks, after Gu and Eisenstat.
+
+use super::argsort;
+use super::rotation::Rotation;
+use super::secular::{Root, Secular};
+use crate::claim;
+use crate::matrix::number::{Number, exponent, greatest};
+use crate::matrix::storage::{Matrix, multiply};
+
+/// What couples the blocks.
+pub(super) enum Problem<'a, 'b> {
+    /// The matrix is `diag(d) + rho z z^T`.
+    Eigen { rho: f64 },
+    /// The matrix is `diag(d)` with `z` as its row `cut - 1`, where `d` has a zero.
+    Singular { left: &'a mut Matrix<'b, f64> },
+}
+
+pub(super) struct Merge<'a, 'b, 'c> {
+    pub problem: Problem<'a, 'b>,
+    pub d: &'a mut [f64],
+    pub z: &'a mut [f64],
+    /// The first row of the second block of vectors.
+    pub cut: usize,
+    /// The eigenvectors, or the right singular vectors.
+    pub right: &'a mut Matrix<'c, f64>,
+}
+
+/// The groups of columns, in their order in the products. The first three say which blocks of rows a
+/// column fills, so that no zeros are multiplied. A deflated column is a result as it is.
+const UPPER: usize = 0;
+const BOTH: usize = 1;
+const LOWER: usize = 2;
+const DEFLATED: usize = 3;
+
+pub(super) fn bytes(n: usize) -> usize {
+    2 * Matrix::<f64>::bytes(n + 1, n) + n * 5 * (size_of::<usize>() + size_of::<f64>())
+}
+
+impl Merge<'_, '_, '_> {
+    pub fn run(mut self, mut scratch: &mut [u8]) {
+        let n = self.d.len();
+        let [order, groups, layout, ranks, origins] = [(); 5].map(|()| claim(&mut scratch, n));
+        let (unit, gain) = match self.problem {
+            Problem::Eigen { rho } => {
+                let unit = exponent(greatest(self.d).max(2.0 * rho));
+                (unit, rho.ldexp(-unit).sqrt())
+            }
+            Problem::Singular { .. } => {
+                let unit = exponent(greatest(self.d).max(greatest(self.z)));
+                self.z.iter_mut().for_each(|z| *z = z.ldexp(-unit));
+                (unit, 1.0)
+            }
+        };
+        self.z.iter_mut().for_each(|z| *z *= gain);
+        let k = self.deflate(unit, gain, order, groups);
+        let [poles, weights, offsets, exact] = [(); 4].map(|()| claim::<f64>(&mut scratch, k));
+        for (rank, &j) in order[..k].iter().enumerate() {
+            (poles[rank], weights[rank]) = (self.d[j].ldexp(-unit), self.z[j] * self.z[j]);
+            ranks[j] = rank;
+        }
+        let are_squared = matches!(self.problem, Problem::Singular { .. });
+        let equation = Secular { poles, are_squared, weights };
+        for j in 0..k {
+            Root { origin: origins[j], offset: offsets[j] } = equation.root(j);
+        }
+        let root = |j: usize| Root { origin: origins[j], offset: offsets[j] };
+
+        // The vectors are orthogonal because they come from the `z` for which these roots are exact.
+        for (i, exact) in exact.iter_mut().enumerate() {
+            let ratios = (0..k)
+                .filter(|&j| j != i)
+                .map(|j| equation.gap(i, root(j)) / equation.spacing(i, j));
+            let square = ratios.product::<f64>() * equation.gap(i, root(i));
+            *exact = square.abs().sqrt().copysign(self.z[order[i]]);
+        }
+        let right = |i: usize, j: usize| exact[i] / equation.gap(i, root(j));
+        let left = |i: usize, j: usize| if i == 0 { -1.0 } else { poles[i] * right(i, j) };
+
+        argsort(layout, |j| groups[j] as f64);
+        let count = |last: usize| groups.iter().filter(|&&group| group <= last).count();
+        let columns = Columns { layout, ranks, upper: count(BOTH), lower: count(UPPER), k };
+        columns.combine(self.right, self.cut, right, scratch);
+        if let Problem::Singular { left: vectors } = self.problem {
+            columns.combine(vectors, self.cut, left, scratch);
+        }
+        for (j, value) in self.z.iter_mut().enumerate() {
+            *value = if j < k { equation.value(root(j)).ldexp(unit) } else { self.d[layout[j]] };
+        }
+        self.d.copy_from_slice(self.z);
+    }
+
+    /// Sets aside each column that is a result up to rounding: its `z` is negligible, or a rotation
+    /// moves its `z` to a column with nearly the same `d`. Gives the number of the other columns, with
+    /// which `order` then starts, by ascending `d`. `z` is scaled, and `d` has the exponent `unit`.
+    fn deflate(
+        &mut self,
+        unit: i64,
+        gain: f64,
+        order: &mut [usize],
+        groups: &mut [usize],
+    ) -> usize {
+        let (Self { problem, d, z, cut, right }, tolerance) = (self, 4.0 * f64::EPSILON);
+        let resolution = tolerance.ldexp(unit);
+        let middle = matches!(problem, Problem::Singular { .. }).then_some(*cut - 1);
+        argsort(order, |j| if Some(j) == middle { -1.0 } else { d[j] });
+        groups
+            .iter_mut()
+            .enumerate()
+            .for_each(|(j, group)| *group = if j < *cut { UPPER } else { LOWER });
+        middle.iter().for_each(|&middle| groups[middle] = BOTH);
+        let first = usize::from(middle.is_some());
+        let mut kept = first;
+        for position in first..order.len() {
+            let j = order[position];
+            if z[j].abs() * gain <= tolerance {
+                groups[j] = DEFLATED;
+                continue;
+            }
+            if let Some(middle) = middle.filter(|_| d[j] <= resolution) {
+                let rotation;
+                (rotation, z[middle]) = Rotation::zeroing(z[middle], z[j]);
+                rotation.apply(right, [middle, j]);
+                groups[j] = DEFLATED;
+                continue;
+            }
+            if kept > first {
+                let i = order[kept - 1];
+                let (rotation @ Rotation { cos, sin }, length) = Rotation::zeroing(z[j], z[i]);
+                let gap = d[j] - d[i];
+                if (gap * cos * sin).abs() <= resolution {
+                    rotation.apply(right, [j, i]);
+                    if let Problem::Singular { left } = problem {
+                        rotation.apply(left, [j, i]);
+                    }
+                    let change = gap * sin * sin;
+                    (d[i], d[j], z[j]) = (d[i] + change, (d[j] - change).max(d[i]), length);
+                    groups[j] = if groups[i] == groups[j] { groups[j] } else { BOTH };
+                    (groups[i], kept) = (DEFLATED, kept - 1);
+                }
+            }
+            (order[kept], kept) = (j, kept + 1);
+        }
+        // The column without a diagonal element cannot be set aside, so it needs some weight.
+        if let Some(middle) = middle {
+            z[middle] = z[middle].abs().max(1e-50).copysign(z[middle]);
+        }
+        kept
+    }
+}
+
+/// The old columns by group. The first `k` combine into new ones.
+struct Columns<'a> {
+    layout: &'a [usize],
+    /// For each of those columns, the number of its pole.
+    ranks: &'a [usize],
+    /// Where those that fill the upper rows end.
+    upper: usize,
+    /// Where those that fill the lower rows start.
+    lower: usize,
+    k: usize,
+}
+
+impl Columns<'_> {
+    /// Replaces `vectors` by the new columns, and then the deflated ones. `weight` is the share of a
+    /// pole's column in a root's, up to a factor for each root.
+    fn combine(
+        &self,
+        vectors: &mut Matrix<'_, f64>,
+        cut: usize,
+        weight: impl Fn(usize, usize) -> f64,
+        mut scratch: &mut [u8],
+    ) {
+        let (Self { layout, ranks, upper, lower, k }, rows) = (self, vectors.rows);
+        let mut old = Matrix::claim(&mut scratch, rows, layout.len());
+        for (to, &from) in layout.iter().enumerate() {
+            old.column_mut(to).copy_from_slice(vectors.column(from));
+        }
+        (*k..layout.len()).for_each(|j| vectors.column_mut(j).copy_from_slice(old.column(j)));
+        let mut weights = Matrix::claim(&mut scratch, *k, *k);
+        weights.fill(|i, j| weight(ranks[layout[i]], j));
+        for j in 0..*k {
+            let factor = weights.view().col(j).norm_l2().recip();
+            weights.column_mut(j).iter_mut().for_each(|x| *x *= factor);
+        }
+        for (rows, terms) in [(0..cut, 0..*upper), (cut..rows, *lower..*k)] {
+            let (a, b) =
+                (old.view().get(rows.clone(), terms.clone()), weights.view().get(terms, ..));
+            multiply(vectors.view_mut().get_mut(rows, ..*k), a, b);
+        }
+    }
+}

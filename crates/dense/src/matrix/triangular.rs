@@ -1,0 +1,44 @@
+//! Triangular systems.
+//!
+//! `faer`'s solver divides the matrix by its diagonal first, which overflows where the solution need
+//! not. This one substitutes as written.
+
+use faer::Accum;
+use faer::linalg::matmul::matmul;
+use faer::prelude::*;
+use faer::traits::math_utils::one;
+
+use super::number::Number;
+
+/// So many rows are solved by substitution, and not split again.
+const LEAF_ROWS: usize = 8;
+
+/// Replaces `x` by `a^-1 x`, for the `lower` or upper triangle of `a`. The rows of `x` are contiguous.
+pub(super) fn solve<T: Number>(a: MatRef<'_, T>, x: &mut [T], lower: bool, unit_diagonal: bool) {
+    let (m, n) = (a.nrows(), x.len() / a.nrows());
+    if m <= LEAF_ROWS {
+        for i in (0..m).map(|step| if lower { step } else { m - 1 - step }) {
+            let (above, rest) = x.split_at_mut(i * n);
+            let (row, below) = rest.split_at_mut(n);
+            let (solved, first) = if lower { (above, 0) } else { (below, i + 1) };
+            for (other, j) in solved.chunks_exact(n).zip(first..) {
+                let factor = a[(i, j)];
+                row.iter_mut().zip(other).for_each(|(x, &y)| *x -= factor * y);
+            }
+            if !unit_diagonal {
+                let divisor = a[(i, i)];
+                row.iter_mut().for_each(|x| *x = x.over(divisor));
+            }
+        }
+        return;
+    }
+    let half = (m / 2).next_multiple_of(LEAF_ROWS);
+    let ((a00, a01, a10, a11), (top, bottom)) = (a.split_at(half, half), x.split_at_mut(half * n));
+    let ([first, coupling, second], solved, rest) =
+        if lower { ([a00, a10, a11], top, bottom) } else { ([a11, a01, a00], bottom, top) };
+    solve(first, solved, lower, unit_diagonal);
+    let known = MatRef::from_row_major_slice(solved, first.nrows(), n);
+    let unknown = MatMut::from_row_major_slice_mut(rest, second.nrows(), n);
+    matmul(unknown, Accum::Add, coupling, known, -one::<T>(), Par::Seq);
+    solve(second, rest, lower, unit_diagonal);
+}
