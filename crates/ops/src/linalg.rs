@@ -115,7 +115,7 @@ pub fn inv(a: &Array) -> Array {
     })
 }
 
-/// The determinant. Its gradient is right for singular matrices too.
+/// The determinant. Its derivatives of any order are right for singular matrices too.
 #[track_caller]
 pub fn det(a: &Array) -> Array {
     on_matrices("det", a, determinant::det)
@@ -126,7 +126,8 @@ pub fn det(a: &Array) -> Array {
 #[track_caller]
 pub fn slogdet(a: &Array) -> (Array, Array) {
     on_matrices("slogdet", a, |a| {
-        let (sign, pivots) = determinant::pivots(a)?;
+        let (dtype, [factors, swaps, _]) = (Matrices::square(a.ty())?.dtype, lax::lu(a)?);
+        let (sign, pivots) = (determinant::sign(&swaps, dtype), factors.diagonal());
         Ok((sign * pivots.sign().prod_over(-1), pivots.abs().log().sum_over(-1)))
     })
 }

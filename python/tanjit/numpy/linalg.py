@@ -111,7 +111,7 @@ def svdvals(x: ArrayLike, /) -> Array:
 
 
 def det(a: ArrayLike) -> Array:
-    """The determinant. Its gradient is right for singular matrices too."""
+    """The determinant. Its derivatives of any order are right for singular matrices too."""
     return ops.det(a)
 
 

@@ -176,8 +176,10 @@ def eigh(
     return ops.eigvalsh(a) if eigvals_only else many.eigh(a)
 
 
-def expm(A: ArrayLike, *, upper_triangular: bool = False, max_squarings: int = 16) -> Array:
-    """The matrix exponential. It is NaN if the 1-norm exceeds about `4 * 2 ** max_squarings`."""
+def expm(
+    A: ArrayLike, *, upper_triangular: bool = False, max_squarings: int | None = None
+) -> Array:
+    """The matrix exponential. With `max_squarings`, a 1-norm over `5.37 * 2 ** that` gives NaN."""
     return ops.expm(A, max_squarings)
 
 

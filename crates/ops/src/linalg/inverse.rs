@@ -1,13 +1,14 @@
 //! What the singular values give: ranks, pseudo-inverses and least squares.
 
-use tanjit_core::{Result, custom_jvp, ensure, stop_gradient};
+use tanjit_core::{OrRaise, Result, custom_jvp, ensure, stop_gradient};
 use tanjit_math::DType;
 
 use super::{on_matrices, svd, svdvals};
+use crate::control::cond;
 use crate::define::DTypes;
 use crate::numpy::promote::function;
-use crate::primitives::linalg::{Matrices, adjoint, column};
-use crate::{Array, Ellipsis, where_};
+use crate::primitives::linalg::{Matrices, adjoint, column, row};
+use crate::{Array, Ellipsis, Masked, keep, where_};
 
 /// What [`lstsq`] finds.
 #[derive(Clone, Debug)]
@@ -39,20 +40,8 @@ pub fn matrix_rank(a: &Array, rtol: Option<Array>) -> Array {
 #[track_caller]
 pub fn pinv(a: &Array, rtol: Option<Array>) -> Array {
     on_matrices("pinv", a, |a| {
-        let rtol = tolerance(a, rtol, 10.0)?;
-        let value = |(a, rtol): &(Array, Array)| {
-            let (u, s, vh) = svd(a);
-            adjoint(&vh).matmul(column(&inverted(&s, rtol)) * adjoint(&u))
-        };
-        // Golub and Pereyra's formula, for a rank that stays the same.
-        let rule = |(a, rtol): &(Array, Array), (t, _): &(Array, Array)| {
-            let p = pinv(a, Some(rtol.clone()));
-            let left = p.matmul(adjoint(&p)).matmul(adjoint(t));
-            let right = adjoint(t).matmul(adjoint(&p).matmul(&p));
-            let outside = &left - left.matmul(a).matmul(&p) + &right - p.matmul(a.matmul(&right));
-            (p.clone(), outside - p.matmul(t).matmul(&p))
-        };
-        Ok(custom_jvp(value, rule)(&(a.clone(), rtol)))
+        let is_given = rtol.is_some();
+        Ok(pseudo_inverse(a, &tolerance(a, rtol, 10.0)?, is_given).0)
     })
 }
 
@@ -69,22 +58,10 @@ pub fn lstsq(a: &Array, b: &Array, rtol: Option<Array>) -> LeastSquares {
     function("lstsq", DTypes::INEXACT, [a.clone(), b.clone()], |[a, b]| {
         let fits = a.ndim() == 2 && b.ndim() <= 2 && b.shape().first() == a.shape().first();
         ensure!(fits, Type, "expected a matrix, and a vector or a matrix with as many rows");
-        let rtol = tolerance(a, rtol, 1.0)?;
+        let (is_given, rtol) = (rtol.is_some(), tolerance(a, rtol, 1.0)?);
         ensure!(rtol.ndim() == 0, Type, "expected one tolerance, found {}", rtol.ty());
         let targets = if b.ndim() == 1 { column(b) } else { b.clone() };
-        // The factors give the value, which is more accurate than a product with the pseudo-inverse.
-        let value = |(a, b, rtol): &(Array, Array, Array)| {
-            let (u, s, vh) = svd(a);
-            adjoint(&vh).matmul(column(&inverted(&s, rtol)) * adjoint(&u).matmul(b))
-        };
-        let rule = move |given: &(Array, Array, Array), tangent: &(Array, Array, Array)| {
-            let product =
-                |(a, b, rtol): &(Array, Array, Array)| pinv(a, Some(rtol.clone())).matmul(b);
-            let (rough, change) = tanjit_core::jvp(product, given, tangent);
-            let exact = value(&stop_gradient(given));
-            (&rough + stop_gradient(exact - &rough), change)
-        };
-        let x = custom_jvp(value, rule)(&(a.clone(), targets.clone(), rtol.clone()));
+        let x = shortest_solution(a, &targets, &rtol, is_given);
         let (misfit, singular_values) = (targets - a.matmul(&x), svdvals(a));
         Ok(LeastSquares {
             solution: if b.ndim() == 1 { x.flatten() } else { x },
@@ -93,6 +70,88 @@ pub fn lstsq(a: &Array, b: &Array, rtol: Option<Array>) -> LeastSquares {
             singular_values,
         })
     })
+}
+
+/// The pseudo-inverse, and the rank as a float with two axes of length 1. The derivative is Golub and
+/// Pereyra's, without the terms that a full rank makes zero: they would be all rounding error.
+fn pseudo_inverse(a: &Array, rtol: &Array, is_given: bool) -> (Array, Array) {
+    let (m, n) = (a.shape()[a.ndim() - 2], a.shape()[a.ndim() - 1]);
+    if m < n {
+        let (p, rank) = pseudo_inverse(&adjoint(a), rtol, is_given);
+        return (adjoint(&p), rank);
+    }
+    let value = |(a, rtol): &(Array, Array)| {
+        let (u, s, vh) = svd(a);
+        let rank = column(&is_significant(&s, rtol).sum_over(keep(-1))).astype(DType::F64);
+        (adjoint(&vh).matmul(column(&inverted(&s, rtol)) * adjoint(&u)), rank)
+    };
+    let rule = move |(a, rtol): &(Array, Array), (t, _): &(Array, Array)| {
+        let ((p, rank), t) =
+            (pseudo_inverse(a, rtol, is_given), for_truncation(a, t, rtol, is_given));
+        // No product here is `m` by `m`, or has the square of the scale of `p`.
+        let unit = Masked::from(&stop_gradient(&p).abs()).max_or(keep([-2, -1]), 0);
+        let unit = where_(unit.equal(0), 1, unit);
+        let beyond_range = (adjoint(&t) - adjoint(&t).matmul(a * &unit).matmul(&p / &unit)) * &unit;
+        let of_range = (&p / &unit).matmul(adjoint(&p)).matmul(beyond_range);
+        let change = p.matmul(&t);
+        let of_kernel = adjoint(&change) - p.matmul(a).matmul(adjoint(&change));
+        let tangent = where_(rank.lt(m), of_range, 0)
+            + (where_(rank.lt(n), of_kernel, 0) - change).matmul(&p);
+        let unchanged = rank.zeros_like();
+        ((p, rank), (tangent, unchanged))
+    };
+    custom_jvp(value, rule)(&(a.clone(), rtol.clone()))
+}
+
+/// `pinv(a) b` from the factors, which is more accurate than a product with the pseudo-inverse. So is
+/// its derivative, in which the residual stands for a projection of `b`.
+fn shortest_solution(a: &Array, b: &Array, rtol: &Array, is_given: bool) -> Array {
+    let value = |(a, b, rtol): &(Array, Array, Array)| {
+        let (u, s, vh) = svd(a);
+        adjoint(&vh).matmul(column(&inverted(&s, rtol)) * adjoint(&u).matmul(b))
+    };
+    let rule = move |(a, b, rtol): &(Array, Array, Array), (t, of_b, _): &(Array, Array, Array)| {
+        let (x, (p, rank)) =
+            (shortest_solution(a, b, rtol, is_given), pseudo_inverse(a, rtol, is_given));
+        let t = for_truncation(a, t, rtol, is_given);
+        // In these units, no product has the square of the scale of `a`.
+        let unit = Masked::from(&stop_gradient(a).abs()).max_or(.., 0);
+        let unit = where_(unit.equal(0), 1, unit);
+        let (back, turn) = (adjoint(&p) * &unit, adjoint(&t) / unit);
+        let of_range = back.matmul(turn.matmul(b - a.matmul(&x)));
+        let free = turn.matmul(back.matmul(&x));
+        let tangent = p.matmul(of_b - t.matmul(&x) + where_(rank.lt(a.shape()[0]), of_range, 0))
+            + where_(rank.lt(a.shape()[1]), &free - p.matmul(a.matmul(&free)), 0);
+        (x, tangent)
+    };
+    custom_jvp(value, rule)(&(a.clone(), b.clone(), rtol.clone()))
+}
+
+/// The tangent that makes the formulas for a matrix of low rank right for `a` too, where an `rtol` that
+/// `is_given` drops singular values that are more than rounding errors. The nearer such a value is to
+/// a kept one, the faster their vectors turn into each other.
+fn for_truncation(a: &Array, tangent: &Array, rtol: &Array, is_given: bool) -> Array {
+    if !is_given {
+        return tangent.clone();
+    }
+    let (s, rounding) = (svdvals(&stop_gradient(a)), tolerance(a, None, 10.0).or_raise());
+    let is_dropped = is_significant(&s, &rounding) & !is_significant(&s, rtol);
+    let is_truncated = column(&is_dropped.any_over(keep(-1)));
+    let corrected = || {
+        // The other matrices of a batch get distinct singular values, whose vectors have derivatives.
+        let Matrices { m, n, dtype, .. } = Matrices::of(a.ty()).or_raise();
+        let distinct = Array::shifted_eye(m, n, 0, dtype) * (Array::arange(n, dtype.real()) + 1);
+        let (u, s, vh) = svd(&where_(&is_truncated, a, distinct));
+        let is_kept = is_significant(&s, rtol);
+        let is_mixed = (column(&is_kept) ^ row(&is_kept)) & &is_truncated;
+        let ratio = where_(&is_mixed, column(&s).minimum(row(&s)), 0)
+            / where_(&is_mixed, column(&s).maximum(row(&s)), 1);
+        let inside = adjoint(&u).matmul(tangent).matmul(adjoint(&vh));
+        let extra =
+            (&ratio * &inside + adjoint(&inside)) * (&ratio / ((1 - &ratio) * (1 + &ratio)));
+        tangent + u.matmul(extra).matmul(vh)
+    };
+    cond(is_truncated.any(), corrected, || tangent.clone())
 }
 
 /// `rtol`, or else `times` as much as rounding can make of a singular value that should be zero,

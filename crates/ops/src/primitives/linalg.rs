@@ -1,13 +1,18 @@
 //! Decompositions of the matrices in the last two axes: what their primitives share.
 
 pub(crate) mod cholesky;
+pub(crate) mod cofactors;
 pub(crate) mod determinant;
 pub(crate) mod eig;
 pub(crate) mod eigh;
+pub(crate) mod exponential;
+mod gradient;
 pub(crate) mod householder;
 mod jacobi;
 pub(crate) mod lu;
 pub(crate) mod qr;
+mod scaling;
+mod schur;
 pub(crate) mod solve;
 pub(crate) mod svd;
 pub(crate) mod triangular;
@@ -171,7 +176,7 @@ pub(crate) fn column(x: &Array) -> Array {
 }
 
 /// Vectors as matrices of one row.
-fn row(x: &Array) -> Array {
+pub(crate) fn row(x: &Array) -> Array {
     x.expand_dims(-2)
 }
 
@@ -201,17 +206,6 @@ fn inverse_gaps(x: &Array) -> Array {
     let gaps = row(x) - column(x);
     let diagonal = on_diagonal(&gaps);
     where_(&diagonal, 0.0, where_(&diagonal, 1.0, gaps).recip())
-}
-
-/// The tangent of unitary matrices `q` from that of their first columns. The other columns turn no
-/// more than they must to stay orthogonal to those.
-fn completed(q: &Array, tangent: Array) -> Result<Array> {
-    let (Matrices { m, n, .. }, k) = (Matrices::of(q.ty())?, tangent.shape()[q.ndim() - 1]);
-    if k == n {
-        return Ok(tangent);
-    }
-    let others = -resized(q, m, k)?.matmul(adjoint(&tangent).matmul(q.at((crate::Ellipsis, k..))));
-    lax::concatenate(&[tangent, others], q.ndim() - 1)
 }
 
 /// A test case on drawn operands, the first of which is moved well away from singular.

@@ -178,6 +178,8 @@ pub static REGISTRY: &[&dyn Listed] = &[
     &linalg::lu::LU,
     &linalg::solve::SOLVE,
     &linalg::determinant::DET,
+    &linalg::cofactors::COFACTORS,
+    &linalg::exponential::EXPM,
     &linalg::householder::HOUSEHOLDER,
     &linalg::qr::QR,
     &linalg::eig::EIG,

@@ -49,7 +49,7 @@ pub static TABLE: Table = table! {
     matrix_norm(a: Array, norm: MatrixNorm) => linalg::matrix_norm(&a, norm);
     condition_number(a: Array, norm: MatrixNorm) => linalg::condition_number(&a, norm);
     matrix_power(a: Array, n: i64) => linalg::matrix_power(&a, n);
-    expm(a: Array, max_squarings: usize) => linalg::expm(&a, max_squarings);
+    expm(a: Array, max_squarings: Option<usize>) => linalg::expm(&a, max_squarings);
 
     fft(x: Array, transform: Transform, axes: Vec<(isize, Option<usize>)>, scaling: Scaling) =>
         fft::transform(&x, transform, &axes, scaling);

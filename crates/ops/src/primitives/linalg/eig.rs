@@ -1,19 +1,13 @@
 //! The eigenvalues and eigenvectors of any square matrix.
 
-use tanjit_core::{Result, operands, stop_gradient, vmap};
+use tanjit_core::{Result, operands, stop_gradient};
 use tanjit_dense::Decomposition;
-use tanjit_math::{Complex64, DType};
 
 use super::solve::solve;
-use super::{
-    Matrices, adjoint, column, decomposition, fixed, in_native, inverse_gaps, regular, row,
-    transposed,
-};
-use crate::control::while_loop;
+use super::{Matrices, decomposition, fixed, in_native, inverse_gaps, regular, row, schur};
 use crate::define::Defined;
 use crate::harness::Case;
-use crate::lax::Triangle;
-use crate::{Array, linalg, where_};
+use crate::{Array, linalg};
 
 /// The parameter says whether the vectors are wanted. They have any length and phase, so only what
 /// depends on neither has a true derivative.
@@ -37,9 +31,8 @@ pub static EIG: Defined<bool> = Defined::new(|| {
             let a = Matrices::square(x[0].ty())?;
             let all =
                 x[0].astype(a.dtype.to_complex()).reshape(&[a.batch.iter().product(), a.n, a.n]);
-            let (t, z) = vmap(schur)(&all);
-            let v = vectors.then(|| z.matmul(vmap(triangle_vectors)(&t)).reshape(x[0].shape()));
-            Ok(Vec::from_iter([t.diagonal().reshape(&a.each(&[a.n]))].into_iter().chain(v)))
+            let unbatched = |y: Array| y.reshape(&a.each(&y.shape()[1..]));
+            Ok(Vec::from_iter(schur::eig(&all, vectors).into_iter().map(unbatched)))
         })
         .cases(|_| {
             // These depend neither on the order of the values nor on the phases of the vectors.
@@ -74,48 +67,4 @@ pub(crate) fn eigenvalues(a: &Array) -> Result<Array> {
         return Ok(a.diagonal().astype(a.dtype().to_complex()));
     }
     Ok(in_native(&[a], |a| EIG.bind_many(false, a))?.remove(0))
-}
-
-/// `(t, z)` with `a = z t z^H` and `t` upper triangular. Shifted QR steps on the leading rows and
-/// columns go on until the last of those rows is done.
-fn schur(a: &Array) -> (Array, Array) {
-    let (n, small) = (a.shape()[0], rounding_error(a));
-    let (index, eye) = (Array::arange(n, DType::I64), Array::eye(n, a.dtype()));
-    let step = |(t, z, last, count): (Array, Array, Array, Array)| {
-        let (above, corner) = (&last - 1, t.at((&last, &last)));
-        let rest = where_(index.lt(&last), t.at(&last), 0).abs().sum();
-        // Wilkinson's shift, and now and then another that breaks a cycle.
-        let half = 0.5 * (t.at((&above, &above)) - &corner);
-        let root = (half.square() + t.at((&above, &last)) * t.at((&last, &above))).sqrt();
-        let nearer =
-            where_((&half + &root).abs().lt((&half - &root).abs()), &half + &root, half - root);
-        let shift =
-            corner + where_((&count % 8).equal(7), Complex64::new(0.6, 0.4) * &rest, nearer);
-        let is_done = rest.le(&small);
-        let is_active = index.le(&last) & column(&index).le(&last) & !&is_done;
-        let q = linalg::qr(&where_(is_active, &t - shift * &eye, &eye)).0;
-        (adjoint(&q).matmul(t).matmul(&q), z.matmul(q), last - is_done, count + 1)
-    };
-    let start = (a.clone(), eye.clone(), Array::from(n - 1), Array::from(0));
-    let (t, z, last, _) =
-        while_loop(|(_, _, last, count)| last.gt(0) & count.lt(60 * n), step, start);
-    (where_(last.gt(0), f64::NAN, t), z)
-}
-
-/// The eigenvectors of the upper triangle of `t`, by back substitution.
-fn triangle_vectors(t: &Array) -> Array {
-    let (n, small) = (t.shape()[0], rounding_error(t));
-    let (index, eye) = (Array::arange(n, DType::I64), Array::eye(n, t.dtype()));
-    let vector = |k: &Array| {
-        let gaps = t.diagonal() - t.at((k, k));
-        let shifted = t.triu(1) + where_(gaps.abs().lt(&small), &small, gaps).diag();
-        let system = where_(column(&index).lt(k), shifted, &eye);
-        linalg::solve_triangular(&system, &eye.at(k), Triangle::UPPER)
-    };
-    transposed(&vmap(vector)(&index))
-}
-
-fn rounding_error(a: &Array) -> Array {
-    let finfo = a.dtype().format().expect("the matrix is complex").finfo();
-    (finfo.eps * a.norm()).maximum(finfo.smallest_normal)
 }

@@ -4,6 +4,7 @@ use tanjit_core::{Result, operands};
 use tanjit_dense::Decomposition;
 
 use super::jacobi::diagonalize;
+use super::scaling::normalized;
 use super::{
     Matrices, adjoint, decomposition, fixed, from_lower, in_native, inverse_gaps, regular, row,
 };
@@ -31,8 +32,9 @@ pub static EIGH: Defined<bool> = Defined::new(|| {
             Ok(Vec::from_iter([inside.diagonal().real()].into_iter().chain(of_vectors)))
         })
         .stablehlo_as("Jacobi's method", |&vectors, x| {
-            let (diagonal, v) = diagonalize(&from_lower(&x[0]), true)?;
-            let w = diagonal.diagonal().real();
+            let (scaled, exponent) = normalized(&from_lower(&x[0]));
+            let (diagonal, v) = diagonalize(&scaled, true)?;
+            let w = diagonal.diagonal().real().ldexp(exponent.squeeze(-1));
             let order = w.argsort(-1);
             let v = vectors.then(|| v.take_along_axis(row(&order), -1));
             Ok(Vec::from_iter([w.take_along_axis(&order, -1)].into_iter().chain(v)))

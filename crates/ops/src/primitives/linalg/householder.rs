@@ -7,7 +7,7 @@ use tanjit_math::DType;
 use super::lu::factors_tangent;
 use super::qr::thin_tangents;
 use super::triangular::{Triangle, triangular_solve};
-use super::{Matrices, adjoint, column, decomposition, fixed, in_native, regular, resized};
+use super::{Matrices, adjoint, column, decomposition, fixed, in_native, regular, resized, row};
 use crate::control::fori_loop;
 use crate::define::Defined;
 use crate::{Array, Ellipsis, keep, where_};
@@ -26,13 +26,17 @@ pub static HOUSEHOLDER: Defined = Defined::new(|| {
             let [of_q, of_r] =
                 thin_tangents(&q, &r, t[0].as_ref().expect("the only operand has a tangent"))?;
             // The reflectors are the L of 1 - Q, and their factors are on the diagonal of its U.
+            // A factor of zero counts as in `reflect`.
+            let signs = where_(y[1].equal(0), -1.0, 1.0).astype(a.dtype);
+            let (q, of_q) = (q * row(&signs), of_q * row(&signs));
             let top = resized(&(a.eye(m, k) - q), k, k)?;
             let u = triangular_solve(&resized(&y[0], k, k)?, &top, Triangle::LOWER.unit())?;
             let of_both = factors_tangent(
                 &(resized(&y[0], m, k)?.tril(-1) + resized(&u.triu(0), m, k)?),
                 &-of_q,
             )?;
-            Ok([resized(&of_both.tril(-1), m, n)? + resized(&of_r, m, n)?, of_both.diagonal()])
+            let of_packed = resized(&of_both.tril(-1), m, n)? + resized(&of_r, m, n)?;
+            Ok([of_packed, of_both.diagonal() * signs])
         })
         .stablehlo_as("a loop over the columns", |_, x| by_columns(&x[0]))
         .cases(|op| {
@@ -79,8 +83,11 @@ pub(crate) fn householder(a: &Array) -> Result<[Array; 2]> {
     in_native(&[a], |a| HOUSEHOLDER.bind_many((), a)).map(fixed)
 }
 
-/// `Q c`, or with `inverse` `Q^H c`, for the product `Q` of what [`householder`] gives. It is
-/// `c - V (1 + D T)^-1 D V^H c`, with the factors on the diagonal `D` and a triangle `T` of `V^H V`.
+/// `Q c`, or with `inverse` `Q^H c`, for the product `Q` of what [`householder`] gives.
+///
+/// A column that is triangular already has a factor of zero, while all columns near it have one near 2,
+/// which negates their row of R. So its reflector is taken as that one followed by a change of sign,
+/// which has the same value and a derivative.
 pub(crate) fn reflect(packed: &Array, taus: &Array, c: &Array, inverse: bool) -> Result<Array> {
     let (a, count) =
         (Matrices::of(packed.ty())?, taus.shape().last().copied().unwrap_or(usize::MAX));
@@ -92,6 +99,21 @@ pub(crate) fn reflect(packed: &Array, taus: &Array, c: &Array, inverse: bool) ->
         packed.ty(),
         taus.ty()
     );
+    let tails = resized(packed, a.m, count)?.tril(-1);
+    let is_skipped = taus.equal(0) & tails.equal(0).all_over(-2);
+    let is_negated = resized(&column(&is_skipped), a.m, 1)?;
+    let negate = |c: &Array| where_(&is_negated, -c, c);
+    let taus = where_(is_skipped, 2.0 - taus, taus);
+    Ok(match inverse {
+        true => negate(&product(&tails, &taus, c, true)?),
+        false => product(&tails, &taus, &negate(c), false)?,
+    })
+}
+
+/// [`reflect`] as `c - V (1 + D T)^-1 D V^H c`, with the factors on the diagonal `D` and a triangle
+/// `T` of `V^H V`.
+pub(super) fn product(packed: &Array, taus: &Array, c: &Array, inverse: bool) -> Result<Array> {
+    let (a, count) = (Matrices::of(packed.ty())?, taus.shape()[taus.ndim() - 1]);
     let v = resized(packed, a.m, count)?.tril(-1) + a.eye(a.m, count);
     let scaled = column(&if inverse { taus.conj() } else { taus.clone() }) * adjoint(&v);
     let triangle = Triangle { lower: inverse, unit_diagonal: true };

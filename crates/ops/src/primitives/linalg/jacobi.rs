@@ -3,6 +3,7 @@
 use tanjit_core::Result;
 use tanjit_math::DType;
 
+use super::scaling::is_finite;
 use super::{Matrices, column, row};
 use crate::control::{fori_loop, while_loop};
 use crate::{Array, where_};
@@ -11,10 +12,13 @@ use crate::{Array, where_};
 const SWEEPS: i64 = 40;
 
 /// Rotates pairs of columns of `x` until they are orthogonal; or, if it `is_hermitian`, also its
-/// rows until it is diagonal. Gives the rotated matrix and the product of the rotations.
+/// rows until it is diagonal. Gives the rotated matrix and the product of the rotations. The greatest
+/// element of `x` is near 1.
 pub(super) fn diagonalize(x: &Array, is_hermitian: bool) -> Result<(Array, Array)> {
     let a = Matrices::of(x.ty())?;
-    let epsilon = a.dtype.format().map_or(0.0, |format| format.finfo().eps);
+    let finfo = a.dtype.format().expect("the matrices are inexact").finfo();
+    // A rotation that is found from numbers near underflow is not orthogonal.
+    let (epsilon, floor) = (finfo.eps, finfo.smallest_normal / finfo.eps);
     let own = Array::arange(a.n, DType::I64);
     // In a round each column is paired with the one that adds up to the round's number.
     let round = |number: Array, (x, vectors, has_moved): (Array, Array, Array)| {
@@ -26,7 +30,8 @@ pub(super) fn diagonalize(x: &Array, is_hermitian: bool) -> Result<(Array, Array
         };
         let coupling = 0.5 * (other(&coupling).conj() + coupling);
         let size = diagonal.abs().sqrt();
-        let moves = partner.not_equal(&own) & coupling.abs().gt(epsilon * (other(&size) * size));
+        let moves =
+            partner.not_equal(&own) & coupling.abs().gt(epsilon * (other(&size) * size) + floor);
         let gap = 0.5 * &diagonal - 0.5 * other(&diagonal);
         let root = gap.hypot(coupling.abs());
         let is_greater = gap.gt(0) | (gap.equal(0) & own.lt(&partner));
@@ -46,5 +51,6 @@ pub(super) fn diagonalize(x: &Array, is_hermitian: bool) -> Result<(Array, Array
     let start = (Array::scalar(0i64), (x, a.eye(a.n, a.n), Array::scalar(true)));
     let (_, (x, vectors, _)) =
         while_loop(|(count, state)| count.lt(SWEEPS) & &state.2, sweep, start);
+    let vectors = where_(is_finite(&x), vectors, f64::NAN);
     Ok((x, vectors))
 }

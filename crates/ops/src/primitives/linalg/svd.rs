@@ -5,12 +5,13 @@ use tanjit_dense::Decomposition;
 
 use super::jacobi::diagonalize;
 use super::qr::qr;
+use super::scaling::normalized;
 use super::{
-    Matrices, adjoint, column, completed, decomposition, fixed, in_native, inverse_gaps,
-    on_diagonal, regular, resized, row,
+    Matrices, adjoint, column, decomposition, fixed, in_native, inverse_gaps, on_diagonal, regular,
+    resized, row,
 };
 use crate::define::{DTypes, Defined};
-use crate::{Array, concatenate, keep, where_};
+use crate::{Array, Ellipsis, concatenate, lax, where_};
 
 /// The results are the singular values and, with `vectors`, U and the adjoint of V.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -96,10 +97,21 @@ impl Svd {
     }
 }
 
+/// The tangent of unitary matrices `q` from that of their first columns. The other columns turn no
+/// more than they must to stay orthogonal to those.
+fn completed(q: &Array, tangent: Array) -> Result<Array> {
+    let (Matrices { m, n, .. }, k) = (Matrices::of(q.ty())?, tangent.shape()[q.ndim() - 1]);
+    if k == n {
+        return Ok(tangent);
+    }
+    let others = -resized(q, m, k)?.matmul(adjoint(&tangent).matmul(q.at((Ellipsis, k..))));
+    lax::concatenate(&[tangent, others], q.ndim() - 1)
+}
+
 /// The singular values, U and V of matrices that are not wide.
 fn by_rotations(x: &Array, full: bool) -> Result<[Array; 3]> {
-    let (a, scale) = (Matrices::of(x.ty())?, x.abs().max_over(keep([-2, -1])));
-    let (columns, v) = diagonalize(&(x / where_(scale.equal(0), 1.0, &scale)), false)?;
+    let (a, (scaled, exponent)) = (Matrices::of(x.ty())?, normalized(x));
+    let (columns, v) = diagonalize(&scaled, false)?;
     let lengths = columns.abs().square().sum_over(-2).sqrt();
     let order = (-&lengths).argsort(-1);
     let [columns, v] = [columns, v].map(|x| x.take_along_axis(row(&order), -1));
@@ -107,7 +119,8 @@ fn by_rotations(x: &Array, full: bool) -> Result<[Array; 3]> {
     let [q, r] = qr(&columns, full)?;
     let others = Array::ones(&a.each(&[if full { a.m - a.k } else { 0 }]), a.dtype);
     let signs = where_(concatenate([r.diagonal(), others], -1).real().lt(0), -1.0, 1.0);
-    Ok([lengths.take_along_axis(order, -1) * scale.squeeze(-1), q * row(&signs.astype(a.dtype)), v])
+    let values = lengths.take_along_axis(order, -1).ldexp(exponent.squeeze(-1));
+    Ok([values, q * row(&signs.astype(a.dtype)), v])
 }
 
 /// Factors `a = u diag(s) vh`, with `s` descending. With `full`, `u` and `vh` are square; otherwise

@@ -1,11 +1,13 @@
 //! Decompositions by their residuals, at sizes that take the blocked paths.
 
-use tanjit_core::{grad, jit};
+use tanjit_core::{grad, jit, trace};
 use tanjit_math::DType;
-use tanjit_ops::{Array, complex, linalg};
+use tanjit_ops::harness::check_close;
+use tanjit_ops::stablehlo::{export, import};
+use tanjit_ops::{Array, complex, lax, linalg, stack, where_};
 
 use super::{assert_gives, scattered};
-use crate::common::fails;
+use crate::common::{fails, near};
 
 fn adjoint(x: &Array) -> Array {
     x.swapaxes(-1, -2).conj()
@@ -64,6 +66,74 @@ fn gradients_hold_at_the_identity() {
     };
     let expected = [[[1.0; 2]; 2].into(), [[0.5; 2]; 2].into()];
     assert_gives(&[&[[1.0, 0.0], [0.0, 1.0]].into()], gradients, expected, 1e-15);
+}
+
+#[test]
+fn qr_has_a_derivative_where_a_column_is_triangular_already() {
+    let text = "func.func @main(%a: tensor<3x2xf64>) -> (tensor<3x2xf64>, tensor<3x2xf64>) {
+      %0:2 = stablehlo.custom_call @lapack_dgeqrf_ffi(%a) : (tensor<3x2xf64>) -> (tensor<3x2xf64>, tensor<2xf64>)
+      %1 = stablehlo.custom_call @lapack_dorgqr_ffi(%0#0, %0#1) : (tensor<3x2xf64>, tensor<2xf64>) -> tensor<3x2xf64>
+      return %1, %0#0 : tensor<3x2xf64>, tensor<3x2xf64> }";
+    let imported = import(text).unwrap().differentiate_as_printed();
+    let score = |factors: &[Array]| {
+        let (q, r) = (factors[0].at((.., ..2)), factors[1].at(..2).triu(0));
+        (q * scattered(&[3, 2])).sum() + (r * scattered(&[2, 2])).sum()
+    };
+    let a = Array::from([[2.0, 1.0], [0.0, -3.0], [0.0, 0.0]]);
+    let thin = grad(|a: &Array| score(&lax::qr(a, false).unwrap()))(&a);
+    near(grad(|a: &Array| score(&imported.call(std::slice::from_ref(a)).unwrap()))(&a), &thin);
+    near(grad(|a: &Array| score(&lax::qr(a, true).unwrap()))(&a), thin);
+}
+
+#[test]
+fn a_square_q_has_a_derivative_where_only_the_last_column_depends_on_the_others() {
+    let corner = grad(|a: &Array| linalg::qr(a).0.at((1, 0)));
+    near(corner(&[[2.0, 1.0], [0.0, 0.0]].into()), [[0.0, 0.0], [0.5, 0.0]]);
+}
+
+/// The results of `f` after its export and import, which turns the decompositions into loops.
+fn exported(a: &Array, f: impl Fn(&Array) -> Vec<Array>) -> Vec<Array> {
+    let results =
+        |x: &[_]| f(&Array::from_value(Clone::clone(&x[0]))).into_iter().map(Array::into_value);
+    let closure = trace("test", [a.value().ty()], |x| Ok(results(x).collect())).unwrap();
+    import(&export(&closure).unwrap()).unwrap().call(std::slice::from_ref(a)).unwrap()
+}
+
+#[test]
+fn exported_decompositions_hold_at_any_scale() {
+    let (dense, eye) = (scattered(&[8, 8]).astype(DType::F32), Array::eye(8, DType::F32));
+    let (jordan, units) = (
+        &eye + Array::shifted_eye(8, 8, 1, DType::F32),
+        (Array::arange(8, DType::F32) * 12).exp2(),
+    );
+    let matrices = [
+        &dense * 1e30,
+        &dense * 1e-30,
+        &dense * &units,
+        &dense * &units / units.expand_dims(1),
+        jordan,
+    ];
+    let flawed = [f32::NAN, f32::INFINITY]
+        .map(|flaw| where_(Array::shifted_eye(8, 8, -7, DType::Bool), flaw, &eye));
+    let a = stack([&matrices[..], &flawed].concat(), 0);
+    let found = exported(&a, |a| {
+        let ((w, v), (h, q), (u, s, vh)) = (linalg::eig(a), linalg::eigh(a), linalg::svd(a));
+        vec![w, h, s, v, q, u, vh]
+    });
+    assert!(found.iter().all(|x| x.at(5..).is_nan().all().item::<bool>()));
+    let wide = |x: &Array| x.at(..5).astype(DType::C128);
+    let ([w, h, s, v, q, u, vh], a) = (std::array::from_fn(|k| wide(&found[k])), wide(&a));
+    let residuals = [
+        a.matmul(&v) - &v * w.expand_dims(-2),
+        (0.5 * (&a + adjoint(&a))).matmul(&q) - &q * h.expand_dims(-2),
+        (u * s.expand_dims(-2)).matmul(vh) - &a,
+    ];
+    for residual in residuals {
+        let errors = residual.norm_over([-2, -1]) / a.norm_over([-2, -1]);
+        assert!(errors.lt(1e-5).all().item::<bool>(), "{errors}");
+    }
+    // A change of units leaves the eigenvalues as they are.
+    check_close(&[w.at(3).abs().sort(0)], &[w.at(0).abs().sort(0) / 1e30], 1e-4).unwrap();
 }
 
 #[test]

@@ -1,0 +1,41 @@
+//! Exact scaling by powers of two, for results that are in range although their steps are not.
+
+use tanjit_math::DType;
+
+use crate::{Array, complex, keep, where_};
+
+/// `x * 2^exponent`, for real or complex `x`.
+pub(super) fn ldexp(x: &Array, exponent: &Array) -> Array {
+    match x.dtype().is_complex() {
+        true => complex(x.real().ldexp(exponent), x.imag().ldexp(exponent)),
+        false => x.ldexp(exponent),
+    }
+}
+
+/// The greater of the sizes of the real and the imaginary part, which unlike `abs` cannot overflow.
+pub(super) fn size(x: &Array) -> Array {
+    if x.dtype().is_complex() { x.real().abs().maximum(x.imag().abs()) } else { x.abs() }
+}
+
+/// Whether each matrix is finite, with two axes of length 1 in its place.
+pub(super) fn is_finite(x: &Array) -> Array {
+    x.is_finite().all_over(keep([-2, -1]))
+}
+
+/// The matrices with a greatest element near 1, and for each the exponent that undoes that. A matrix
+/// that is not finite becomes NaN throughout.
+pub(super) fn normalized(x: &Array) -> (Array, Array) {
+    let exponent = size(x).max_over(keep([-2, -1])).frexp().1;
+    (where_(is_finite(x), ldexp(x, &-&exponent), f64::NAN), exponent)
+}
+
+/// The product along the last axis, as a factor near 1 in double precision and an exponent of two.
+pub(super) fn product(x: &Array) -> (Array, Array) {
+    let x = x.astype(x.dtype().promote(DType::F64));
+    let logs = x.abs().log2();
+    let logs = where_(logs.is_finite(), logs, 0.0);
+    // Rounding the running sum, and not each term, keeps the product of many factors near 1.
+    let running = logs.cumsum(-1);
+    let exponents = (running.round() - (running - logs).round()).astype(DType::I64);
+    (ldexp(&x, &-&exponents).prod_over(-1), exponents.sum_over(-1))
+}
