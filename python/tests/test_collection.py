@@ -189,3 +189,25 @@ def test_an_eager_program_is_not_reused_after_its_callbacks_are_gone():
     primitive.def_jvp(lambda xs, ts: (2 * xs[0], tanjit.pure_callback(lambda t: 2 * t, X, *ts)))
     for _ in range(2):
         assert tanjit.jvp(primitive.bind, (X,), (X,))[1].tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("keeper", ["eager", "eager slope", "slope of jit", "compiled"])
+def test_a_model_that_keeps_a_function_from_jax_is_freed(keeper):
+    jax = pytest.importorskip("jax")
+
+    class JaxModel(Model):
+        def effect(self, x):
+            jax.debug.callback(self.double, x)
+            return 2 * x
+
+    model = JaxModel()
+    with jax.enable_x64():
+        model.f = KEEPERS[keeper](tanjit.from_jax(model.effect))
+        for _ in range(2):
+            assert model.f(X).tolist() == [2, 2]
+            gc.collect()
+    model = weakref.ref(model)
+    # JAX has caches of its own.
+    jax.clear_caches()
+    gc.collect()
+    assert model() is None

@@ -1,7 +1,5 @@
 //! Calls of Python functions from running programs.
 
-use std::sync::Arc;
-
 use pyo3::prelude::*;
 use tanjit::extend::{Callback, Type, Value, Values};
 
@@ -17,17 +15,15 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 }
 
 /// A callback to `function`, which takes values and returns a sequence of values.
-pub fn python_callback(function: Py<PyAny>) -> Callback {
-    callback_to(Arc::new(Python::attach(|py| Reference::new(Some(function.into_bound(py))))))
-}
-
-fn callback_to(function: Arc<Reference>) -> Callback {
+/// Its [anchor](crate::anchor) is pending, so this must be called under a guard.
+pub fn python_callback(function: Bound<'_, PyAny>) -> Result<Callback> {
+    let function = Reference::anchored(function)?;
     let call = move |py: Python<'_>, inputs: &[Value]| -> Result<Values> {
         let inputs = inputs.iter().map(lasting).collect::<Result<Values>>()?;
         let results = function.bind(py)?.call1(arguments(py, &inputs)?)?;
         results.try_iter()?.map(|result| to_value(&result?)).collect()
     };
-    Callback::new(move |inputs| Ok(Python::attach(|py| call(py, inputs))?))
+    Ok(Callback::new(move |inputs| Ok(Python::attach(|py| call(py, inputs))?)))
 }
 
 /// Has the running program call `function` on `inputs`, for arrays of the types `results`.
@@ -40,7 +36,7 @@ fn call_back<'py>(
 ) -> Result<Vec<Bound<'py, PyAny>>> {
     let py = function.py();
     guard(py, || {
-        let callback = callback_to(Reference::anchored(function)?);
+        let callback = python_callback(function)?;
         let inputs = inputs.iter().map(to_value).collect::<Result<Values>>()?;
         let results: Vec<Type> = results.iter().map(|spec| spec.get().0.clone().into()).collect();
         let call = if has_effect { Callback::call } else { Callback::call_pure };

@@ -3,6 +3,7 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
@@ -12,6 +13,7 @@ use tanjit::extend::{
 };
 use tanjit::{Array, Result};
 
+use crate::anchor::Reference;
 use crate::convert::{self, PyArray};
 use crate::error::{self, guard};
 use crate::spec::Spec;
@@ -43,13 +45,18 @@ fn bind_foreign(
 ) -> error::Result<Vec<PyArray>> {
     guard(program.py(), || {
         let results = results.iter().map(|spec| spec.get().0.clone().into()).collect();
-        let call = Foreign { program: program.clone().unbind(), results, has_effect };
+        let (address, reference) = (program.as_ptr().addr(), Reference::anchored(program.clone())?);
+        // An eager program is of use for as long as something else keeps its `Program`.
+        reference.outlive_anchor(program.py());
+        let call = Foreign { program: reference, address, results, has_effect };
         Ok(arrays(&bind(call, &values(inputs))?))
     })
 }
 
 struct Foreign {
-    program: Py<PyAny>,
+    program: Arc<Reference>,
+    /// That of the program, as its hash.
+    address: usize,
     results: Types,
     has_effect: bool,
 }
@@ -83,12 +90,14 @@ fn tangents(arrays: Optionals) -> Tangents {
 
 /// The result of a method of `object`.
 fn ask<T: for<'a, 'py> FromPyObject<'a, 'py, Error = PyErr>>(
-    object: &Py<PyAny>,
+    object: &Reference,
     method: &str,
     arguments: impl for<'py> PyCallArgs<'py>,
 ) -> Result<T> {
-    let answer = Python::attach(|py| object.bind(py).call_method1(method, arguments)?.extract());
-    Ok(answer.map_err(error::Fault::from)?)
+    let ask = |py: Python<'_>| -> error::Result<T> {
+        Ok(object.bind(py)?.call_method1(method, arguments)?.extract()?)
+    };
+    Ok(Python::attach(ask)?)
 }
 
 impl Primitive for Foreign {
@@ -127,6 +136,7 @@ impl JointJvpRule for Foreign {
 impl SplitRule for Foreign {
     fn split(&self, inputs: &[Operand]) -> Result<Split> {
         let (known, rest): (_, Py<PyAny>) = ask(&self.program, "split", (known(inputs),))?;
+        let rest = Python::attach(|py| Reference::new(Some(rest.into_bound(py))));
         let rest = move |unknown: &[Value]| ask(&rest, "__call__", (arrays(unknown),)).map(values);
         Ok(Split { known: tangents(known), rest: Box::new(rest) })
     }
@@ -153,7 +163,7 @@ impl BatchRule for Foreign {
 
 impl PartialEq for Foreign {
     fn eq(&self, other: &Self) -> bool {
-        self.program.is(&other.program)
+        Python::attach(|py| self.program.can_replace(&other.program, py))
     }
 }
 
@@ -161,7 +171,7 @@ impl Eq for Foreign {}
 
 impl Hash for Foreign {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.program.as_ptr().addr().hash(state);
+        self.address.hash(state);
     }
 }
 

@@ -1,11 +1,13 @@
 //! Imported StableHLO functions.
 
+use pyo3::gc::{PyTraverseError, PyVisit};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use tanjit::Array;
 use tanjit::extend::Source;
 use tanjit::stablehlo::{Externals, Function, Module};
 
+use crate::anchor::Anchors;
 use crate::callback::python_callback;
 use crate::convert::{Operand, PyArray, settled};
 use crate::error::{Result, guard_transform};
@@ -17,7 +19,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 
 /// The `@main` of a text, as a function from arrays to a tuple of arrays.
 #[pyclass(module = "tanjit._native", frozen)]
-pub struct StableHloFunction(Function);
+pub struct StableHloFunction(Function, Py<Anchors>);
 
 #[pymethods]
 impl StableHloFunction {
@@ -29,18 +31,23 @@ impl StableHloFunction {
         py: Python<'_>,
         text: &str,
         constants: Vec<Operand>,
-        callbacks: Vec<Py<PyAny>>,
+        callbacks: Vec<Bound<'_, PyAny>>,
         sources: Option<Vec<Option<(String, u32)>>>,
         as_printed: bool,
     ) -> Result<Self> {
         let source = |(file, line): (String, u32)| Source::Script { file: interned(&file), line };
         let mut externals = Externals::default();
         externals.constants = constants.into_iter().map(|constant| constant.0).collect();
-        externals.callbacks = callbacks.into_iter().map(python_callback).collect();
         externals.sources = sources.map(|all| all.into_iter().map(|x| x.map(source)).collect());
         guard_transform(py, || {
+            let anchors = Py::new(py, Anchors::default())?;
+            let callbacks = || callbacks.into_iter().map(python_callback).collect::<Result<_>>();
+            externals.callbacks = anchors.get().collect(py, callbacks)?;
             let function = Module::parse(text)?.import_with("main", &externals)?;
-            Ok(Self(if as_printed { function.differentiate_as_printed() } else { function }))
+            Ok(Self(
+                if as_printed { function.differentiate_as_printed() } else { function },
+                anchors,
+            ))
         })
     }
 
@@ -55,7 +62,12 @@ impl StableHloFunction {
             for (argument, ty) in arguments.iter_mut().zip(self.0.argument_types()) {
                 *argument = settled(argument.clone(), ty.dtype());
             }
-            Ok(PyTuple::new(py, self.0.call(&arguments)?.into_iter().map(PyArray::from))?)
+            let results = self.1.get().collect(py, || self.0.call(&arguments))?;
+            Ok(PyTuple::new(py, results.into_iter().map(PyArray::from))?)
         })
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.1)
     }
 }
