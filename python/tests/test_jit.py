@@ -229,3 +229,10 @@ def test_equal_static_values_that_can_be_told_apart_share_no_program(pair, wrap)
 def test_tree_functions_accept_keys_that_are_merely_equal():
     assert tanjit.tree.map(max, {1: 2}, {np.int64(1): 3}) == {1: 3}
     assert tanjit.tree.structure(Tagged(1)) == tanjit.tree.structure(Tagged(1.0))
+
+
+def test_static_arguments_of_from_jax_are_told_apart_too():
+    jnp = pytest.importorskip("jax.numpy")
+    first = tanjit.from_jax(lambda values: jnp.asarray(values[0]), static_argnums=0)
+    found = [repr(first((value,)).item()) for value in (1, True, 0.0, -0.0)]
+    assert found == ["1", "True", "0.0", "-0.0"]

@@ -39,12 +39,17 @@ accept_tanjit_arrays()
 
 
 @jax.tree_util.register_static
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class _Fixed:
-    """A static argument. Its class counts, since `1 == 1.0`."""
+    """A static argument. It is compared as by `tanjit.jit`, to which `(1,)` is not `(1.0,)`."""
 
-    kind: type
     value: Hashable
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Fixed) and _native.are_interchangeable(self.value, other.value)
+
+    def __hash__(self) -> int:
+        return hash(self.value)
 
 
 @dataclasses.dataclass(eq=False)
@@ -283,7 +288,7 @@ def _fixed(value: Any) -> _Fixed:
     except TypeError:
         found = type(value).__name__
         raise ValueError(f"a static argument must be hashable, found a `{found}`") from None
-    return _Fixed(type(value), value)
+    return _Fixed(value)
 
 
 def _make_plain(leaves: list[Any]) -> tuple[tuple[int, ...], tuple[tuple[int, Any], ...], Any]:

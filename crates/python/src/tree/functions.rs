@@ -14,7 +14,13 @@ use crate::error::{Result, guard, value_error};
 use crate::interrupt::text;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    crate::add_functions!(module, flatten, register_functions, register_fields);
+    crate::add_functions!(
+        module,
+        flatten,
+        register_functions,
+        register_fields,
+        are_interchangeable
+    );
     module.add_class::<PyTreeDef>()
 }
 
@@ -32,6 +38,12 @@ fn flatten<'py>(
         Ok(())
     })?;
     Ok((leaves, PyTreeDef(builder.finish())))
+}
+
+/// Whether two static values may share a program.
+#[pyfunction]
+fn are_interchangeable<'py>(a: &Bound<'py, PyAny>, b: &Bound<'py, PyAny>) -> Result<bool> {
+    guard(a.py(), || Ok(a.is(b) || super::equality::are_interchangeable(a, b)?))
 }
 
 /// Makes a container of `class`, with the functions that open and close it.
