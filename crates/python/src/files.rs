@@ -47,7 +47,7 @@ fn save_arrays(
 /// An exception of the same class, which names the leaf.
 fn at_leaf(py: Python<'_>, name: &str, fault: Fault) -> Fault {
     let exception = PyErr::from(fault);
-    let message = format!("the leaf {name:?}: {}", exception.value(py));
+    let message = format!("the leaf {name:?}: {}", crate::interrupt::text(exception.value(py)));
     PyErr::from_type(exception.get_type(py), message).into()
 }
 
