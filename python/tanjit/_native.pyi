@@ -492,6 +492,7 @@ class StableHloFunction:
         callbacks: Sequence[Callable[..., Sequence[Any]]] = (),
         sources: Sequence[tuple[str, int] | None] | None = None,
         as_printed: bool = False,
+        targets: Callable[[str], Any] | None = None,
     ) -> None: ...
     def __call__(self, /, *arguments: Any) -> tuple[Array, ...]: ...
 

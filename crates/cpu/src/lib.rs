@@ -31,4 +31,6 @@ pub use self::audit::{Audit, Optimization};
 pub use self::backend::{Native, Statistics};
 pub use self::lower::{Builder, Contraction, Lowering, Tensor, Tensors, Update};
 pub use self::report::{Profile, ProfileEntry};
+#[doc(hidden)]
+pub use self::runtime::new_run_id;
 pub use self::runtime::{Library, LibraryCall, Threads};

@@ -7,6 +7,7 @@
 mod api;
 mod buffer;
 mod client;
+pub mod custom_call;
 mod executable;
 mod ffi;
 mod installed;

@@ -32,6 +32,7 @@ mod scopes;
 mod source;
 mod spec;
 mod stablehlo;
+mod targets;
 mod threads;
 mod transforms;
 mod tree;

@@ -12,9 +12,28 @@ use crate::callback::python_callback;
 use crate::convert::{Operand, PyArray, settled};
 use crate::error::{Result, guard_transform};
 use crate::source::interned;
+use crate::targets::python_targets;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<StableHloFunction>()
+}
+
+/// What a text refers to. `sources` has a file and a line, or `None`, for each line of the text.
+/// `targets` is a function like `tanjit._jax.targets.lookup`. The callbacks'
+/// [anchors](crate::anchor) are pending, so this must be called under a guard.
+pub fn externals(
+    constants: Vec<Operand>,
+    callbacks: Vec<Bound<'_, PyAny>>,
+    sources: Option<Vec<Option<(String, u32)>>>,
+    targets: Option<Py<PyAny>>,
+) -> Result<Externals> {
+    let source = |(file, line): (String, u32)| Source::Script { file: interned(&file), line };
+    let mut externals = Externals::default();
+    externals.constants = constants.into_iter().map(|constant| constant.0).collect();
+    externals.callbacks = callbacks.into_iter().map(python_callback).collect::<Result<_>>()?;
+    externals.sources = sources.map(|all| all.into_iter().map(|x| x.map(source)).collect());
+    externals.targets = targets.map(python_targets);
+    Ok(externals)
 }
 
 /// The `@main` of a text, as a function from arrays to a tuple of arrays.
@@ -23,10 +42,10 @@ pub struct StableHloFunction(Function, Py<Anchors>);
 
 #[pymethods]
 impl StableHloFunction {
-    /// Imports `text`, linked to what it refers to. `sources` has a file and a line, or `None`, for
-    /// each line of the text. With `as_printed`, its derivative is that of its operations.
+    /// Imports `text`, linked to its [`externals`]. With `as_printed`, its derivative is that of
+    /// its operations.
     #[new]
-    #[pyo3(signature = (text, constants=Vec::new(), callbacks=Vec::new(), sources=None, as_printed=false))]
+    #[pyo3(signature = (text, constants=Vec::new(), callbacks=Vec::new(), sources=None, as_printed=false, targets=None))]
     fn new(
         py: Python<'_>,
         text: &str,
@@ -34,15 +53,12 @@ impl StableHloFunction {
         callbacks: Vec<Bound<'_, PyAny>>,
         sources: Option<Vec<Option<(String, u32)>>>,
         as_printed: bool,
+        targets: Option<Py<PyAny>>,
     ) -> Result<Self> {
-        let source = |(file, line): (String, u32)| Source::Script { file: interned(&file), line };
-        let mut externals = Externals::default();
-        externals.constants = constants.into_iter().map(|constant| constant.0).collect();
-        externals.sources = sources.map(|all| all.into_iter().map(|x| x.map(source)).collect());
         guard_transform(py, || {
             let anchors = Py::new(py, Anchors::default())?;
-            let callbacks = || callbacks.into_iter().map(python_callback).collect::<Result<_>>();
-            externals.callbacks = anchors.get().collect(py, callbacks)?;
+            let link = || externals(constants, callbacks, sources, targets);
+            let externals = anchors.get().collect(py, link)?;
             let function = Module::parse(text)?.import_with("main", &externals)?;
             Ok(Self(
                 if as_printed { function.differentiate_as_printed() } else { function },

@@ -19,6 +19,9 @@ pub enum Attribute<'a> {
     Scalar(Scalar),
     /// `"text"`
     String(Cow<'a, str>),
+    /// `"\FF\00"`: a string that is not UTF-8.
+    #[doc(hidden)]
+    Bytes(Vec<u8>),
     /// `@name`
     Symbol(Cow<'a, str>),
     /// `array<i64: 1, 2>`, which is made from a slice.

@@ -30,5 +30,5 @@ pub use attribute::{Attribute, AttributeError, Attributes, FromAttribute};
 pub use dense::{Dense, Elements};
 pub use diagnostic::{Diagnostic, Fault, Position};
 pub use module::{Function, Module, Operation, Region, Value, Values};
-pub use parse::{MAX_RANK, parse, parse_parts};
+pub use parse::{MAX_RANK, parse, parse_attribute, parse_parts};
 pub use types::{DYNAMIC, Dimensions, TensorType, Type, element_type_name};

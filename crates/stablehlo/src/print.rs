@@ -24,12 +24,12 @@ impl<I: Iterator<Item: Display> + Clone> Display for Commas<I> {
 }
 
 /// Prints text in quotes, so that whatever it contains stays text.
-struct Quoted<'t>(&'t str);
+struct Quoted<'t>(&'t [u8]);
 
 impl Display for Quoted<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.write_char('"')?;
-        for byte in self.0.bytes() {
+        for &byte in self.0 {
             match byte {
                 b' '..=b'~' if byte != b'"' && byte != b'\\' => f.write_char(byte.into())?,
                 _ => write!(f, "\\{byte:02X}")?,
@@ -46,7 +46,7 @@ impl Display for Name<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let bare = self.0.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
             && self.0.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte));
-        if bare { f.write_str(self.0) } else { Quoted(self.0).fmt(f) }
+        if bare { f.write_str(self.0) } else { Quoted(self.0.as_bytes()).fmt(f) }
     }
 }
 
@@ -148,7 +148,8 @@ impl Display for Attribute<'_> {
             Self::Scalar(value) => {
                 write!(f, "{} : {}", Literal(*value), ElementType(value.dtype()))
             }
-            Self::String(text) => Quoted(text).fmt(f),
+            Self::String(text) => Quoted(text.as_bytes()).fmt(f),
+            Self::Bytes(bytes) => Quoted(bytes).fmt(f),
             Self::Symbol(name) => write!(f, "@{}", Name(name)),
             Self::Integers(values) if values.is_empty() => f.write_str("array<i64>"),
             Self::Integers(values) => write!(f, "array<i64: {}>", Commas(values.iter())),
@@ -309,7 +310,7 @@ impl<'p> Printer<'p, '_> {
                 return write!(self.f, " : {ty}");
             }
         } else {
-            write!(self.f, "{}({operands})", Quoted(name))?;
+            write!(self.f, "{}({operands})", Quoted(name.as_bytes()))?;
             self.regions(&op.regions)?;
             if !attributes.is_empty() {
                 write!(self.f, " {attributes}")?;

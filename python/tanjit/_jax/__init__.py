@@ -1,5 +1,6 @@
 """The two ways between tanjit and JAX. JAX is imported only when one of them is taken."""
 
+import sys
 from collections.abc import Callable, Iterable
 from importlib import import_module
 from types import ModuleType
@@ -7,6 +8,10 @@ from typing import Any
 
 from tanjit._arguments import check_callable
 from tanjit._jit import static_and_donated
+
+# Some of what a library registers with JAX can be seen only while it is being registered.
+if "jaxlib.xla_client" in sys.modules:
+    import_module(f"{__name__}.targets")
 
 
 def from_jax(

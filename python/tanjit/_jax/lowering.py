@@ -1,6 +1,6 @@
 """Lowers a traced JAX function to StableHLO text, and imports that.
 
-All that tanjit needs of JAX's private modules is in this file and in `arrays.py`.
+All that tanjit needs of JAX's private modules is in this file, `arrays.py` and `targets.py`.
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ from jax.extend.random import threefry2x32_p
 from jax.interpreters import mlir
 
 from tanjit import _native
+from tanjit._jax.targets import lookup
 
 __all__ = [
     "debug_infs",
@@ -37,16 +38,6 @@ __all__ = [
 
 # A constant with more elements than this stays out of the text.
 _LARGEST_INLINE = 1024
-# The primitives that call a routine which only JAX's runtime has.
-_ROUTINES = {
-    "eig",
-    "schur",
-    "hessenberg",
-    "tridiagonal",
-    "tridiagonal_solve",
-    "geqp3",
-    "bcsr_dot_general",
-}
 _PLACE = re.compile(r'"((?:[^"\\]|\\.)+)":(\d+):\d+')
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
@@ -72,7 +63,7 @@ def import_traced(traced: Any, with_sources: bool) -> Callable[..., tuple[_nativ
             "from_jax: the function uses a `Ref` from outside, and tanjit's arrays cannot change. "
             "Pass its value in, and return the new one"
         )
-    parameters = mlir.LoweringParameters(override_lowering_rules=_rules())
+    parameters = mlir.LoweringParameters(override_lowering_rules=((threefry2x32_p, _threefry),))
     with jax.disable_jit(False):
         lowered = traced.lower(lowering_platforms=("cpu",), _private_parameters=parameters)
     module = lowered.compiler_ir("stablehlo").operation
@@ -88,7 +79,7 @@ def import_traced(traced: Any, with_sources: bool) -> Callable[..., tuple[_nativ
     sources = [_source(line) for line in text.split("\n")] if with_sources else []
     callbacks = [_on_numpy(each) for each in lowered._lowering.compile_args["host_callbacks"]]
     # Derivatives are JAX's, and are taken before this, so the text needs no guard against them.
-    function = _native.StableHloFunction(text, constants, callbacks, sources, True)
+    function = _native.StableHloFunction(text, constants, callbacks, sources, True, lookup)
     # Newer versions of JAX pass what was captured before the arguments.
     hoisted = [_snapshot(value) for value in getattr(lowered._lowering, "const_args", ())]
     return lambda *arguments: function(*hoisted, *arguments)
@@ -188,30 +179,3 @@ def _threefry(context: Any, *words: Any) -> list[Any]:
     """For the CPU, JAX would write the cipher as a loop over its rounds, which cannot be fused."""
     ty = ir.RankedTensorType.get(context.avals_out[0].shape, ir.IntegerType.get_unsigned(32))
     return _custom_call("tanjit.threefry2x32", words, [ty, ty])
-
-
-def _left_to_jax(primitive: Any) -> Callable[..., Any]:
-    """A rule under which the program calls back for JAX to run `primitive`."""
-
-    def rule(context: Any, *operands: Any, **parameters: Any) -> Any:
-        def run(*arrays: Any) -> Sequence[Any]:
-            results = primitive.bind(*map(jax.numpy.asarray, arrays), **parameters)
-            return results if primitive.multiple_results else [results]
-
-        types = context.avals_in, context.avals_out
-        effect = parameters.get("has_side_effect", False)
-        return mlir.emit_python_callback(
-            context, run, None, operands, *types, has_side_effect=effect
-        )[0]
-
-    return rule
-
-
-def _rules() -> tuple[tuple[Any, Any], ...]:
-    """The lowering rules that take the place of JAX's own."""
-    routines = []
-    # Until callbacks went through the FFI, nothing but XLA could call them.
-    if ffi := getattr(jax._src, "ffi", None):
-        for_cpu = jax._src.interpreters.mlir._platform_specific_lowerings["cpu"]
-        routines = [ffi.ffi_call_p, *(each for each in for_cpu if each.name in _ROUTINES)]
-    return (threefry2x32_p, _threefry), *((each, _left_to_jax(each)) for each in routines)

@@ -18,7 +18,7 @@ impl Builder {
         inputs: &[Tensor],
         outputs: &[&ArrayType],
     ) -> Result<Tensors> {
-        self.call_library(Arc::new(library), inputs, outputs, false)
+        self.call_library(Arc::new(library), inputs, outputs, &[], false)
     }
 
     /// Like [`library`](Self::library), for a routine whose running can be observed. It runs on
@@ -29,7 +29,20 @@ impl Builder {
         inputs: &[Tensor],
         outputs: &[&ArrayType],
     ) -> Result<Tensors> {
-        self.call_library(Arc::new(library), inputs, outputs, true)
+        self.call_library(Arc::new(library), inputs, outputs, &[], true)
+    }
+
+    /// Like [`effect`](Self::effect), but each output that has a base begins with its elements. A
+    /// base that is not read again is updated in place.
+    #[doc(hidden)]
+    pub fn effect_in_place(
+        &mut self,
+        library: impl Library,
+        inputs: &[Tensor],
+        outputs: &[&ArrayType],
+        bases: &[Option<&Tensor>],
+    ) -> Result<Tensors> {
+        self.call_library(Arc::new(library), inputs, outputs, bases, true)
     }
 
     fn call_library(
@@ -37,6 +50,7 @@ impl Builder {
         library: Arc<dyn Library>,
         inputs: &[Tensor],
         outputs: &[&ArrayType],
+        bases: &[Option<&Tensor>],
         has_effect: bool,
     ) -> Result<Tensors> {
         let inputs = inputs.iter().map(|input| self.span(input)).collect::<Result<Vec<_>>>()?;
@@ -46,8 +60,17 @@ impl Builder {
             uses.add(&input.start, &self.symbols);
         }
         let depth = if has_effect { self.depth() } else { self.earliest(&uses) };
-        let arrays: Ids =
-            outputs.iter().map(|ty| self.array(ty.dtype(), ty.shape(), depth)).collect();
+        let mut arrays = Ids::new();
+        for (position, ty) in outputs.iter().enumerate() {
+            arrays.push(match bases.get(position).copied().flatten().filter(|x| x.is_defined()) {
+                Some(base) if ty.size() > 0 => {
+                    let copy = self.overwritable(base)?;
+                    uses.whole.push(copy);
+                    copy
+                }
+                _ => self.array(ty.dtype(), ty.shape(), depth),
+            });
+        }
         let defines =
             arrays.iter().copied().chain(has_effect.then(|| self.symbols.world())).collect();
         self.push(depth, Action::Library(Box::new(LibraryStep { library, inputs })), defines, uses);

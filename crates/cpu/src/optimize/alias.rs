@@ -136,6 +136,9 @@ impl Alias<'_> {
                 Action::Stage(stage) if matches!(stage.kind, StageKind::Scatter) => {
                     step.defines.iter().for_each(|copy| self.hand_over(*copy, position, &copies));
                 }
+                Action::Library(_) => {
+                    step.defines.iter().for_each(|copy| self.hand_over(*copy, position, &copies));
+                }
                 Action::Loop(looped) => self.carry(looped, depth, position, &copies),
                 Action::Switch(switch) => self.switch(switch, position, &copies),
                 _ => {}

@@ -1,6 +1,6 @@
 //! The functions through which generated code reaches threads and libraries.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use std::slice;
@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use smallvec::SmallVec;
 use tanjit_core::{Error, Result, check_interrupt, error};
 
-use super::{Library, LibraryCall, Pool, Threads};
+use super::{Library, LibraryCall, Pool, Threads, new_run_id};
 
 /// What generated functions are, and all that they can call: each argument is one slot.
 pub(crate) type HostFunction = unsafe extern "C" fn(*const u64) -> u64;
@@ -34,6 +34,8 @@ pub(super) struct Context<'a> {
     pub(super) error: Cell<Option<Error>>,
     /// Tells the other threads that there is an error.
     pub(super) has_failed: AtomicBool,
+    /// It is drawn by the first routine, so that a program without any shares no counter.
+    pub(super) run_id: OnceCell<u64>,
 }
 
 /// Calls a kernel on each of its chunks, and returns 1 if the program was stopped meanwhile.
@@ -91,6 +93,7 @@ pub(crate) unsafe extern "C" fn call_library(slots: *const u64) -> u64 {
         outputs: &mut outputs,
         scratch,
         threads: Threads(context.pool),
+        run_id: *context.run_id.get_or_init(new_run_id),
     };
     context.attempt(bound.library.name(), || bound.library.call(call))
 }

@@ -166,6 +166,7 @@ impl NativeExecutable {
             scratch,
             error: Cell::new(None),
             has_failed: false.into(),
+            run_id: Default::default(),
         };
         let fixed = [(&raw const context).expose_provenance() as u64, start, scratch.0];
         frame.slots[..FIXED_SLOTS].copy_from_slice(&fixed);

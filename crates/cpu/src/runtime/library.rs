@@ -1,6 +1,8 @@
 //! Rust routines that generated code calls on whole arrays.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
 use tanjit_core::Result;
@@ -32,6 +34,15 @@ pub struct LibraryCall<'a, 'b> {
     pub scratch: &'b mut [u8],
     /// The threads that the routine may use.
     pub threads: Threads,
+    /// The same for all the calls in one run of a program, and for no others.
+    #[doc(hidden)]
+    pub run_id: u64,
+}
+
+/// A number above 0 that this process has not had before.
+pub fn new_run_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Relaxed)
 }
 
 /// The threads of a running program.
@@ -39,6 +50,12 @@ pub struct LibraryCall<'a, 'b> {
 pub struct Threads(pub(crate) &'static Pool);
 
 impl Threads {
+    /// How many there are, the caller's included.
+    #[doc(hidden)]
+    pub fn count(self) -> usize {
+        self.0.threads()
+    }
+
     /// Calls `task` on each item, several at a time. An item should be worth 10 us or more. A
     /// panic comes back to the caller.
     pub fn for_each<T: Send>(self, items: impl IntoIterator<Item = T>, task: impl Fn(T) + Sync) {

@@ -7,5 +7,5 @@ mod pool;
 
 pub(crate) use self::context::{BoundLibrary, HostFunction, call_library, poll, run_chunks};
 pub(crate) use self::executable::NativeExecutable;
-pub use self::library::{Library, LibraryCall, Threads};
+pub use self::library::{Library, LibraryCall, Threads, new_run_id};
 pub(crate) use self::pool::Pool;

@@ -30,5 +30,5 @@ pub use self::function::Function;
 pub use self::import::Externals;
 pub(crate) use self::import::decompose;
 #[doc(hidden)]
-pub use self::import::operations;
+pub use self::import::{Targets, operations};
 pub use self::module::{Module, describe, import};

@@ -6,7 +6,7 @@ use tanjit_math::DType;
 use super::cursor::in_word;
 use super::types::Types;
 use super::{Parser, Result};
-use crate::{Attribute, Attributes};
+use crate::{Attribute, Attributes, Dense};
 
 impl<'a> Parser<'a> {
     /// The name of an attribute, bare or in quotes.
@@ -31,7 +31,7 @@ impl<'a> Parser<'a> {
 
     pub(super) fn attribute(&mut self) -> Result<Attribute<'a>> {
         self.nested(|p| match p.peek() {
-            b'"' => p.string().map(Attribute::String),
+            b'"' => Ok(p.text_or_bytes()?.map_or_else(Attribute::Bytes, Attribute::String)),
             b'@' => p.symbol().map(Attribute::Symbol),
             b'-' | b'+' | b'0'..=b'9' => p.scalar_attribute(),
             b'#' => p.dialect_attribute(),
@@ -91,7 +91,7 @@ impl<'a> Parser<'a> {
             "unit" => Attribute::Unit,
             "dense" => self.dense()?.into(),
             "dense_resource" => self.dense_resource()?.into(),
-            "array" => self.array(start)?,
+            "array" => self.array()?,
             _ => self.opaque(start)?,
         })
     }
@@ -104,18 +104,22 @@ impl<'a> Parser<'a> {
         Ok(Attribute::Opaque(self.text[start..self.at].trim_end()))
     }
 
-    /// What follows `array`: `<i64: 1, 2>`.
-    fn array(&mut self, start: usize) -> Result<Attribute<'a>> {
-        let open = self.at;
+    /// What follows `array`: `<i64: 1, 2>`. One of another type of number becomes a dense literal.
+    fn array(&mut self) -> Result<Attribute<'a>> {
         self.expect("<")?;
         let dtype = self.element_type()?;
         self.eat(":");
         match dtype {
             DType::Bool => self.booleans(">"),
-            DType::Int(_) => self.integers(">").map(Attribute::Integers),
+            DType::I64 => self.integers(">").map(Attribute::Integers),
             _ => {
-                self.at = open;
-                self.opaque(start)
+                let mut bytes = Vec::new();
+                self.list(">", |p| {
+                    let end = bytes.len();
+                    bytes.resize(end + dtype.size(), 0);
+                    p.element(dtype).map(|value| value.write(&mut bytes[end..]))
+                })?;
+                Ok(Dense::from_bytes(dtype, &[bytes.len() / dtype.size()], bytes).into())
             }
         }
     }
@@ -165,6 +169,7 @@ impl<'a> Parser<'a> {
             "stablehlo.dot"
             | "stablehlo.dot_algorithm"
             | "stablehlo.gather"
+            | "stablehlo.output_operand_alias"
             | "stablehlo.scatter"
             | "chlo.ragged_dot" => {
                 self.advance(1);

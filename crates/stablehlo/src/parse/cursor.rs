@@ -170,10 +170,17 @@ impl<'a> Parser<'a> {
 
     /// A string. Escaped bytes that are not UTF-8 become U+FFFD.
     pub(super) fn string(&mut self) -> Result<Cow<'a, str>> {
+        Ok(self
+            .text_or_bytes()?
+            .unwrap_or_else(|x| String::from_utf8_lossy(&x).into_owned().into()))
+    }
+
+    /// A string, or its bytes if they are not UTF-8.
+    pub(super) fn text_or_bytes(&mut self) -> Result<std::result::Result<Cow<'a, str>, Vec<u8>>> {
         let start = self.at;
         let raw = self.raw_string()?;
         if !raw.contains('\\') {
-            return Ok(raw.into());
+            return Ok(Ok(raw.into()));
         }
         let mut bytes = Vec::with_capacity(raw.len());
         let mut rest = raw.as_bytes();
@@ -193,7 +200,7 @@ impl<'a> Parser<'a> {
             };
             bytes.push(byte);
         }
-        Ok(String::from_utf8_lossy(&bytes).into_owned().into())
+        Ok(String::from_utf8(bytes).map(Cow::Owned).map_err(|error| error.into_bytes()))
     }
 
     /// `@name` or `@"any text"`, without the `@`.

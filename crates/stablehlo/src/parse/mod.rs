@@ -35,6 +35,14 @@ pub fn parse(text: &str) -> Result<Module<'_>> {
     Parser::new(without_byte_order_mark(text), 1).file()
 }
 
+/// Reads a text that is one attribute, as the `backend_config` of a custom call can be.
+pub fn parse_attribute(text: &str) -> Result<crate::Attribute<'_>> {
+    let mut parser = Parser::new(text, 1);
+    let attribute = parser.attribute()?;
+    parser.peek();
+    if parser.rest().is_empty() { Ok(attribute) } else { parser.expected("the end of the text") }
+}
+
 /// Reads a test file, whose parts are separated by lines that start with `// -----`.
 ///
 /// Each part is parsed on its own, and its positions count from the start of the file.

@@ -53,6 +53,16 @@ impl<'o> Fields<'o> {
         Ok(self.optional(name)?.map(|all| Self { all, ..self }))
     }
 
+    /// The attribute `name` with all its fields, for a rule that passes it on.
+    pub fn whole(self, name: &str) -> Option<&'o Attribute<'o>> {
+        self.note(name);
+        let value = self.all.find(name)?;
+        if let Attribute::Dictionary(all) = value {
+            all.iter().for_each(|(field, _)| _ = Self { all, ..self }.whole(field));
+        }
+        Some(value)
+    }
+
     /// The settings of a custom call, which have had three names.
     pub fn settings(self) -> Result<Self> {
         let is_dictionary = |name: &&str| matches!(self.all.find(name), Some(Attribute::Dictionary(all)) if !all.is_empty());
@@ -138,7 +148,7 @@ fn is_harmless_in_custom_call(call: &Operation<'_>, name: &str, value: &Attribut
         _ => false,
     };
     let own: &[&str] = match name {
-        // How the routine is called, and which memory it may reuse. Only callbacks have effects.
+        // How the routine is called, and which memory it may reuse. Those with effects read that.
         "api_version" | "mhlo.version" | "output_operand_aliases" | "has_side_effect" => {
             return true;
         }

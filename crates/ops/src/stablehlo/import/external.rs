@@ -5,7 +5,7 @@ use tanjit_math::DType;
 use tanjit_stablehlo as syntax;
 
 use super::slot::{Slot, Slots, flatten_type};
-use super::{Op, layouts};
+use super::{Op, Targets, layouts};
 use crate::{Array, Callback};
 
 /// The things outside a text that [`import_with`](crate::stablehlo::Module::import_with) links it to.
@@ -21,11 +21,14 @@ pub struct Externals {
     /// For each line of the text, the place in the user's program that it came from. An operation
     /// without one gets that of its caller. If there is no list, the lines of the text are the places.
     pub sources: Option<Vec<Option<Source>>>,
+    /// The kernels of other libraries, for the custom calls that tanjit has no rule for.
+    #[doc(hidden)]
+    pub targets: Option<Targets>,
 }
 
 impl Externals {
     pub(in crate::stablehlo) fn none() -> &'static Self {
-        const { &Self { constants: Vec::new(), callbacks: Vec::new(), sources: None } }
+        const { &Self { constants: Vec::new(), callbacks: Vec::new(), sources: None, targets: None } }
     }
 
     pub(super) fn source(&self, line: u32) -> Option<Source> {

@@ -15,6 +15,12 @@ pub(super) fn row_major(rank: usize) -> Layout {
     (0..rank).rev().collect()
 }
 
+pub(super) fn check(layout: &[usize], rank: usize) -> Result<()> {
+    let is_order = layout.len() == rank && (0..rank).all(|axis| layout.contains(&axis));
+    ensure!(is_order, Value, "expected a layout of {rank} axes, found {layout:?}");
+    Ok(())
+}
+
 /// The layouts of the operands and those of the results, if the text states them.
 pub(super) fn stated(op: &Op<'_>) -> Result<[Option<Vec<Layout>>; 2]> {
     let read = |name, count: usize| {
@@ -44,11 +50,8 @@ pub(super) fn expect_row_major(op: &Op<'_>) -> Result<()> {
 
 /// The array of the same shape that is found if `x` is `written` in one layout and `read` in another.
 pub(super) fn reread(x: &Array, written: &[usize], read: &[usize]) -> Result<Array> {
-    for layout in [written, read] {
-        let rank = x.ndim();
-        let is_order = layout.len() == rank && (0..rank).all(|axis| layout.contains(&axis));
-        ensure!(is_order, Value, "expected a layout of {rank} axes, found {layout:?}");
-    }
+    check(written, x.ndim())?;
+    check(read, x.ndim())?;
     if written == read {
         return Ok(x.clone());
     }

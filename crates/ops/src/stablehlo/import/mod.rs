@@ -12,6 +12,7 @@ mod elementwise;
 mod entropy;
 mod external;
 mod fft;
+mod foreign;
 mod frame;
 mod indexing;
 mod lapack;
@@ -36,6 +37,7 @@ use tanjit_core::{Closure, Error, Primitive, Result, Source, Type, error, trace}
 use tanjit_stablehlo::{self as syntax, Module};
 
 pub use self::external::Externals;
+pub use self::foreign::Targets;
 use self::frame::Frame;
 pub(crate) use self::op::Op;
 use self::slot::{Slot, flatten};

@@ -4,15 +4,15 @@
 //! `Vec<Array>`. It may use operators that panic. The walk checks what it gives against the
 //! declared result types, and that it has read every attribute.
 
-use tanjit_core::{Result, error};
+use tanjit_core::{ErrorKind, Result, error};
 use tanjit_math::BinaryOp::*;
 use tanjit_math::UnaryOp::*;
 
 use super::elementwise::{self, binary, unary};
 use super::slot::Slots;
 use super::{
-    Op, calls, constants, control, external, fft, indexing, lapack, layouts, linalg, normalization,
-    order, products, random, reductions, shapes, windows,
+    Op, calls, constants, control, external, fft, foreign, indexing, lapack, layouts, linalg,
+    normalization, order, products, random, reductions, shapes, windows,
 };
 use crate::lax;
 use crate::stablehlo::check::Expectation;
@@ -229,8 +229,19 @@ pub(super) fn rule(name: &str) -> Result<Rule> {
     })
 }
 
+/// What tanjit's own rules refuse goes to the target that is registered, if there is one.
 fn custom_call(op: &Op<'_>) -> Result<Slots> {
     let target: &str = op.get("call_target_name")?;
+    let own = own_custom_call(op, target);
+    match own.and_then(|results| op.reads.check(op.operation).map(|()| results)) {
+        Err(refusal) if matches!(refusal.kind(), ErrorKind::Unsupported | ErrorKind::Value) => {
+            foreign::call(op, target)?.ok_or(refusal)
+        }
+        outcome => outcome,
+    }
+}
+
+fn own_custom_call(op: &Op<'_>, target: &str) -> Result<Slots> {
     let renamed = || custom_call_rule(&lapack::present_name(target)?);
     let rule = custom_call_rule(target).or_else(renamed).ok_or_else(|| {
         let way_out = match target {
@@ -239,6 +250,9 @@ fn custom_call(op: &Op<'_>) -> Result<Slots> {
                  0.10 or later"
             }
             "shape_assertion" => "export the program for fixed shapes",
+            _ if op.frame.importer.externals.targets.is_some() => {
+                "register a target of that name for the CPU, other than one of XLA's own"
+            }
             _ => "write that part with ordinary operations, and export the program for the CPU",
         };
         error!(Unsupported, "the custom call `@{target}` is not supported; {way_out}")

@@ -3,6 +3,7 @@
 mod derivatives;
 mod errors;
 mod export;
+mod foreign;
 mod loops;
 mod operations;
 
