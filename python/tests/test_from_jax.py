@@ -411,6 +411,23 @@ def test_a_tracer_error_names_the_function_and_its_argument():
     with pytest.raises(jax.errors.TracerBoolConversionError, match=message):
         from_jax(misfit, static_argnums=0)(1, {"rate": 1.0})
 
+    def leak(x):
+        kept.append(x + 1)
+
+    kept = []
+    from_jax(leak)(X)
+    with pytest.raises(jax.errors.UnexpectedTracerError, match="leaked was leak at"):
+        jnp.sin(kept[0])
+
+
+def test_a_static_argument_is_freed():
+    model = Scaled(None, 1)
+    model.f = from_jax(lambda model, x: model.power * x, static_argnums=0)
+    assert_same(model.f(model, X), X)
+    model = weakref.ref(model)
+    gc.collect()
+    assert model() is None
+
 
 def test_rng_draws_anew_in_each_step_of_a_derivative():
     draw = from_jax(lambda: jax.lax.rng_uniform(np.float32(0), np.float32(1), (2,)))

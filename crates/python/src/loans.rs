@@ -4,7 +4,7 @@
 //! memory, and the view holds the tanjit array. So that array is shared, and cannot be overwritten
 //! by a donation, until JAX has let go.
 
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString, PyTuple, PyType};
@@ -22,7 +22,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 }
 
 /// The class of JAX's arrays, once one has been lent.
-static BORROWER: OnceLock<Py<PyType>> = OnceLock::new();
+static BORROWER: OnceCell<Py<PyType>> = OnceCell::new();
 
 /// Leads from a JAX array back to the array whose memory it has, without keeping that alive.
 #[pyclass(module = "tanjit._native", frozen)]
@@ -49,7 +49,7 @@ fn lend_to_jax<'py>(
         let elements = PyList::new(py, [view(host, &aval.getattr(intern!(py, "dtype"))?)?])?;
         let arguments = [aval, sharding.clone(), elements.into_any()].into_iter().chain(options);
         let borrower = put.call1(PyTuple::new(py, Vec::from_iter(arguments))?)?;
-        BORROWER.get_or_init(|| borrower.get_type().unbind());
+        BORROWER.get_or_init(py, || borrower.get_type().unbind());
         borrower.setattr(attribute(py), loan)?;
         Ok(borrower)
     };

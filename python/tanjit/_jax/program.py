@@ -8,6 +8,7 @@ and only those that end up in a compiled program are lowered.
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import compress
 from typing import Any
@@ -25,10 +26,24 @@ Split = tuple[Optionals, Callable[[list[Array]], list[Array]]]
 
 
 class Program:
-    """A JAX function from arrays of the types `arguments` to a list of arrays."""
+    """A JAX function from arrays of the types `arguments` to a list of arrays.
 
-    def __init__(self, function: Callable[..., Sequence[Any]], arguments: Iterable[Any]) -> None:
-        self.function = jax.jit(lambda *arrays: list(function(*arrays)), keep_unused=True)
+    JAX's errors speak of it as the function `named_as`, if that is given.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Sequence[Any]],
+        arguments: Iterable[Any],
+        named_as: Callable[..., Any] | None = None,
+    ) -> None:
+        def listed(*arrays: Any) -> list[Any]:
+            return list(function(*arrays))
+
+        if named_as is not None:
+            wrapped = named_as.func if isinstance(named_as, functools.partial) else named_as
+            vars(listed).update(__signature__=inspect.signature(listed), __wrapped__=wrapped)
+        self.function = jax.jit(listed, keep_unused=True)
         self.arguments = list(arguments)
         self.derived: dict[Hashable, Any] = {}
 

@@ -136,14 +136,15 @@ class Stage:
 
     def __call__(self, layout: Layout, donated: list[Array] | None, *kept: Array | None) -> Results:
         structure, arrays = None, merged(kept, donated or ())
-        # JAX's errors name the innermost `jit` and its parameters. The new `partial` keeps JAX from
-        # answering with an earlier trace.
-        named = _jax_jit(functools.partial(self.function), self.static)
 
         def flat(*leaves: Any) -> Any:
             nonlocal structure
             args, kwargs = _arguments(layout.structure, leaves)
-            results, structure = jax.tree.flatten(named(*args, **kwargs))
+            try:
+                tree = self.function(*args, **kwargs)
+            except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as vague:
+                raise self._explained(vague, args, kwargs) from None
+            results, structure = jax.tree.flatten(tree)
             return results
 
         # Without `jax_enable_x64`, JAX takes a 64-bit argument as its 32-bit counterpart.
@@ -155,9 +156,20 @@ class Stage:
         ]
         for position, ty in layout.keys:
             arguments[position] = ty
-        program = Program(flat, arguments)
+        program = Program(flat, arguments, named_as=self.function)
         outputs = program.bind(narrowed)
         return Results.of_program(program, structure, outputs)
+
+    def _explained(self, error: Exception, args: list[Any], kwargs: dict[str, Any]) -> Exception:
+        """A tracer error as `jax.jit` words it, with the name of the argument that is at fault.
+
+        Only a failed trace goes through `jax.jit`, whose caches keep static arguments alive.
+        """
+        try:
+            _jax_jit(self.function, self.static)(*args, **kwargs)
+        except type(error) as explained:
+            return explained
+        return error
 
     def _wrapped_call(
         self, layout: Layout, donated: list[Array] | None, *kept: Array | None
