@@ -346,6 +346,14 @@ def test_results_pass_between_the_libraries_without_a_copy():
         tanjit.numpy.sin(result)
 
 
+def test_jit_reuses_the_memory_of_a_donated_result():
+    result = from_jax(lambda: jnp.zeros(1000))()
+    before = result.unsafe_buffer_pointer()
+    ones = tanjit.jit(lambda x: x + 1, donate_argnums=0)(result)
+    assert result.is_deleted() and np.asarray(ones).ctypes.data == before
+    assert ones.tolist() == [1] * 1000
+
+
 VIEWS = {
     "numpy": np.asarray,
     "memoryview": memoryview,

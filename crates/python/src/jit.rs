@@ -15,6 +15,7 @@ use crate::convert::{lasting, to_value_with};
 use crate::debug::describe_call;
 use crate::devices::Place;
 use crate::error::{OrRaise, Result, class_name, guard, guard_transform, type_error, value_error};
+use crate::loans::{delete_donated, lent};
 use crate::ndarray::Sharing;
 use crate::once::OnceCell;
 use crate::spec::stand_in;
@@ -54,7 +55,7 @@ struct Options {
 /// keywords, a list of that tuple and their dict.
 struct Call<'py> {
     tree: PyTree,
-    donated: Vec<Bound<'py, PyArray>>,
+    donated: Vec<Bound<'py, PyAny>>,
     /// Whether a leaf reads memory that Python may change after the call.
     is_borrowing: bool,
 }
@@ -78,8 +79,9 @@ impl Options {
                 builder.walk(argument, None, &mut |leaf| {
                     let value = convert(leaf)?;
                     match leaf.cast_exact::<PyArray>() {
-                        Ok(array) if is_donated => donated.push(array.clone()),
+                        Ok(_) if is_donated => donated.push(leaf.clone()),
                         Ok(_) => {}
+                        Err(_) if is_donated && lent(leaf)?.is_some() => donated.push(leaf.clone()),
                         Err(_) => is_borrowing |= value.buffer().is_some_and(Buffer::is_foreign),
                     }
                     leaves.push(value);
@@ -147,7 +149,7 @@ impl<'py> Call<'py> {
         py: Python<'py>,
         function: impl FnOnce(PyTree) -> Result<PyTree>,
     ) -> Result<Bound<'py, PyAny>> {
-        self.donated.iter().for_each(|array| array.get().delete());
+        delete_donated(&self.donated)?;
         let mut result = function(self.tree)?;
         // A program may return its argument, which must not change when NumPy's array does.
         for leaf in result.leaves.iter_mut().filter(|_| self.is_borrowing) {

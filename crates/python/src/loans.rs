@@ -17,7 +17,7 @@ use crate::ndarray::{bytes, from_memory};
 use crate::once::{OnceCell, intern};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    crate::add_functions!(module, lend_to_jax, lent_array);
+    crate::add_functions!(module, lend_to_jax);
     Ok(())
 }
 
@@ -81,8 +81,17 @@ pub fn lent(object: &Bound<'_, PyAny>) -> PyResult<Option<Array>> {
     Ok(loan.cast::<Loan>()?.get().0.upgrade().map(|array| Array::clone(&array)))
 }
 
-/// The tanjit array behind a result of `from_jax`, and `None` for any other object.
-#[pyfunction]
-fn lent_array(object: &Bound<'_, PyAny>) -> PyResult<Option<PyArray>> {
-    Ok(lent(object)?.map(PyArray::from))
+/// Deletes tanjit's arrays and [`lent`] ones, so that a call can take over their memory.
+#[inline]
+pub fn delete_donated(arrays: &[Bound<'_, PyAny>]) -> PyResult<()> {
+    static RELEASE: OnceCell<Py<PyAny>> = OnceCell::new();
+    let mut borrower = None;
+    for array in arrays {
+        match array.cast_exact::<PyArray>() {
+            Ok(own) => own.get().delete(),
+            Err(_) => borrower = Some(array.call_method0(intern!(array.py(), "delete"))?.py()),
+        }
+    }
+    let Some(py) = borrower else { return Ok(()) };
+    RELEASE.import(py, "tanjit._jax.arrays", "release_loans")?.call0().map(drop)
 }

@@ -93,28 +93,12 @@ class _Call:
         kept = (None if given else x for x, given in zip(self.leaves, marks, strict=True))
         return [list(compress(self.leaves, marks)), *kept]
 
-    def take_back(self) -> list[Any]:
-        """Puts tanjit's own arrays in place of earlier results, and returns the donated results."""
-        donated = []
-        for position, leaf in enumerate(self.leaves):
-            if (array := _native.lent_array(leaf)) is not None:
-                self.leaves[position] = array
-                if self.layout.is_donated[position]:
-                    donated.append(leaf)
-        return donated
-
-    def run(self, compiled: _native.Jit | _Compiled, function: Callable[..., Any]) -> Any:
+    def run(self, compiled: Callable[..., Any], function: Callable[..., Any]) -> Any:
         """JAX's tree of results, from what tanjit has `compiled` of `function`."""
-        if _native.is_tracing():
-            results, arrays = compiled(self.layout, *self.arrays())
-            return results.of_tracers(arrays)
-        donated = self.take_back() if any(self.layout.donated) else ()
         arguments = self.layout, *self.arrays()
-        if donated:
-            # A mistake in the function or the arguments must not cost the arrays.
-            compiled.lower(*arguments)
-            for array in donated:
-                array.delete()
+        if _native.is_tracing():
+            results, arrays = compiled(*arguments)
+            return results.of_tracers(arrays)
         release_loans()
         if debug_nans.value or debug_infs.value:
             with tanjit.debug_nans(debug_nans.value or _native.is_debugging_nans()):
@@ -246,7 +230,7 @@ class Lowered:
 
     def compile(self) -> Callable[..., Any]:
         """Compiles the program. The result is called without the static arguments."""
-        compiled = _Compiled(self._lowered.compile())
+        compiled = self._lowered.compile()
 
         def run(*args: Any, **kwargs: Any) -> Any:
             rest = list(reversed(args))
@@ -255,23 +239,9 @@ class Lowered:
             expected, found = ((x.structure, x.weak, x.keys) for x in (self._layout, call.layout))
             if expected != found:
                 raise TypeError(f"the function was compiled for {expected[0]}, found {found[0]}")
-            return call.run(compiled, self._function.__wrapped__)
+            return call.run(lambda _, *arrays: compiled(*arrays), self._function.__wrapped__)
 
         return run
-
-
-class _Compiled:
-    """A compiled `Stage`, which is called as the uncompiled one is."""
-
-    def __init__(self, compiled: Callable[..., Any]) -> None:
-        self._compiled, self._traced = compiled, tanjit.jit(compiled)
-
-    def __call__(self, _layout: Layout, *arrays: Any) -> Any:
-        return self._compiled(*arrays)
-
-    def lower(self, _layout: Layout, *arrays: Any) -> None:
-        """Checks the types of `arrays`, and runs nothing."""
-        self._traced.lower(*arrays)
 
 
 _OPEN = object()
