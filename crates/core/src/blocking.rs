@@ -1,9 +1,11 @@
 //! Tells a program that embeds tanjit when a thread is about to be busy for long.
 
+use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
+use crate::scope::OnExit;
 use crate::{Result, check_interrupt, error};
 
 /// How often [`receive`] asks whether it should stop.
@@ -13,6 +15,10 @@ const INTERRUPT_INTERVAL: Duration = Duration::from_millis(20);
 pub type BlockingHook = fn(&mut dyn FnMut());
 
 static HOOK: OnceLock<BlockingHook> = OnceLock::new();
+
+thread_local! {
+    static IS_UNHOOKED: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Has all [`blocking`] work of the process run through `hook`, which may release an interpreter's
 /// lock meanwhile. It is an error if there is a hook already.
@@ -24,9 +30,24 @@ pub fn set_blocking_hook(hook: BlockingHook) -> Result<()> {
 /// program is known to be brief.
 pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
     let Some(hook) = HOOK.get() else { return work() };
+    if IS_UNHOOKED.get() {
+        // What `work` calls back may take the interpreter's lock.
+        return with_unhooked(false, work);
+    }
     let (mut work, mut result) = (Some(work), None);
     hook(&mut || result = work.take().map(|work| work()));
     result.expect("a blocking hook calls its argument once")
+}
+
+/// Runs `f` on a thread that holds no interpreter's lock, and so has no need of the hook.
+pub fn unhooked<T>(f: impl FnOnce() -> T) -> T {
+    with_unhooked(true, f)
+}
+
+fn with_unhooked<T>(is_unhooked: bool, f: impl FnOnce() -> T) -> T {
+    let outer = IS_UNHOOKED.replace(is_unhooked);
+    let _restore = OnExit(|| IS_UNHOOKED.set(outer));
+    f()
 }
 
 /// Blocks until another thread sends a message, or drops the sender. An

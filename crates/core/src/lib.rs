@@ -49,7 +49,7 @@ pub use self::backend::{
     Backend, Compiled, Executable, Input, Interpreter, Output, Stage, backend_for, current_backend,
     forbid_caching, replace_backend, staged, with_backend,
 };
-pub use self::blocking::{BlockingHook, blocking, receive, set_blocking_hook};
+pub use self::blocking::{BlockingHook, blocking, receive, set_blocking_hook, unhooked};
 pub use self::buffer::{Buffer, DeviceBuffer};
 pub use self::debug::{
     CompileLog, Description, as_one_operation, debug_nans, is_debugging_nans, log_compiles,

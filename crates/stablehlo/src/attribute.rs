@@ -192,6 +192,7 @@ macro_rules! from_attribute {
 }
 
 from_attribute! {
+    &'s Attribute<'s>, "an attribute", |a| Some(a);
     Scalar, "a number", |a| match a {
         Attribute::Scalar(value) => Some(*value),
         _ => None,

@@ -23,6 +23,7 @@ mod diagnostic;
 mod module;
 mod parse;
 mod print;
+mod sharding;
 mod spelling;
 mod types;
 
@@ -31,4 +32,5 @@ pub use dense::{Dense, Elements};
 pub use diagnostic::{Diagnostic, Fault, Position};
 pub use module::{Function, Module, Operation, Region, Value, Values};
 pub use parse::{MAX_RANK, parse, parse_attribute, parse_parts};
+pub use sharding::{Mesh, MeshAxis, Sharding};
 pub use types::{DYNAMIC, Dimensions, TensorType, Type, element_type_name};

@@ -11,6 +11,8 @@ use crate::{Attributes, Position, Type};
 pub struct Module<'a> {
     /// The name after `module`, if there is one.
     pub name: Option<Cow<'a, str>>,
+    /// The name and the text of each mesh of devices.
+    pub meshes: Vec<(Cow<'a, str>, &'a str)>,
     /// The functions that have a body, in the order of the text. Their names differ.
     pub functions: Vec<Function<'a>>,
 }
@@ -33,7 +35,7 @@ pub struct Function<'a> {
     pub body: Region<'a>,
     /// Its attributes, but for those that state its name, its type and its visibility.
     pub attributes: Attributes<'a>,
-    /// The attributes to print beside the first parameters. The parser keeps none.
+    /// The attributes beside the first parameters.
     pub parameter_attributes: Vec<Attributes<'a>>,
     /// The same for the results.
     pub result_attributes: Vec<Attributes<'a>>,

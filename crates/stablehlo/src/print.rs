@@ -195,6 +195,9 @@ impl Display for Module<'_> {
             Some(name) => writeln!(f, "module @{} {{", Name(name))?,
             None => writeln!(f, "module {{")?,
         }
+        for (name, mesh) in &self.meshes {
+            writeln!(f, "  sdy.mesh @{} = {}", Name(name), mesh.trim_start_matches("#sdy.mesh"))?;
+        }
         for function in &self.functions {
             Printer { f, function, indent: 2 }.function()?;
         }

@@ -5,6 +5,7 @@
 //! from outside is captured, so no rule has to thread constants through by hand.
 
 mod checkpoint;
+mod each_device;
 mod functions;
 mod nested;
 mod predicated;
@@ -13,6 +14,7 @@ mod switch;
 mod while_loop;
 
 pub use self::checkpoint::bind_checkpoint;
+pub(crate) use self::each_device::on_each_device;
 pub use self::functions::{
     checkpoint, cond, fori_loop, scan, scan_reverse, scan_steps, switch, while_loop,
 };

@@ -44,6 +44,12 @@ impl<'a> Module<'a> {
         parts.map(|part| part.map(Self).map_err(to_error)).collect()
     }
 
+    /// The text as it was parsed.
+    #[doc(hidden)]
+    pub fn syntax(&self) -> &syntax::Module<'a> {
+        &self.0
+    }
+
     /// The names of the functions, without their `@`, in the order of the text.
     pub fn function_names(&self) -> impl ExactSizeIterator<Item = &str> {
         self.0.functions.iter().map(|function| &*function.name)

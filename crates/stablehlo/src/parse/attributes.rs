@@ -156,6 +156,15 @@ impl<'a> Parser<'a> {
                 self.expect(">")?;
                 return Ok(Attribute::Enum { kind, case });
             }
+            "sdy.sharding_per_value" => {
+                self.advance(1);
+                let shardings = self.attribute()?;
+                return self.expect(">").map(|()| shardings);
+            }
+            "sdy" if self.eat("<manual_axes") => {
+                let names = self.axis_names()?;
+                return self.expect(">").map(|()| names);
+            }
             "stablehlo.conv" => {
                 self.advance(1);
                 if self.peek() == b'[' {

@@ -8,6 +8,7 @@ mod cursor;
 mod literals;
 mod pretty;
 mod regions;
+mod sharding;
 mod structure;
 mod types;
 

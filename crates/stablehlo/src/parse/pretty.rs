@@ -62,6 +62,8 @@ impl<'a> Parser<'a> {
         while more {
             if self.peek() == b'%' {
                 op.operands.push(self.operand()?);
+            } else if op.name == "stablehlo.dynamic_slice" && self.peek() == b',' {
+                // A scalar has no start indices, yet the commas around them are printed.
             } else {
                 self.clause(op)?;
             }
@@ -350,9 +352,10 @@ impl<'a> Parser<'a> {
         }
         self.arguments(op)?;
         while self.peek() != b'(' {
-            self.word("the parameters of the region")?;
+            let name = self.word("the parameters of the region")?;
             self.expect("=")?;
-            self.skip_group()?;
+            let value = if self.peek() == b'{' { self.axis_names()? } else { self.attribute()? };
+            op.attributes.push(name, value);
         }
         let parameters = self.parameters()?;
         op.regions.push(self.region(&parameters)?);

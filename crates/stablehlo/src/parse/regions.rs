@@ -13,18 +13,37 @@ pub(super) type Parameter<'a> = (&'a str, TypeIndex);
 impl<'a> Parser<'a> {
     /// `(%name: type, ...)`
     pub(super) fn parameters(&mut self) -> Result<Vec<Parameter<'a>>> {
+        self.annotated_parameters(&mut Vec::new())
+    }
+
+    /// The same, keeping the attributes of each.
+    pub(super) fn annotated_parameters(
+        &mut self,
+        attributes: &mut Vec<Attributes<'a>>,
+    ) -> Result<Vec<Parameter<'a>>> {
         let mut parameters = Vec::new();
         self.expect("(")?;
         self.list(")", |p| {
             let name = p.prefixed(b'%', "a parameter such as `%arg0`")?;
             p.expect(":")?;
             parameters.push((name, p.ty()?));
-            if p.peek() == b'{' {
-                p.skip_group()?;
-            }
+            p.annotation(parameters.len() - 1, attributes)?;
             p.skip_location()
         })?;
         Ok(parameters)
+    }
+
+    /// The attributes of the parameter or the result at `position`, if it has any.
+    pub(super) fn annotation(
+        &mut self,
+        position: usize,
+        all: &mut Vec<Attributes<'a>>,
+    ) -> Result<()> {
+        if self.peek() != b'{' {
+            return Ok(());
+        }
+        all.resize_with(position + 1, Attributes::default);
+        self.optional_dictionary(&mut all[position])
     }
 
     /// `^name(parameters):`

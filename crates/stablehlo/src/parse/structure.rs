@@ -65,12 +65,19 @@ impl<'a> Parser<'a> {
                 module.functions.extend(defined.then_some(function));
             }
             "sdy.mesh" if generic => {
-                self.generic(&mut Operation::default(), &mut Types::new())?;
+                let mut op = Operation::default();
+                self.generic(&mut op, &mut Types::new())?;
+                let parts = (op.attributes.find("sym_name"), op.attributes.find("mesh"));
+                if let (Some(Attribute::String(name)), Some(Attribute::Opaque(mesh))) = parts {
+                    module.meshes.push((name.clone(), mesh));
+                }
             }
             "sdy.mesh" => {
-                self.symbol()?;
+                let name = self.symbol()?;
                 self.expect("=")?;
+                let open = self.at;
                 self.skip_group()?;
+                module.meshes.push((name, self.text[open..self.at].trim_end()));
                 self.optional_dictionary(&mut Attributes::default())?;
             }
             "HloModule" => {
@@ -129,12 +136,17 @@ impl<'a> Parser<'a> {
         self.expect("(")?;
         let named = matches!(self.peek(), b'%' | b')');
         self.at = open;
-        let parameters =
-            if named { self.parameters()? } else { self.skip_group().map(|()| vec![])? };
+        let (mut of_parameters, mut of_results) = (Vec::new(), Vec::new());
+        let parameters = match named {
+            true => self.annotated_parameters(&mut of_parameters)?,
+            false => self.skip_group().map(|()| vec![])?,
+        };
         let mut results = Types::new();
         if self.eat("->") {
-            self.result_types(&mut results)?;
+            self.annotated_types(&mut results, &mut of_results)?;
         }
+        (self.function.parameter_attributes, self.function.result_attributes) =
+            (of_parameters, of_results);
         if self.eat_word("attributes") {
             let mut attributes = Attributes::default();
             self.optional_dictionary(&mut attributes)?;
@@ -168,6 +180,15 @@ impl<'a> Parser<'a> {
         };
         self.function.name = name.clone();
         self.function.private = attributes.get("sym_visibility") == Ok("private");
+        [self.function.parameter_attributes, self.function.result_attributes] =
+            ["arg_attrs", "res_attrs"].map(|name| {
+                let Some(Attribute::List(all)) = attributes.find(name) else { return Vec::new() };
+                let fields = |each: &Attribute<'a>| match each {
+                    Attribute::Dictionary(fields) => fields.clone(),
+                    _ => Attributes::default(),
+                };
+                all.iter().map(fields).collect()
+            });
         let signature = ["sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs"];
         for (name, value) in attributes.iter().filter(|(name, _)| !signature.contains(name)) {
             self.function.attributes.push(name, value.clone());

@@ -7,11 +7,11 @@ use super::cursor::in_word;
 use super::{MAX_RANK, Parser, Result};
 use crate::module::TypeIndex;
 use crate::types::element_type_named;
-use crate::{DYNAMIC, Dimensions, TensorType, Type};
+use crate::{Attributes, DYNAMIC, Dimensions, TensorType, Type};
 
 pub(super) type Types = SmallVec<[TypeIndex; 4]>;
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
     /// Types are half of the text but few differ, so each spelling is read once in a function.
     pub(super) fn ty(&mut self) -> Result<TypeIndex> {
         let (start, rest) = (self.at, self.rest());
@@ -149,12 +149,21 @@ impl Parser<'_> {
 
     /// What follows `->`: a type, or any number of them in parentheses, each with its attributes.
     pub(super) fn result_types(&mut self, types: &mut Types) -> Result<()> {
+        self.annotated_types(types, &mut Vec::new())
+    }
+
+    /// The same, keeping the attributes of each.
+    pub(super) fn annotated_types(
+        &mut self,
+        types: &mut Types,
+        attributes: &mut Vec<Attributes<'a>>,
+    ) -> Result<()> {
         if !self.eat("(") {
             return self.ty().map(|ty| types.push(ty));
         }
         self.list(")", |p| {
             types.push(p.ty()?);
-            if p.peek() == b'{' { p.skip_group() } else { Ok(()) }
+            p.annotation(types.len() - 1, attributes)
         })
     }
 

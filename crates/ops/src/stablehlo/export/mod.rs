@@ -78,7 +78,7 @@ fn module_of(function: &Closure) -> Result<Module<'static>> {
     let main = Emitter::portable().function(function.argument_types(), |emitter, arguments| {
         emitter.inline_closure(&function, arguments)
     })?;
-    Ok(Module { name: Some("tanjit".into()), functions: vec![main] })
+    Ok(Module { name: Some("tanjit".into()), functions: vec![main], ..Module::default() })
 }
 
 /// `attributes` with the precision of a product. By default a GPU would multiply `f32` with 10 bits

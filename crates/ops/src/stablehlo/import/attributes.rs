@@ -129,11 +129,10 @@ fn is_harmless(operation: &Operation<'_>, name: &str, value: &Attribute<'_>) -> 
         // The decomposition is the meaning.
         "stablehlo.composite" => &["name", "composite_attributes", "version"],
         "func.call" => &["no_inline", "inlineable", "arg_attrs", "res_attrs"],
-        // There is one device.
+        // Outside a `manual_computation`, arrays are whole.
         "sdy.sharding_constraint" | "sdy.reshard" => &["sharding"],
         "sdy.sharding_group" => &["group_id"],
         "sdy.propagation_barrier" => &["allowed_direction"],
-        "sdy.manual_computation" => &["in_shardings", "out_shardings", "manual_axes"],
         "sdy.named_computation" => &["name", "in_shardings", "out_shardings"],
         _ => &[],
     };

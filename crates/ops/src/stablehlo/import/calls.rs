@@ -5,7 +5,7 @@ use tanjit_stablehlo::{Dense, Operation};
 
 use super::frame::Frame;
 use super::slot::{Slot, Slots};
-use super::{Op, constants};
+use super::{Op, constants, random};
 use crate::primitives::barrier::optimization_barrier;
 use crate::stablehlo::check::{Check, Expectation};
 
@@ -28,9 +28,18 @@ pub(super) fn call(op: &Op<'_>, attribute: &str) -> Result<Slots> {
     Frame::call(importer, importer.function(name)?, op.slots())
 }
 
-/// On one device, a region that is run by each device is run once.
 pub(super) fn inline_region(op: &Op<'_>) -> Result<Slots> {
     op.frame.run(op.region(0)?, op.slots())
+}
+
+/// A composite that stands for a primitive becomes that, and any other its decomposition.
+pub(super) fn composite(op: &Op<'_>) -> Result<Slots> {
+    match op.get("name")? {
+        "tanjit.threefry2x32" => {
+            op.get::<&str>("decomposition").and(random::threefry_2x32(op)).map(Slots::from)
+        }
+        _ => call(op, "decomposition"),
+    }
 }
 
 pub(super) fn identity(op: &Op<'_>) -> Result<Slots> {

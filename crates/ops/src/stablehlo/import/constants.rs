@@ -49,8 +49,8 @@ pub(super) fn dimension_size(op: &Op<'_>) -> Result<Array> {
     Ok(Array::scalar(size))
 }
 
-/// There is one device.
-pub(super) fn device_id(op: &Op<'_>) -> Result<Array> {
+/// There is one replica.
+pub(super) fn replica_id(op: &Op<'_>) -> Result<Array> {
     op.expect_operands(0)?;
     Ok(Array::scalar(Scalar::zero(DType::U32)))
 }

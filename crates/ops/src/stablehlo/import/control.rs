@@ -14,7 +14,7 @@ fn values<'s>(slots: impl IntoIterator<Item = &'s Slot>) -> Result<Values> {
 }
 
 /// Traces a part of `op` that may run any number of times.
-fn trace_nested(
+pub(super) fn trace_nested(
     op: &Op<'_>,
     types: &[Type],
     f: impl FnOnce(&[Value]) -> Result<Values>,

@@ -1,6 +1,6 @@
 //! What a text refers to but does not hold.
 
-use tanjit_core::{Result, Source, Values, error};
+use tanjit_core::{Result, Source, Type, Value, Values, error, untraced};
 use tanjit_math::DType;
 use tanjit_stablehlo as syntax;
 
@@ -73,10 +73,25 @@ pub(super) fn callback(op: &Op<'_>) -> Result<Slots> {
             _ => return Err(error!(Type, "expected tensors and tokens as results, found {ty}")),
         }
     }
-    let results = match op.attributes().or_default("has_side_effect")? {
-        true => callback.call(&arguments, &types)?,
-        false => callback.call_pure(&arguments, &types)?,
+    let device = op.frame.importer.device.borrow().clone();
+    let results = match (op.attributes().or_default("has_side_effect")?, device) {
+        (true, Some(device)) => on_its_own(callback, device.number, &arguments, &types)?,
+        (true, None) => callback.call(&arguments, &types)?,
+        (false, _) => callback.call_pure(&arguments, &types)?,
     };
     let slot = |(ty, result)| Slot::assemble(ty, &mut [Array::from_value(result)].into_iter());
     declared().zip(results).map(slot).collect()
+}
+
+/// Calls `callback` on the device with this `number`. A batch of devices would share a call whose
+/// arguments are the same on all, so the number goes along.
+fn on_its_own(
+    callback: &Callback,
+    number: Array,
+    arguments: &[Value],
+    results: &[Type],
+) -> Result<Values> {
+    let (callback, types) = (callback.clone(), results.to_vec());
+    let numbered = Callback::new(move |all| untraced(|| callback.call(&all[1..], &types)));
+    numbered.call(&[&[number.into_value()], arguments].concat(), results)
 }

@@ -5,6 +5,7 @@
 
 mod attributes;
 mod calls;
+mod collectives;
 mod constants;
 mod control;
 mod counted;
@@ -19,6 +20,7 @@ mod lapack;
 mod layouts;
 mod limits;
 mod linalg;
+mod manual;
 mod normalization;
 mod op;
 mod order;
@@ -67,12 +69,16 @@ pub(super) struct Importer<'m> {
     checks: Option<RefCell<Vec<Check>>>,
     /// Whether primitives get literals as run-time values. A test is of the generated code.
     hide_literals: Cell<bool>,
+    /// Inside a `manual_computation`: which device runs it, and whether it has needed the others.
+    device: RefCell<Option<collectives::Device>>,
+    has_collective: Cell<bool>,
 }
 
 impl<'m> Importer<'m> {
     pub(super) fn new(module: &'m Module<'m>, externals: &'m Externals) -> Self {
         let functions = module.functions.iter().map(|f| (&*f.name, f)).collect();
-        Self { module, functions, externals, checks: None, hide_literals: false.into() }
+        let (checks, hide_literals, device, has_collective) = Default::default();
+        Self { module, functions, externals, checks, hide_literals, device, has_collective }
     }
 
     pub(super) fn for_test(module: &'m Module<'m>) -> Self {

@@ -12,7 +12,11 @@ use crate::{Array, lax, random, stack};
 pub(super) fn rng(op: &Op<'_>) -> Result<Array> {
     op.expect_operands(3)?;
     let (a, b, shape) = (op.operand(0)?, op.operand(1)?, op.constant_shape(2)?);
-    let (key, dtype) = (fresh_key()?, a.dtype());
+    let (mut key, dtype) = (fresh_key()?, a.dtype());
+    // A batch of devices would share one draw.
+    if let Some(device) = &*op.frame.importer.device.borrow() {
+        key = random::fold_in(&key, &device.number);
+    }
     Ok(match op.get("rng_distribution")? {
         "UNIFORM" if dtype.is_float() => {
             let below = b.next_after(&a);

@@ -11,8 +11,8 @@ use tanjit_math::UnaryOp::*;
 use super::elementwise::{self, binary, unary};
 use super::slot::Slots;
 use super::{
-    Op, calls, constants, control, external, fft, foreign, indexing, lapack, layouts, linalg,
-    normalization, order, products, random, reductions, shapes, windows,
+    Op, calls, collectives, constants, control, external, fft, foreign, indexing, lapack, layouts,
+    linalg, manual, normalization, order, products, random, reductions, shapes, windows,
 };
 use crate::lax;
 use crate::stablehlo::check::Expectation;
@@ -38,7 +38,7 @@ table!(operation_rule, OPERATIONS, |op| {
     "stablehlo.iota" => lax::iota(op.result_dtype(0)?, op.result_shape(0)?, op.get("iota_dimension")?),
     "stablehlo.dynamic_iota" => lax::iota(op.result_dtype(0)?, &op.constant_shape(0)?, op.get("iota_dimension")?),
     "stablehlo.get_dimension_size" => constants::dimension_size(op),
-    "stablehlo.partition_id" | "stablehlo.replica_id" => constants::device_id(op),
+    "stablehlo.replica_id" => constants::replica_id(op),
 
     "stablehlo.abs" => unary(op, Abs),
     "stablehlo.cbrt" => unary(op, Cbrt),
@@ -161,7 +161,7 @@ table!(operation_rule, OPERATIONS, |op| {
     "stablehlo.if" => control::if_else(op),
     "stablehlo.map" => control::map(op),
     "func.call" => calls::call(op, "callee"),
-    "stablehlo.composite" => calls::call(op, "decomposition"),
+    "stablehlo.composite" => calls::composite(op),
     "stablehlo.custom_call" => custom_call(op),
     "stablehlo.tuple" => calls::tuple(op),
     "stablehlo.get_tuple_element" => calls::tuple_element(op),
@@ -169,7 +169,16 @@ table!(operation_rule, OPERATIONS, |op| {
     "stablehlo.optimization_barrier" => calls::barrier(op),
     "sdy.sharding_constraint" | "sdy.reshard" | "sdy.propagation_barrier" => calls::identity(op),
     "sdy.sharding_group" => calls::ignore(op),
-    "sdy.manual_computation" | "sdy.named_computation" => calls::inline_region(op),
+    "sdy.named_computation" => calls::inline_region(op),
+
+    "sdy.manual_computation" => manual::manual_computation(op),
+    "stablehlo.partition_id" => collectives::device_number(op),
+    "stablehlo.all_gather" => collectives::all_gather(op),
+    "stablehlo.all_reduce" => collectives::all_reduce(op),
+    "stablehlo.all_to_all" => collectives::all_to_all(op),
+    "stablehlo.collective_broadcast" => collectives::broadcast(op),
+    "stablehlo.collective_permute" => collectives::permute(op),
+    "stablehlo.reduce_scatter" => collectives::reduce_scatter(op),
 
     "check.expect_eq" | "check.expect_eq_const" => calls::check(op, Expectation::Equal),
     "check.expect_almost_eq" | "check.expect_almost_eq_const" => calls::check_near(op, 1e-4),
@@ -213,13 +222,9 @@ pub fn operations() -> (&'static [&'static str], &'static [&'static str]) {
 pub(super) fn rule(name: &str) -> Result<Rule> {
     operation_rule(name).ok_or_else(|| {
         let short = name.split_once('.').map_or(name, |(_, short)| short);
-        let collective = ["all_", "collective_", "reduce_scatter", "cross-replica", "async_"];
         let cause = match short {
             _ if name.starts_with("mhlo.") => "it is MHLO; convert the module to StableHLO",
             _ if name.starts_with("vhlo.") => "it is a serialized form; print it as StableHLO",
-            _ if collective.iter().any(|prefix| short.starts_with(prefix)) => {
-                "it is a collective; export the program for one device"
-            }
             "send" | "recv" | "infeed" | "outfeed" => "pass data as arguments and results instead",
             "uniform_quantize" | "uniform_dequantize" => "export the program in floats",
             "set_dimension_size" => "it makes a dynamic shape; export the program for fixed shapes",

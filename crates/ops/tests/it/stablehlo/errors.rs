@@ -22,7 +22,7 @@ fn a_faulty_operation_is_reported_at_its_line() {
             "cannot be dimensions [3]",
         ),
         ("stablehlo.dynamic_iota %n, dim = 0 : (<1xi32>) -> <?xf32>", "dynamic shapes"),
-        ("\"stablehlo.all_gather\"(%x) : (<2xf32>) -> <4xf32>", "collective"),
+        ("\"stablehlo.send\"(%x) : (<2xf32>) -> <2xf32>", "pass data as arguments"),
         ("\"mhlo.abs\"(%x) : (<2xf32>) -> <2xf32>", "convert the module to StableHLO"),
         ("stablehlo.custom_call @mine(%x) : (<2xf32>) -> <2xf32>", "custom call `@mine`"),
         ("call @absent(%x) : (<2xf32>) -> <2xf32>", "no function `@absent`"),

@@ -5,6 +5,7 @@ mod errors;
 mod export;
 mod foreign;
 mod loops;
+mod meshes;
 mod operations;
 
 use std::sync::Arc;
