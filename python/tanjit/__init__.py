@@ -20,7 +20,7 @@ from tanjit._derivatives import (
     value_and_grad,
     vjp,
 )
-from tanjit._jax import from_jax, to_jax
+from tanjit._jax import enable_jax_backend, from_jax, to_jax
 from tanjit._jit import block_until_ready, device_get, eval_shape, jit
 from tanjit._native import (
     Array,
@@ -70,6 +70,7 @@ __all__ = [
     "device_put",
     "devices",
     "dlpack",
+    "enable_jax_backend",
     "errors",
     "eval_shape",
     "extend",

@@ -495,6 +495,29 @@ class StableHloFunction:
     ) -> None: ...
     def __call__(self, /, *arguments: Any) -> tuple[Array, ...]: ...
 
+# The plugin
+
+def plugin_api() -> object: ...
+
+@final
+class Ticket:
+    @staticmethod
+    def compile(
+        text: str,
+        sharded: tuple[str, int] | None,
+        callbacks: Sequence[Callable[..., Sequence[Any]]],
+        targets: Callable[[str], Any],
+    ) -> Ticket: ...
+    @staticmethod
+    def calling(
+        text: str,
+        devices: int,
+        tiles: Sequence[tuple[Sequence[int], Sequence[int]] | None],
+        function: Callable[..., Sequence[Any]],
+    ) -> Ticket: ...
+    @property
+    def module(self) -> str: ...
+
 # Devices
 
 @final

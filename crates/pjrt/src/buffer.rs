@@ -1,29 +1,10 @@
 //! An array in the memory of one device.
 
-use std::ffi::c_int;
-
 use tanjit_core::{ArrayType, Result, blocking, ensure, error};
-use tanjit_math::{DType, FloatFormat};
+use tanjit_math::DType;
 
 use crate::Client;
 use crate::ffi::{self, Extensible, Handle, Slice};
-
-/// The dtypes in the order of `PJRT_Buffer_Type`, with gaps for what is no dtype.
-#[rustfmt::skip]
-const ELEMENT_TYPES: [Option<DType>; 30] = {
-    use {DType as D, FloatFormat as F};
-    [
-        None, Some(D::BOOL),
-        Some(D::I8), Some(D::I16), Some(D::I32), Some(D::I64),
-        Some(D::U8), Some(D::U16), Some(D::U32), Some(D::U64),
-        Some(D::F16), Some(D::F32), Some(D::F64), Some(D::BF16), Some(D::C64), Some(D::C128),
-        Some(D::Float(F::F8E5M2)), Some(D::Float(F::F8E4M3FN)), Some(D::Float(F::F8E4M3B11FNUZ)),
-        Some(D::Float(F::F8E5M2FNUZ)), Some(D::Float(F::F8E4M3FNUZ)),
-        Some(D::I4), Some(D::U4), None, Some(D::I2), Some(D::U2),
-        Some(D::Float(F::F8E4M3)), Some(D::Float(F::F8E3M4)), Some(D::Float(F::F8E8M0FNU)),
-        Some(D::Float(F::F4E2M1FN)),
-    ]
-};
 
 /// An array in the memory of one device, which may still be computing it.
 pub struct Buffer {
@@ -44,13 +25,7 @@ fn extents(ty: &ArrayType) -> Result<Vec<i64>> {
 impl Buffer {
     /// Checks that a device can hold elements of `dtype`.
     pub fn admit(dtype: DType) -> Result<()> {
-        Self::element_type(dtype).map(drop)
-    }
-
-    fn element_type(dtype: DType) -> Result<c_int> {
-        let position = ELEMENT_TYPES.iter().position(|&listed| listed == Some(dtype));
-        let missing = || error!(Unsupported, "PJRT has no {dtype}; convert to a wider type");
-        position.map(|position| position as c_int).ok_or_else(missing)
+        ffi::element_type(dtype).map(drop)
     }
 
     /// Copies `bytes`, the elements of a `ty` in row-major order, to the client's `device`.
@@ -65,7 +40,7 @@ impl Buffer {
         let arguments = ffi::ClientBufferFromHostBuffer {
             client: client.handle,
             data: bytes.as_ptr(),
-            element_type: Self::element_type(ty.dtype())?,
+            element_type: ffi::element_type(ty.dtype())?,
             shape: Slice::of(&shape),
             semantics: ffi::IMMUTABLE_ONLY_DURING_CALL,
             device: client.devices()[device].handle,

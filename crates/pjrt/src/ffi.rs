@@ -1,15 +1,38 @@
 //! The part of `pjrt_c_api.h` that is used, as of version 0.81.
 
+#![allow(missing_docs)]
+
+mod elements;
+mod served;
+
 use std::ffi::{c_char, c_int, c_void};
 
+pub use self::elements::{TOKEN, dtype, element_type};
+pub use self::served::*;
+
 /// A pointer to an object of the plugin's.
-pub(crate) type Handle = *mut c_void;
+pub type Handle = *mut c_void;
 
 /// Gets the error of an event, which it must free, and the argument that it was given with.
-pub(crate) type ReadyCallback = unsafe extern "C" fn(Handle, Handle);
+pub type ReadyCallback = unsafe extern "C" fn(Handle, Handle);
 
-pub(crate) const RESOURCE_EXHAUSTED: c_int = 8;
-pub(crate) const IMMUTABLE_ONLY_DURING_CALL: c_int = 0;
+/// Gets the address of memory that is no longer viewed, and the argument that it was given with.
+pub type DeleteCallback = unsafe extern "C" fn(Handle, Handle);
+
+// The codes of errors.
+pub const CANCELLED: c_int = 1;
+pub const INVALID_ARGUMENT: c_int = 3;
+pub const RESOURCE_EXHAUSTED: c_int = 8;
+pub const UNIMPLEMENTED: c_int = 12;
+pub const INTERNAL: c_int = 13;
+
+// How long the caller leaves the memory unchanged that a buffer is made from.
+pub const IMMUTABLE_ONLY_DURING_CALL: c_int = 0;
+pub const IMMUTABLE_ZERO_COPY: c_int = 2;
+pub const MUTABLE_ZERO_COPY: c_int = 3;
+
+/// The kind of a [`NamedValue`] that is an integer.
+pub const INTEGER_VALUE: c_int = 1;
 
 /// A structure of the API: the two fields that all begin with, and then its own.
 ///
@@ -17,7 +40,7 @@ pub(crate) const IMMUTABLE_ONLY_DURING_CALL: c_int = 0;
 /// structure that is shorter than its own and accepts a longer one, so with spare zeros at the end
 /// each suits newer plugins as well as older ones.
 #[repr(C)]
-pub(crate) struct Extensible<T> {
+pub struct Extensible<T> {
     size: usize,
     extension: Handle,
     pub fields: T,
@@ -32,7 +55,7 @@ impl<T> Extensible<T> {
 
 /// A pointer followed by a length.
 #[repr(C)]
-pub(crate) struct Slice<T> {
+pub struct Slice<T> {
     pub start: *const T,
     pub len: usize,
 }
@@ -71,7 +94,7 @@ impl Slice<u8> {
 /// `PJRT_Api`, up to its pointers to functions.
 #[repr(C)]
 #[derive(Default)]
-pub(crate) struct TableHead {
+pub struct TableHead {
     pub size: usize,
     pub extension: Handle,
     pub version_size: usize,
@@ -81,29 +104,34 @@ pub(crate) struct TableHead {
 }
 
 /// The arguments of a function, which also receive its results.
-pub(crate) trait Function {
+pub trait Function {
     /// The place of the function in the table.
     const SLOT: usize;
 }
 
 macro_rules! functions {
+    (list $list:ident: $($slot:literal $name:ident $fields:tt)*) => {
+        functions! { $($slot $name $fields)* }
+
+        /// Each function that a client calls, by its place in the table.
+        pub(crate) const $list: &[(usize, &str)] = &[$(($slot, stringify!($name))),*];
+    };
     ($($slot:literal $name:ident { $($field:ident: $ty:ty),* })*) => {
         $(
             #[repr(C)]
             #[derive(Default)]
-            pub(crate) struct $name { $(pub $field: $ty),* }
+            pub struct $name { $(pub $field: $ty),* }
 
             impl Function for $name {
                 const SLOT: usize = $slot;
             }
         )*
-
-        /// Each function that is used, by its place in the table.
-        pub(crate) const FUNCTIONS: &[(usize, &str)] = &[$(($slot, stringify!($name))),*];
     };
 }
+use functions;
 
 functions! {
+    list FUNCTIONS:
     0 ErrorDestroy { error: Handle }
     1 ErrorMessage { error: Handle, message: Slice<u8> }
     2 ErrorGetCode { error: Handle, code: c_int, padding: c_int }
@@ -146,7 +174,7 @@ functions! {
 
 /// `PJRT_NamedValue`. It comes in arrays, so it cannot be [`Extensible`].
 #[repr(C)]
-pub(crate) struct NamedValue {
+pub struct NamedValue {
     pub size: usize,
     pub extension: Handle,
     pub name: Slice<u8>,
@@ -156,7 +184,7 @@ pub(crate) struct NamedValue {
 }
 
 #[repr(C)]
-pub(crate) union Payload {
+pub union Payload {
     pub text: *const u8,
     pub integer: i64,
     pub float: f32,
@@ -165,14 +193,14 @@ pub(crate) union Payload {
 
 #[repr(C)]
 #[derive(Default)]
-pub(crate) struct Program {
+pub struct Program {
     pub code: Slice<u8>,
     pub format: Slice<u8>,
 }
 
 #[repr(C)]
 #[derive(Default)]
-pub(crate) struct ExecuteOptions {
+pub struct ExecuteOptions {
     pub callbacks: [Handle; 2],
     pub callback_counts: [usize; 2],
     pub launch: c_int,
@@ -184,7 +212,7 @@ pub(crate) struct ExecuteOptions {
 /// `PJRT_Buffer_MemoryLayout` in its tiled form, whose tag is 0, with no tiles.
 #[repr(C)]
 #[derive(Default)]
-pub(crate) struct Layout {
+pub struct Layout {
     pub tiled_size: usize,
     pub tiled_extension: Handle,
     pub minor_to_major: Slice<i64>,

@@ -9,11 +9,11 @@ mod buffer;
 mod client;
 pub mod custom_call;
 mod executable;
-mod ffi;
+pub mod ffi;
 mod installed;
 mod options;
 mod process;
-mod proto;
+pub mod proto;
 mod sharding;
 
 pub use self::buffer::Buffer;

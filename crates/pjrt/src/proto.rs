@@ -1,8 +1,10 @@
 //! The wire format of protocol buffers, in which the API passes XLA's options and programs.
 
+#![allow(missing_docs)]
+
 /// A message being written.
 #[derive(Default)]
-pub(crate) struct Message(pub Vec<u8>);
+pub struct Message(pub Vec<u8>);
 
 impl Message {
     pub fn integer(mut self, field: u64, value: impl Into<i64>) -> Self {
@@ -37,7 +39,7 @@ fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
 }
 
 /// The contents of each occurrence of `field`, up to where the message ends or is malformed.
-pub(crate) fn occurrences(mut message: &[u8], field: u64) -> impl Iterator<Item = &[u8]> {
+pub fn occurrences(mut message: &[u8], field: u64) -> impl Iterator<Item = &[u8]> {
     let next = move || {
         let tag = take_varint(&mut message)?;
         let len = match tag & 7 {
@@ -53,7 +55,7 @@ pub(crate) fn occurrences(mut message: &[u8], field: u64) -> impl Iterator<Item 
 }
 
 /// The integers of `field`, packed or not.
-pub(crate) fn integers(message: &[u8], field: u64) -> Vec<u64> {
+pub fn integers(message: &[u8], field: u64) -> Vec<u64> {
     let unpack = |mut bytes| std::iter::from_fn(move || take_varint(&mut bytes));
     occurrences(message, field).flat_map(unpack).collect()
 }

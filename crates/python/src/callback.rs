@@ -1,5 +1,7 @@
 //! Calls of Python functions from running programs.
 
+use std::sync::Arc;
+
 use pyo3::prelude::*;
 use tanjit::extend::{Callback, Type, Value, Values};
 
@@ -17,13 +19,21 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 /// A callback to `function`, which takes values and returns a sequence of values.
 /// Its [anchor](crate::anchor) is pending, so this must be called under a guard.
 pub fn python_callback(function: Bound<'_, PyAny>) -> Result<Callback> {
-    let function = Reference::anchored(function)?;
+    Reference::anchored(function).map(callback_to)
+}
+
+/// The same for a program that no Python object owns. It keeps `function` alive itself.
+pub fn owning_callback(function: Bound<'_, PyAny>) -> Callback {
+    callback_to(Arc::new(Reference::new(Some(function))))
+}
+
+fn callback_to(function: Arc<Reference>) -> Callback {
     let call = move |py: Python<'_>, inputs: &[Value]| -> Result<Values> {
         let inputs = inputs.iter().map(lasting).collect::<Result<Values>>()?;
         let results = function.bind(py)?.call1(arguments(py, &inputs)?)?;
         results.try_iter()?.map(|result| to_value(&result?)).collect()
     };
-    Ok(Callback::new(move |inputs| Ok(Python::attach(|py| call(py, inputs))?)))
+    Callback::new(move |inputs| Ok(Python::attach(|py| call(py, inputs))?))
 }
 
 /// Has the running program call `function` on `inputs`, for arrays of the types `results`.

@@ -28,6 +28,7 @@ mod loans;
 mod math;
 mod ndarray;
 mod once;
+mod plugin;
 mod scopes;
 mod source;
 mod spec;
@@ -65,6 +66,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     loans::register(module)?;
     math::register(module)?;
     scopes::register(module)?;
+    plugin::register(module)?;
     spec::register(module)?;
     stablehlo::register(module)?;
     transforms::register(module)?;

@@ -1,4 +1,4 @@
-"""The two ways between tanjit and JAX. JAX is imported only when one of them is taken."""
+"""The ways between tanjit and JAX. JAX is imported only when one of them is taken."""
 
 import sys
 from collections.abc import Callable, Iterable
@@ -58,9 +58,17 @@ def to_jax(fun: Callable[..., Any], /) -> Callable[..., Any]:
     return converted
 
 
+def enable_jax_backend() -> None:
+    """Makes tanjit the backend of JAX in this process, as `JAX_PLATFORMS=tanjit` does.
+
+    Call it before JAX has made an array or listed its devices, as at the top of a notebook.
+    """
+    _load("backend").install()
+
+
 def _load(name: str) -> ModuleType:
     try:
         import_module("jax")
     except ModuleNotFoundError as error:
-        raise ImportError("`from_jax` and `to_jax` need JAX: `pip install jax`") from error
+        raise ImportError("this function needs JAX: `pip install jax`") from error
     return import_module(f"{__name__}.{name}")

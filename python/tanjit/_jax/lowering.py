@@ -1,7 +1,4 @@
-"""Lowers a traced JAX function to StableHLO text, and imports that.
-
-All that tanjit needs of JAX's private modules is in this file, `arrays.py` and `targets.py`.
-"""
+"""Lowers a traced JAX function to StableHLO text, and imports that."""
 
 from __future__ import annotations
 
@@ -77,7 +74,7 @@ def import_traced(traced: Any, with_sources: bool) -> Callable[..., tuple[_nativ
             constants = _detach_constants(module, traced.jaxpr)
         text = module.get_asm(**style)
     sources = [_source(line) for line in text.split("\n")] if with_sources else []
-    callbacks = [_on_numpy(each) for each in lowered._lowering.compile_args["host_callbacks"]]
+    callbacks = [on_numpy(each) for each in lowered._lowering.compile_args["host_callbacks"]]
     # Derivatives are JAX's, and are taken before this, so the text needs no guard against them.
     function = _native.StableHloFunction(text, constants, callbacks, sources, True, lookup)
     # Newer versions of JAX pass what was captured before the arguments.
@@ -91,7 +88,7 @@ def _source(line: str) -> tuple[str, int] | None:
     return next(((place[1], int(place[2])) for place in places), None)
 
 
-def _on_numpy(callback: Callable[..., Sequence[Any]]) -> Callable[..., Sequence[Any]]:
+def on_numpy(callback: Callable[..., Sequence[Any]]) -> Callable[..., Sequence[Any]]:
     return lambda *arguments: callback(*map(np.asarray, arguments))
 
 

@@ -66,7 +66,7 @@ fn many_updates_to_one_element() {
 #[test]
 fn the_gradient_of_long_windows() {
     let pooled = |x: &Array| {
-        x.convolve(&Array::from(TERM).broadcast_to(&[4_000]), tanjit::Overlap::Valid).sum()
+        x.convolve(Array::from(TERM).broadcast_to(&[4_000]), tanjit::Overlap::Valid).sum()
     };
     assert_accurate(&[8_001], 4_000, |x| grad(pooled)(&x).at(4_000));
 }

@@ -1,0 +1,127 @@
+//! A program, from the buffers of its devices to new ones.
+//!
+//! It computes on whole arrays, however they are cut among the devices.
+
+use tanjit_core::{
+    Error, ErrorKind, Result, Type, Value, Values, current_backend, replace_backend, untraced,
+    with_mode,
+};
+use tanjit_math::Mode;
+use tanjit_ops::Callback;
+use tanjit_ops::stablehlo::{Externals, Module};
+
+use crate::Signature;
+use crate::buffer::{Buffer, Contents};
+use crate::signature::Port;
+
+type Function = dyn Fn(Values) -> Result<Values> + Send + Sync;
+
+/// A function of arrays, with the signature under which the plugin offers it.
+pub struct Program {
+    pub(crate) signature: Signature,
+    function: Box<Function>,
+}
+
+impl Program {
+    fn new(
+        signature: Signature,
+        function: impl Fn(Values) -> Result<Values> + Send + Sync + 'static,
+    ) -> Self {
+        Self { signature, function: Box::new(function) }
+    }
+
+    /// A program that calls `callback`, whose arguments and results leave out the tokens.
+    pub fn calling(signature: Signature, callback: Callback) -> Self {
+        let results = signature.results.iter().filter_map(|port| port.whole.clone());
+        let types = Vec::from_iter(results.map(Type::from));
+        Self::new(signature, move |arguments| untraced(|| callback.call(&arguments, &types)))
+    }
+
+    /// Compiles the `@main` of `module`, which must take and give the arrays of `signature`.
+    pub fn compile(
+        signature: Signature,
+        module: &Module<'_>,
+        externals: &Externals,
+    ) -> Result<Self> {
+        // The caller keeps the program whatever scope of tanjit's it was in at the time.
+        let chosen = replace_backend(None);
+        let backend = current_backend();
+        replace_backend(chosen);
+
+        let import = || with_mode(Mode::NONE, || module.import_with("main", externals));
+        let compiled = untraced(import)?.differentiate_as_printed().closure().compile(&backend?)?;
+        Ok(Self::new(signature, move |arguments| {
+            let mut results =
+                untraced(|| compiled.executable().run(compiled.closure().inputs(arguments)))?;
+            for result in results.iter_mut().filter(|result| result.buffer().is_none()) {
+                *result = result.to_host()?;
+            }
+            Ok(results)
+        }))
+    }
+
+    /// The same program, with each error of a call passed through `convert`. If that gives an
+    /// [interrupt](ErrorKind::Interrupted), the call succeeds and its results hold the error.
+    pub fn map_err(self, convert: fn(Error) -> Error) -> Self {
+        let Self { signature, function } = self;
+        Self::new(signature, move |arguments| function(arguments).map_err(convert))
+    }
+
+    /// Runs on `argument(device, position)`, and gives `result(device, position, contents)` each
+    /// result. The buffers at the positions in `kept` are not donated.
+    pub(crate) fn run<'a>(
+        &self,
+        argument: impl Fn(usize, usize) -> &'a Buffer,
+        kept: &[i64],
+        mut result: impl FnMut(usize, usize, Contents),
+    ) -> Result<()> {
+        let Signature { devices, parameters, results, .. } = &self.signature;
+        let arrays = parameters.iter().enumerate().filter(|(_, port)| port.whole.is_some());
+        let whole = |(position, port)| whole(port, *devices, |device| argument(device, position));
+        let arguments = arrays.clone().map(whole).collect::<Result<Values>>()?;
+        for (position, _) in
+            arrays.filter(|(at, port)| port.is_donated && !kept.contains(&(*at as i64)))
+        {
+            (0..*devices).for_each(|device| argument(device, position).donate());
+        }
+
+        let mut values = match (self.function)(arguments) {
+            Err(error) if error.kind() != ErrorKind::Interrupted => return Err(error),
+            outcome => outcome.map(Values::into_iter),
+        };
+        for (position, port) in results.iter().enumerate() {
+            let value = match (&port.whole, &mut values) {
+                (None, _) => {
+                    Value::from_fn(port.tile.clone(), |_| unreachable!("a token is empty"))
+                }
+                (_, Ok(values)) => Ok(values.next().expect("the function has this signature")),
+                (_, Err(error)) => Err(error.clone()),
+            };
+            for device in 0..*devices {
+                result(
+                    device,
+                    position,
+                    match (value.clone(), &port.tiling) {
+                        (Ok(whole), Some(tiling)) => Contents::Tile(whole, tiling.clone(), device),
+                        (Ok(array), None) => Contents::Array(array),
+                        (Err(error), _) => Contents::Failed(error),
+                    },
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The array of which each device has its part of `port` in a buffer.
+fn whole<'a>(port: &Port, devices: usize, buffer: impl Fn(usize) -> &'a Buffer) -> Result<Value> {
+    let (Some(ty), Some(tiling)) = (&port.whole, &port.tiling) else { return buffer(0).array() };
+    let is_cut_from = |first: &Value| {
+        (1..devices)
+            .all(|device| buffer(device).whole(tiling, device).is_some_and(|own| own.is(first)))
+    };
+    match buffer(0).whole(tiling, 0).filter(is_cut_from) {
+        Some(whole) => Ok(whole),
+        None => tiling.join(ty, |device| buffer(device).array()),
+    }
+}
