@@ -17,6 +17,11 @@ impl<T> OnceCell<T> {
     }
 
     #[inline]
+    pub fn get(&self) -> Option<&T> {
+        self.0.get()
+    }
+
+    #[inline]
     pub fn get_or_init(&self, py: Python<'_>, make: impl FnOnce() -> T) -> &T {
         self.0.get().unwrap_or_else(|| self.set(py, make()))
     }

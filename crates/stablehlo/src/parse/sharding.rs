@@ -25,6 +25,9 @@ impl Module<'_> {
             Ok(())
         })?;
         while p.eat(",") {
+            if p.eat("unreduced") {
+                return p.fail("partial sums (`unreduced`) are not supported; reduce them first");
+            }
             p.expect_word("replicated")?;
             p.expect("=")?;
             p.skip_group()?;
