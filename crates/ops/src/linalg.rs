@@ -125,11 +125,7 @@ pub fn det(a: &Array) -> Array {
 /// 0 and minus infinity for a singular matrix.
 #[track_caller]
 pub fn slogdet(a: &Array) -> (Array, Array) {
-    on_matrices("slogdet", a, |a| {
-        let (dtype, [factors, swaps, _]) = (Matrices::square(a.ty())?.dtype, lax::lu(a)?);
-        let (sign, pivots) = (determinant::sign(&swaps, dtype), factors.diagonal());
-        Ok((sign * pivots.sign().prod_over(-1), pivots.abs().log().sum_over(-1)))
-    })
+    on_matrices("slogdet", a, |a| determinant::slogdet(a).map(<_>::from))
 }
 
 /// `(order, l, u)` such that the rows of `a` in that order are `l u`. `l` is lower triangular with

@@ -6,7 +6,7 @@ use tanjit_math::DType;
 use super::determinant::from_factors;
 use super::gradient::gradient;
 use super::lu::lu;
-use super::scaling::{is_finite, ldexp, product, size};
+use super::scaling::{column_scales, is_finite, ldexp, product, scaled, size};
 use super::solve::with_factors;
 use super::triangular::{Triangle, solve_from_right, triangular_solve};
 use super::{Matrices, column, on_diagonal, regular, row, transposed};
@@ -44,10 +44,11 @@ pub(super) fn cofactors(x: &Array) -> Result<Array> {
 
 /// The determinant times the inverse, wherever both are in range.
 fn by_inverse(x: &Array) -> Result<Array> {
-    let (a, [factors, swaps, order]) = (Matrices::square(x.ty())?, lu(x)?);
-    let det = column(&column(&from_factors(&factors, &swaps)));
+    let (a, scales) = (Matrices::square(x.ty())?, column_scales(x));
+    let [factors, swaps, order] = lu(&scaled(x, &scales))?;
+    let det = column(&column(&from_factors(&factors, &swaps, &scales)));
     let inverse = with_factors(&factors, &order, &a.eye(a.n, a.n), false)?;
-    let found = &det * transposed(&inverse);
+    let found = &det * scaled(&transposed(&inverse), &scales);
     let least = a.dtype.format().map_or(0.0, |format| format.finfo().smallest_normal);
     let is_sound = size(&det).ge(least) & is_finite(&found);
     let mended = || where_(&is_sound, &found, by_elimination(x, &[]).or_raise());

@@ -89,16 +89,7 @@ pub(crate) fn householder(a: &Array) -> Result<[Array; 2]> {
 /// which negates their row of R. So its reflector is taken as that one followed by a change of sign,
 /// which has the same value and a derivative.
 pub(crate) fn reflect(packed: &Array, taus: &Array, c: &Array, inverse: bool) -> Result<Array> {
-    let (a, count) =
-        (Matrices::of(packed.ty())?, taus.shape().last().copied().unwrap_or(usize::MAX));
-    let fits = count <= a.k && taus.shape() == a.each(&[count]);
-    ensure!(
-        fits,
-        Type,
-        "expected the factors of reflectors in {}, found {}",
-        packed.ty(),
-        taus.ty()
-    );
+    let (a, count) = checked(packed, taus)?;
     let tails = resized(packed, a.m, count)?.tril(-1);
     let is_skipped = taus.equal(0) & tails.equal(0).all_over(-2);
     let is_negated = resized(&column(&is_skipped), a.m, 1)?;
@@ -112,10 +103,25 @@ pub(crate) fn reflect(packed: &Array, taus: &Array, c: &Array, inverse: bool) ->
 
 /// [`reflect`] as `c - V (1 + D T)^-1 D V^H c`, with the factors on the diagonal `D` and a triangle
 /// `T` of `V^H V`.
-pub(super) fn product(packed: &Array, taus: &Array, c: &Array, inverse: bool) -> Result<Array> {
-    let (a, count) = (Matrices::of(packed.ty())?, taus.shape()[taus.ndim() - 1]);
+pub(crate) fn product(packed: &Array, taus: &Array, c: &Array, inverse: bool) -> Result<Array> {
+    let (a, count) = checked(packed, taus)?;
     let v = resized(packed, a.m, count)?.tril(-1) + a.eye(a.m, count);
     let scaled = column(&if inverse { taus.conj() } else { taus.clone() }) * adjoint(&v);
     let triangle = Triangle { lower: inverse, unit_diagonal: true };
     Ok(c - v.matmul(triangular_solve(&scaled.matmul(&v), &scaled.matmul(c), triangle)?))
+}
+
+/// The type of the matrices, and how many reflectors each has.
+fn checked<'a>(packed: &'a Array, taus: &Array) -> Result<(Matrices<'a>, usize)> {
+    let (a, count) =
+        (Matrices::of(packed.ty())?, taus.shape().last().copied().unwrap_or(usize::MAX));
+    let fits = count <= a.k && taus.shape() == a.each(&[count]);
+    ensure!(
+        fits,
+        Type,
+        "expected the factors of reflectors in {}, found {}",
+        packed.ty(),
+        taus.ty()
+    );
+    Ok((a, count))
 }

@@ -1,8 +1,9 @@
 //! Exact scaling by powers of two, for results that are in range although their steps are not.
 
-use tanjit_math::DType;
+use tanjit_core::stop_gradient;
+use tanjit_math::{DType, Scalar};
 
-use crate::{Array, complex, keep, where_};
+use crate::{Array, Masked, complex, keep, where_};
 
 /// `x * 2^exponent`, for real or complex `x`.
 pub(super) fn ldexp(x: &Array, exponent: &Array) -> Array {
@@ -27,6 +28,29 @@ pub(super) fn is_finite(x: &Array) -> Array {
 pub(super) fn normalized(x: &Array) -> (Array, Array) {
     let exponent = size(x).max_over(keep([-2, -1])).frexp().1;
     (where_(is_finite(x), ldexp(x, &-&exponent), f64::NAN), exponent)
+}
+
+/// For each column a power of two, as a matrix of one row. It is 1 unless the column is subnormal, or
+/// so large that elimination could overflow. Scaling columns changes no choice of a pivot.
+pub(super) fn column_scales(x: &Array) -> Array {
+    let real = x.dtype().real();
+    let format = real.format().expect("matrices are inexact");
+    let (info, digits) = (format.finfo(), format.p() as usize + 1);
+    // Each row may double a column. More growth than the format has digits leaves none right.
+    let headroom = 0.5f64.powi((x.shape()[x.ndim() - 2] + 1).min(digits) as i32);
+    let greatest = Masked::from(&size(&stop_gradient(x))).max_or(keep(-2), 0);
+    let [down, up, one] =
+        [headroom, 1.0 / info.eps, 1.0].map(|scale| Array::scalar(Scalar::from_f64(real, scale)));
+    let raised = where_(greatest.lt(info.smallest_normal), up, one);
+    where_(greatest.gt(info.max * headroom), down, raised)
+}
+
+/// `x` times real `scales`. A complex product would turn an infinite part into NaN.
+pub(super) fn scaled(x: &Array, scales: &Array) -> Array {
+    match x.dtype().is_complex() {
+        true => complex(x.real() * scales, x.imag() * scales),
+        false => x * scales,
+    }
 }
 
 /// The product along the last axis, as a factor near 1 in double precision and an exponent of two.

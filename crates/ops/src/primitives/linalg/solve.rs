@@ -4,6 +4,7 @@ use tanjit_core::{ArrayType, Result, ensure, operands, stop_gradient};
 use tanjit_math::DType;
 
 use super::lu::lu;
+use super::scaling::{column_scales, scaled};
 use super::triangular::{Triangle, as_more_columns, system, triangular_solve};
 use super::{all_mapped, column, in_native, regular, transposed};
 use crate::Array;
@@ -26,7 +27,11 @@ pub static SOLVE: Defined<bool> = Defined::new(|| {
         ensure!(fits, Type, "expected the factors of {a}, found {factors} and {order}");
         Ok(b.with_weak(false))
     })
-    .expansion(|&is_transposed, x| with_factors(&x[1], &x[2], &x[3], is_transposed))
+    .expansion(|&is_transposed, x| {
+        let scales = column_scales(&x[3]);
+        let solution = with_factors(&x[1], &x[2], &scaled(&x[3], &scales), is_transposed)?;
+        Ok(scaled(&solution, &scales.recip()))
+    })
     .jvp(|&is_transposed, x, y, t| {
         let from_a = t[0]
             .as_ref()
@@ -56,8 +61,11 @@ pub static SOLVE: Defined<bool> = Defined::new(|| {
 pub(crate) fn solve(a: &Array, b: &Array) -> Result<Array> {
     system(a.ty(), b.ty())?;
     let solve = |xs: &[Array]| {
-        let [factors, _, order] = lu(&stop_gradient(&xs[0]))?;
-        SOLVE.bind_many(false, [&xs[0], &factors, &order, &xs[1]])
+        let scales = column_scales(&xs[0]);
+        let a = scaled(&xs[0], &scales);
+        let [factors, _, order] = lu(&stop_gradient(&a))?;
+        let x = SOLVE.bind(false, [&a, &factors, &order, &xs[1]])?;
+        Ok(vec![scaled(&x, &transposed(&scales))])
     };
     Ok(in_native(&[a, b], solve)?.remove(0))
 }

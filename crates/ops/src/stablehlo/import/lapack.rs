@@ -15,7 +15,7 @@ use super::slot::{Slot, Slots, Status};
 use crate::control::while_loop;
 use crate::lax::{self, Triangle};
 use crate::primitives::linalg::eigh::eigenvalues;
-use crate::primitives::linalg::householder::{householder, reflect};
+use crate::primitives::linalg::householder::{householder, product, reflect};
 use crate::primitives::linalg::svd::singular_values;
 use crate::primitives::linalg::{Matrices, adjoint, eig};
 use crate::{Array, where_};
@@ -142,20 +142,28 @@ pub(super) fn getrf(_: &Op<'_>, [a]: [Array; 1]) -> Result<Vec<Array>> {
 }
 
 pub(super) fn geqrf(op: &Op<'_>, [a]: [Array; 1]) -> Result<Vec<Array>> {
+    op.frame.importer.has_reflectors.set(true);
     with_spare(op, householder(&a)?)
+}
+
+/// `Q c` or `Q^H c`. `geqrf` jumps where it gives a zero reflector, and [`reflect`] has the derivative
+/// that makes up for that. Reflectors that the program is given, or makes, need the plain one.
+fn times_q(op: &Op<'_>, [packed, taus]: [&Array; 2], c: &Array, inverse: bool) -> Result<Array> {
+    let apply = if op.frame.importer.has_reflectors.get() { reflect } else { product };
+    apply(packed, taus, c, inverse)
 }
 
 pub(super) fn orgqr(op: &Op<'_>, [packed, taus]: [Array; 2]) -> Result<Vec<Array>> {
     let a = Matrices::of(packed.ty())?;
-    with_spare(op, [reflect(&packed, &taus, &a.eye(a.m, a.n), false)?])
+    with_spare(op, [times_q(op, [&packed, &taus], &a.eye(a.m, a.n), false)?])
 }
 
 pub(super) fn ormqr(op: &Op<'_>, [packed, taus, c]: [Array; 3]) -> Result<Array> {
     let settings = op.attributes().settings()?;
     let inverse: bool = settings.get("transpose")?;
     match settings.get("left")? {
-        true => reflect(&packed, &taus, &c, inverse),
-        false => Ok(adjoint(&reflect(&packed, &taus, &adjoint(&c), !inverse)?)),
+        true => times_q(op, [&packed, &taus], &c, inverse),
+        false => Ok(adjoint(&times_q(op, [&packed, &taus], &adjoint(&c), !inverse)?)),
     }
 }
 

@@ -72,13 +72,24 @@ pub(super) struct Importer<'m> {
     /// Inside a `manual_computation`: which device runs it, and whether it has needed the others.
     device: RefCell<Option<collectives::Device>>,
     has_collective: Cell<bool>,
+    /// Whether a QR decomposition has been met, from which reflectors may come.
+    has_reflectors: Cell<bool>,
 }
 
 impl<'m> Importer<'m> {
     pub(super) fn new(module: &'m Module<'m>, externals: &'m Externals) -> Self {
         let functions = module.functions.iter().map(|f| (&*f.name, f)).collect();
-        let (checks, hide_literals, device, has_collective) = Default::default();
-        Self { module, functions, externals, checks, hide_literals, device, has_collective }
+        let (checks, hide_literals, device, has_collective, has_reflectors) = Default::default();
+        Self {
+            module,
+            functions,
+            externals,
+            checks,
+            hide_literals,
+            device,
+            has_collective,
+            has_reflectors,
+        }
     }
 
     pub(super) fn for_test(module: &'m Module<'m>) -> Self {

@@ -86,6 +86,37 @@ fn qr_has_a_derivative_where_a_column_is_triangular_already() {
 }
 
 #[test]
+fn a_zero_reflector_that_is_given_has_the_derivative_of_its_formula() {
+    let text = "func.func @main(%v: tensor<2x1xf64>, %tau: tensor<1xf64>) -> tensor<2x1xf64> {
+      %0 = stablehlo.custom_call @lapack_dorgqr_ffi(%v, %tau) : (tensor<2x1xf64>, tensor<1xf64>) -> tensor<2x1xf64>
+      return %0 : tensor<2x1xf64> }";
+    let imported = import(text).unwrap().differentiate_as_printed();
+    // Q is [1 - tau, -tau v].
+    let total = |x: &Vec<Array>| imported.call(x).unwrap()[0].sum();
+    let slopes = grad(total)(&vec![Array::from([[1.0], [0.0]]), Array::from([0.0])]);
+    near(slopes[0].clone(), [[0.0], [0.0]]);
+    near(slopes[1].clone(), [-1.0]);
+}
+
+#[test]
+fn elimination_neither_overflows_nor_underflows() {
+    let turn = Array::from([[1.0, 1.0], [-1.0, 1.0]]);
+    let sizes = [(DType::F64, 1e308), (DType::C128, 1e308), (DType::F32, 2f64.powi(127))];
+    for (dtype, size) in sizes.into_iter().chain([(DType::F16, 32768.0)]) {
+        let (a, wide) = ((&turn * size).astype(dtype), |x: Array| x.real().astype(DType::F64));
+        near(wide(linalg::inv(&a)) * size, turn.t() / 2.0);
+        near(wide(linalg::solve(&a, &a.at((.., 1)))), [0.0, 1.0]);
+        let error = wide(linalg::slogdet(&a).1) / (2f64.ln() + 2.0 * size.ln()) - 1.0;
+        assert!(error.abs().item::<f64>() <= dtype.format().unwrap().finfo().eps, "{error}");
+    }
+    let mixed = [[1e308, 1e308, 0.0], [-1e308, 1e308, 0.0], [0.0, 0.0, 1e-309]];
+    near(linalg::det(&mixed.into()) / 1e307, 2.0);
+    let tiny = Array::from([[3.0, 1.0], [1.0, 2.0]]) * 5e-324;
+    near(linalg::solve(&tiny, &(Array::from([4.0, 3.0]) * 5e-324)), [1.0, 1.0]);
+    near(linalg::slogdet(&tiny).1 / (5f64.ln() - 2148.0 * 2f64.ln()), 1.0);
+}
+
+#[test]
 fn a_square_q_has_a_derivative_where_only_the_last_column_depends_on_the_others() {
     let corner = grad(|a: &Array| linalg::qr(a).0.at((1, 0)));
     near(corner(&[[2.0, 1.0], [0.0, 0.0]].into()), [[0.0, 0.0], [0.5, 0.0]]);
