@@ -40,9 +40,10 @@ formulas! {
     hard_silu |x| gated(x, x.hard_sigmoid());
 }
 
-/// `x * gate`, for a gate that closes so fast that the limit at minus infinity is 0.
+/// `x * gate`, for a gate that goes from 0 to 1 so fast that the limits are 0 and `x`. No infinity
+/// enters the product, where it would meet the zero of the gate or of its slope.
 fn gated(x: &Array, gate: Array) -> Array {
-    where_(x.equal(f64::NEG_INFINITY), -0.0, x) * gate
+    where_(x.equal(f64::INFINITY), x, where_(x.is_infinite(), -0.0, x) * gate)
 }
 
 impl Array {

@@ -4,7 +4,8 @@ use tanjit_core::{OrRaise, Result};
 use tanjit_math::{BinaryOp, DType, Scalar, UnaryOp};
 
 use super::reduce::in_accumulator;
-use crate::define::{DTypes, Defined, Definition, total};
+use crate::define::{DTypes, Defined, Definition, emit_as, total};
+use crate::stablehlo::Attributes;
 use crate::{Array, complex, lax, where_};
 
 pub static POW: Defined = Defined::new(|| {
@@ -13,9 +14,28 @@ pub static POW: Defined = Defined::new(|| {
             |t, a, b, _| t * power_term(0, b, a, &(b - 1)),
             |t, a, b, _| t * power_term(1, &Scalar::one(a.dtype()).into(), a, b),
         )
-        .stablehlo_or("stablehlo.power", DType::is_int, |x| by_squaring(&x[0], &x[1]))
+        .stablehlo_with("stablehlo.power", |_, e, xs, ys| {
+            let dtype = e.dtype(xs[0]);
+            if dtype.is_int() {
+                return emit_as(e, xs, |x| Ok(by_squaring(&x[0], &x[1])));
+            }
+            let power = e.elementwise("stablehlo.power", xs, Attributes::default(), ys)?;
+            if !dtype.is_complex() {
+                return Ok(power);
+            }
+            emit_as(e, &[xs, &power].concat(), |x| Ok(with_zero_base(&x[0], &x[1], &x[2])))
+        })
         .cases(|op| [op.case(()).within(0.3..2.5).like_pytorch("pow")])
 });
+
+/// Corrects XLA's complex `power`, which is NaN for a zero base.
+fn with_zero_base(base: &Array, exponent: &Array, power: &Array) -> Array {
+    let (real, number) = (exponent.real(), |x: f64| Scalar::from_f64(base.dtype().real(), x));
+    let angle = where_(exponent.imag().equal(0), number(0.0), number(f64::NAN));
+    let pole = complex(where_(real.lt(0), number(f64::INFINITY), number(f64::NAN)), angle);
+    let of_zero = where_(real.gt(0), 0, pole);
+    where_(exponent.equal(0), 1, where_(base.equal(0) & !real.is_nan(), of_zero, power))
+}
 
 /// A power of integers. XLA's own reads only the lowest six bits of the exponent.
 fn by_squaring(base: &Array, exponent: &Array) -> Array {

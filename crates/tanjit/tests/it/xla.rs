@@ -15,16 +15,14 @@ use crate::devices::devices;
 
 /// Where XLA itself departs from IEEE 754 or C99 at boundary values: the primitive, and whether
 /// that is for complex or for real operands. Its other trials are still compared.
-const XLA_DEPARTS: [(&str, bool); 9] = [
+const XLA_DEPARTS: [(&str, bool); 7] = [
     // It ignores the sign of a zero on a branch cut, and at a pole.
     ("sqrt", true),
     ("asin", true),
     ("acos", true),
     ("acosh", true),
     ("digamma", false),
-    // It gives NaN for a zero base, and at the origin.
-    ("pow", true),
-    ("power_term", true),
+    // It gives NaN at the origin.
     ("atan2", true),
     // It flushes the subnormal power before that is scaled up again.
     ("power_term", false),

@@ -85,7 +85,11 @@ fn a_length_curves_also_along_its_longest_side() {
 #[test]
 fn formulas_keep_their_slopes_in_the_tails() {
     has_slopes(Array::soft_sign, 1e20, [1e-40, -2e-60]);
-    has_slopes(Array::silu, -INF, [0.0, 0.0]);
+    for f in [Array::silu, Array::gelu, Array::gelu_tanh, Array::mish, Array::hard_silu] {
+        assert_relative(&f(&Array::from([-INF, INF])), &[0.0, INF], 0.0);
+        has_slopes(f, -INF, [0.0, 0.0]);
+        has_slopes(f, INF, [1.0, 0.0]);
+    }
     has_slopes(Array::gelu_tanh, -6.0, [-7.709973930953696e-10, -6.824247274157189e-09]);
     has_slopes(|x| log_ndtr(x), -9.5f32, [9.603050090384283, -0.9895951797788886]);
     has_slopes(|x| log_ndtr(x), -19.5, [19.551015802580622, -0.9974107624350498]);
