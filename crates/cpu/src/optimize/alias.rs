@@ -148,8 +148,8 @@ impl Alias<'_> {
         block.retain(|step| !self.is_idle(step));
     }
 
-    /// Gives each result one memory for all branches: that of an outer array, if every branch
-    /// returns it updated or as it was.
+    /// Gives each result one memory for all branches: that of an outer array, if some branch
+    /// returns it updated or as it was, and the others are done with it before they write.
     fn switch(&mut self, switch: &mut Switch, position: usize, outer: &Copies) {
         let mut inner = Vec::new();
         for branch in &mut switch.branches {
@@ -158,12 +158,15 @@ impl Alias<'_> {
         }
         for (result, shared) in switch.arrays.iter().enumerate() {
             let branches = switch.branches.iter().zip(&inner);
-            let firsts = branches.map(|(branch, copies)| {
+            let firsts = Vec::from_iter(branches.clone().map(|(branch, copies)| {
                 self.first_copy(&branch.block, branch.arrays[result], copies)
+            }));
+            let origin = firsts.iter().flatten().next().copied().filter(|&origin| {
+                branches.zip(&firsts).all(|((branch, copies), first)| {
+                    *first == Some(origin)
+                        || self.may_replace(&branch.block, branch.arrays[result], origin, copies)
+                })
             });
-            let firsts = firsts.collect::<Option<Vec<_>>>().unwrap_or_default();
-            let origin =
-                firsts.first().copied().filter(|first| firsts.iter().all(|id| id == first));
             switch
                 .branches
                 .iter()
@@ -202,6 +205,17 @@ impl Alias<'_> {
             _ => writers.next().map_or(usize::MAX, |(position, _)| position),
         };
         (copies.last_read[&source] < written).then_some(source)
+    }
+
+    /// Whether `block` could write `array` in the memory of `old`.
+    fn may_replace(&self, block: &Block, array: Id, old: Id, copies: &Copies) -> bool {
+        let is_it = |id: &Id| self.aliases.memory(*id) == self.aliases.memory(array);
+        let Some(written) = block.iter().position(|step| step.defines.iter().any(is_it)) else {
+            return false;
+        };
+        copies.last_read.get(&old).is_none_or(|&read| {
+            read < written || read == written && block[written].may_overwrite(old, self.symbols)
+        })
     }
 
     fn carry(&mut self, looped: &mut Loop, depth: usize, position: usize, copies: &Copies) {

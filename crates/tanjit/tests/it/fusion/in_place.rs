@@ -31,6 +31,18 @@ fn a_branch_updates_a_carry_in_place() {
 }
 
 #[test]
+fn a_branch_replaces_a_carry_in_place_unless_it_reads_it_elsewhere() {
+    let sometimes = |x: &[Array], change: fn(&Array) -> Array| {
+        let step =
+            |i: Array, table: Array| cond(x[1].at(&i).gt(0.6), || change(&table), || table.clone());
+        vec![fori_loop(0, 100, step, &x[0])]
+    };
+    let x = || samples(&[&[100, 50], &[100]]);
+    assert_eq!(compiled(|x| sometimes(x, Array::sin), x()).workspace_bytes, 0);
+    compiled(|x| sometimes(x, |table| table.flip(0).sin()), x());
+}
+
+#[test]
 fn nested_branches_update_a_carry_in_place() {
     let f = |x: &[Array]| {
         let step = |i: Array, table: Array| {
