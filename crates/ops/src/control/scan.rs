@@ -1,6 +1,7 @@
 //! The `scan` primitive: a loop of known length that reads and writes arrays row by row.
 
 mod derivative;
+mod totals;
 
 use std::sync::Arc;
 

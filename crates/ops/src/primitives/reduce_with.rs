@@ -1,11 +1,12 @@
 //! Reduces several arrays together with a combiner of the user's.
 
 use tanjit_core::{
-    ArrayType, Graph, Interpreter, Result, Shape, Type, Value, Values, check_types, ensure,
+    ArrayType, Atom, Equation, Graph, Interpreter, Result, Shape, Type, Value, Values, check_types,
+    ensure, staged,
 };
 use tanjit_cpu::Builder;
 use tanjit_expr::PrimExpr;
-use tanjit_math::Scalar;
+use tanjit_math::{BinaryOp, Scalar};
 
 use super::reduce::interleave;
 use super::scalars::{on_elements, trace_pair};
@@ -16,6 +17,7 @@ use crate::define::{
     values,
 };
 use crate::harness::Case;
+use crate::lax::Reduction;
 use crate::stablehlo::Attributes;
 use crate::{Array, Span, concatenate, lax, where_};
 
@@ -106,6 +108,21 @@ pub static REDUCE: Defined<ReduceWith> = Defined::new(|| {
 });
 
 impl ReduceWith {
+    /// Whether the combiner's result `k` is just the sum of its two floats at that position.
+    fn is_sum(&self, k: usize) -> bool {
+        let (inputs, outputs) = (self.combiner.inputs(), self.combiner.outputs());
+        let Some(result) = outputs.get(k).and_then(Atom::var) else { return false };
+        let [a, b] = [k, inputs.len() / 2 + k].map(|position| Some(inputs[position]));
+        let adds = |equation: &Equation| {
+            let terms = Vec::from_iter(equation.inputs().iter().map(Atom::var));
+            equation.outputs() == [result]
+                && equation.primitive().name() == "add"
+                && (terms == [a, b] || terms == [b, a])
+        };
+        self.combiner.var_type(result).as_array().is_some_and(|ty| ty.dtype().is_inexact())
+            && self.combiner.equations().iter().any(adds)
+    }
+
     fn as_tree(&self, xs: &[Array], initial: &[Array]) -> Result<Vec<Array>> {
         as_tree(xs, initial, &self.axes, |pair| on_elements(&self.combiner, pair))
     }
@@ -143,7 +160,7 @@ pub(super) fn as_tree(
 
 /// Reduces `operands` of one shape together along `axes`. `combine` joins two lists of elements,
 /// one of rank 0 for each operand, and must be associative. It starts from `initial`, and meets the
-/// elements in row-major order.
+/// elements in row-major order. But floats that it merely adds are summed as by [`lax::reduce`].
 #[track_caller]
 pub fn reduce_with(
     operands: &[Array],
@@ -168,5 +185,17 @@ pub(crate) fn bind(
     let combiner = trace_pair("reduce", operands, combine)?;
     let mut parameters = ReduceWith { axes: axes.into(), any_order, combiner };
     parameters.axes.sort_unstable();
-    REDUCE.bind_many(parameters, operands.iter().chain(initial))
+    let sums = Vec::from_iter((0..count).map(|k| parameters.is_sum(k)));
+    let axes = parameters.axes.clone();
+    let sum = |k: usize| {
+        lax::binary(BinaryOp::Add, &initial[k], &lax::reduce(Reduction::Sum, &operands[k], &axes)?)
+    };
+    // The primitive checks the types. If all results are sums, it is then dropped from the graph.
+    let all = |_: &[Value]| {
+        let results = REDUCE.bind_many(parameters, operands.iter().chain(initial))?.into_iter();
+        let result = |(k, y): (usize, Array)| Ok(if sums[k] { sum(k)? } else { y }.into_value());
+        results.enumerate().map(result).collect::<Result<Values>>()
+    };
+    let results = if sums.contains(&true) { staged(&[], all) } else { all(&[]) };
+    results?.into_iter().map(Array::try_from).collect()
 }

@@ -44,6 +44,32 @@ fn long_columns() {
 }
 
 #[test]
+fn a_combiner_that_adds() {
+    assert_accurate(&[200_003], 200_003, |x| {
+        let initial = [Array::scalar(0f32), Array::scalar(0f32)];
+        let combine = |a: &[Array], b: &[Array]| Ok(vec![a[0].maximum(&b[0]), &b[1] + &a[1]]);
+        tanjit::lax::reduce_with(&[x.clone(), x], &initial, &[0], combine).unwrap().remove(1)
+    });
+}
+
+/// The sum of `w x` over the rows of `x`, as a scan.
+fn weighted(w: &Array, x: &Array) -> Array {
+    scan(|(), row: Array| ((), w * row), (), x).1.sum()
+}
+
+#[test]
+fn the_gradient_of_what_a_scan_captures() {
+    let slope = |x: &Array| grad(|w: &Array| weighted(w, x))(&x.at(0));
+    assert_accurate(&[200_003], 200_003, |x| slope(&x));
+    assert_accurate(&[20_011, 9], 20_011, |x| slope(&x));
+    assert_accurate(&[5, 20_011], 20_011, |x| vmap(slope)(&x));
+    let narrow = Array::ones(&[512], DType::BF16);
+    assert_eq!(slope(&narrow), Array::scalar(512f32).astype(DType::BF16));
+    let ones = Array::ones(&[1100], DType::F32);
+    assert_eq!(grad(slope)(&ones), ones);
+}
+
+#[test]
 fn a_product_with_a_long_inner_axis() {
     assert_accurate(&[130, 9_001], 9_001, |x| x.matmul(x.t().ones_like()));
 }

@@ -5,6 +5,7 @@ use tanjit_core::{
     Value, Values, masked, merge, pack, presence, trace, unmasked, unpack,
 };
 
+use super::totals::Totals;
 use super::{Scan, bind_scan};
 use crate::control::nested::{
     count, forwarded, known_values, linearity, marked_cotangents, not, operands, second_half,
@@ -154,9 +155,12 @@ impl TransposeRule for Scan {
         let (linear_constants, linear_xs) = (linearity(constants), linearity(xs));
 
         // The new carry sums the cotangents of the constants, and passes on that of the old carry.
-        let sums =
+        let zeros =
             marked_cotangents(constant_types, &vec![None; self.constants], &linear_constants)?;
-        let new_xs: Values = known_values(xs).iter().chain(of_ys).flatten().cloned().collect();
+        let totals = Totals::new(zeros, self.length);
+        let (sums, steps) = (totals.start()?, totals.steps());
+        let new_xs: Values =
+            known_values(xs).iter().chain(of_ys).chain([&steps]).flatten().cloned().collect();
         let new_rows =
             new_xs.iter().map(|x| Ok(x.ty().unbatched(0)?.1)).collect::<Result<Types>>()?;
 
@@ -168,7 +172,8 @@ impl TransposeRule for Scan {
             trace("scan", &types, |arguments| {
                 let (sums, arguments) = arguments.split_at(sums.len());
                 let (of_carry, arguments) = arguments.split_at(count(carried));
-                let (rows, of_rows) = arguments.split_at(count(&not(&linear_xs)));
+                let (rows, arguments) = arguments.split_at(count(&not(&linear_xs)));
+                let (of_rows, step) = arguments.split_at(count(&presence(of_ys)));
                 let carry: Vec<_> = carry_types.iter().cloned().map(Operand::Linear).collect();
                 let inputs = [constants, &carry, &operands(row_types, &linear_xs, rows)].concat();
                 let given = [carried, &presence(of_ys)].concat();
@@ -179,14 +184,8 @@ impl TransposeRule for Scan {
                 let [of_constants, of_carry, of_rows] = self.parts(&results);
                 found.mark(presence(of_carry));
                 in_xs = presence(of_rows);
-                let add = |(term, sum): (&Option<Value>, &Value)| match term {
-                    Some(term) => sum.ty().aval().accumulate(term, sum),
-                    None => Ok(sum.clone()),
-                };
-                let mut next = masked(of_constants, &linear_constants)
-                    .zip(sums)
-                    .map(add)
-                    .collect::<Result<Values>>()?;
+                let terms = masked(of_constants, &linear_constants);
+                let mut next = totals.add(sums, terms, step.first())?;
                 next.extend(marked_cotangents(carry_types, of_carry, carried)?);
                 next.extend(of_rows.iter().flatten().cloned());
                 Ok(next)
@@ -194,7 +193,8 @@ impl TransposeRule for Scan {
         })?;
 
         let init = [sums, marked_cotangents(carry_types, of_carry, &carried)?].concat();
-        let results = bind_scan(body, &init, &new_xs, self.length, !self.reverse)?;
+        let mut results = bind_scan(body, &init, &new_xs, self.length, !self.reverse)?;
+        totals.finish(&mut results)?;
         Ok(unmasked(results, &[linear_constants, carried, in_xs].concat()))
     }
 }
