@@ -1,7 +1,7 @@
 //! Runs a routine of `tanjit_dense`, for the interpreter and for native code alike.
 
 use smallvec::SmallVec;
-use tanjit_core::{ArrayType, Buffer, Result, Value};
+use tanjit_core::{ArrayType, Buffer, Result, Value, check_interrupt};
 use tanjit_cpu::{Builder, Library, LibraryCall, Tensor, Tensors};
 use tanjit_dense::Routine;
 
@@ -9,7 +9,10 @@ use crate::Array;
 
 /// A task is worth a thread from so many nanoseconds.
 const TASK_COST: usize = 20_000;
-/// Each task has working memory of its own, so there are no more than this.
+/// A task takes no more nanoseconds than this, unless one item does.
+const LONGEST_TASK_COST: usize = 4_000_000;
+/// Each task has working memory of its own, so a round has no more than this. Between two rounds
+/// the program can be interrupted.
 const TASKS: usize = 16;
 
 /// A routine with the number of items that it runs on, which is not 0.
@@ -52,7 +55,7 @@ impl Call {
     /// How many items a task has. The shape alone decides it, and not the number of threads.
     fn share(&self) -> usize {
         let tasks = (self.items.saturating_mul(self.routine.cost()) / TASK_COST).clamp(1, TASKS);
-        self.items.div_ceil(tasks)
+        self.items.div_ceil(tasks).min(LONGEST_TASK_COST.div_ceil(self.routine.cost().max(1)))
     }
 
     fn task_bytes(&self) -> usize {
@@ -66,11 +69,11 @@ impl Library for Call {
     }
 
     fn scratch_bytes(&self) -> usize {
-        self.items.div_ceil(self.share()) * self.task_bytes()
+        self.items.div_ceil(self.share()).min(TASKS) * self.task_bytes()
     }
 
     fn call(&self, call: LibraryCall<'_, '_>) -> Result<()> {
-        let LibraryCall { inputs, outputs, mut scratch, threads, .. } = call;
+        let LibraryCall { inputs, outputs, scratch, threads, .. } = call;
         let share = self.share();
         if share == self.items {
             self.routine.run(0..share, inputs, outputs, scratch);
@@ -78,18 +81,24 @@ impl Library for Call {
         }
         let mut rests: SmallVec<[_; 3]> =
             outputs.iter_mut().map(|all| (all.len() / self.items, &mut **all)).collect();
-        let tasks = (0..self.items).step_by(share).map(|first| {
-            let items = first..self.items.min(first + share);
-            let parts = rests.iter_mut().map(|(bytes, rest)| front(rest, *bytes * items.len()));
-            (
-                items.clone(),
-                parts.collect::<SmallVec<[_; 3]>>(),
-                front(&mut scratch, self.task_bytes()),
-            )
-        });
-        threads.for_each(tasks, |(items, mut parts, scratch)| {
-            self.routine.run(items, inputs, &mut parts, scratch)
-        });
+        for start in (0..self.items).step_by(share * TASKS) {
+            if start > 0 {
+                check_interrupt()?;
+            }
+            let mut scratch = &mut *scratch;
+            let tasks = (start..self.items).step_by(share).take(TASKS).map(|first| {
+                let items = first..self.items.min(first + share);
+                let parts = rests.iter_mut().map(|(bytes, rest)| front(rest, *bytes * items.len()));
+                (
+                    items.clone(),
+                    parts.collect::<SmallVec<[_; 3]>>(),
+                    front(&mut scratch, self.task_bytes()),
+                )
+            });
+            threads.for_each(tasks, |(items, mut parts, scratch)| {
+                self.routine.run(items, inputs, &mut parts, scratch)
+            });
+        }
         Ok(())
     }
 }

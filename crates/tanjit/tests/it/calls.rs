@@ -144,6 +144,19 @@ fn a_long_kernel_can_be_stopped() {
 }
 
 #[test]
+fn a_long_batch_of_decompositions_can_be_stopped() {
+    let stop = || Err(Error::new(ErrorKind::Interrupted, "enough"));
+    let native: Arc<dyn Backend> = Arc::new(Native::new().unwrap());
+    with_backend(&native, || {
+        let x = Array::eye(32, DType::F64).broadcast_to(&[2000, 32, 32]);
+        let values = jit(|x: Array| tanjit::linalg::svdvals(&x));
+        let outcome = with_interrupt(stop, || values.try_call(&x));
+        assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Interrupted);
+        assert_eq!(values.call(&x), Array::ones(&[2000, 32], DType::F64));
+    });
+}
+
+#[test]
 fn a_kernel_that_polls_misses_no_element() {
     const COUNT: i64 = 100_000_007;
     let total = jit(|x: Array| (Array::arange(COUNT as usize, DType::I64) + x).sum());
