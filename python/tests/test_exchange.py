@@ -216,3 +216,14 @@ def test_crossing_to_or_from_a_device_is_a_copy():
     ):
         with pytest.raises((BufferError, ValueError), match="copy=False"):
             copying()
+
+
+def test_a_reshape_without_a_copy_shares_memory_or_is_refused() -> None:
+    x = tnp.asarray(TABLE)
+    flat = tnp.reshape(x, -1, copy=False)
+    assert address(np.asarray(flat)) == address(np.asarray(x))
+    assert flat.tolist() == TABLE.ravel().tolist()
+    assert tanjit.jit(lambda x: tnp.reshape(x, -1, copy=False))(x).tolist() == flat.tolist()
+    for a, order in [(TABLE, "C"), (x, "F")]:
+        with pytest.raises(ValueError, match="copy=False"):
+            tnp.reshape(a, -1, order, copy=False)

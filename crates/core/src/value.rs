@@ -214,7 +214,15 @@ impl Value {
         }
     }
 
-    /// The elements of a concrete value under another type with the same representation.
+    /// An array on the host with another shape of its size, and the same memory.
+    #[doc(hidden)]
+    pub fn share_reshaped(&self, shape: &[usize]) -> Option<Self> {
+        let own = self.ty().as_array().filter(|_| self.buffer().is_some())?;
+        let ty = Some(own.with_shape(shape)).filter(|ty| ty.size() == own.size())?;
+        Some(self.clone().relabel(&ty.into()))
+    }
+
+    /// The elements of a concrete value under another type whose representation has the same bytes.
     pub(crate) fn relabel(mut self, ty: &Type) -> Self {
         if self.ty() == ty {
             return self;

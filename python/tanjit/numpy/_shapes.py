@@ -46,9 +46,17 @@ def size(a: Any, axis: Axes = None) -> int:
 
 
 def reshape(a: ArrayLike, shape: Shape, order: str = "C", *, copy: bool | None = None) -> Array:
-    """The same elements in another shape, in which one extent may be -1. "F" reads by columns."""
+    """The same elements in another shape, in which one extent may be -1. "F" reads by columns.
+
+    With `copy=False` the result shares the memory of `a`, and it is an error if it cannot.
+    """
+    if copy is False and not (isinstance(a, Array) and (order == "C" or a.is_traced)):
+        raise ValueError(
+            'copy=False: expected a tanjit array and order="C", as anything else has to be copied; '
+            "leave out `copy`"
+        )
     if order == "C":
-        return ops.reshape(a, shape)
+        return ops.reshape_shared(a, shape) if copy is False else ops.reshape(a, shape)
     refuse(order=order != "F")
     return ops.reshape(asarray(a).T, ints(shape)[::-1]).T
 

@@ -31,6 +31,23 @@ impl Array {
         wrapper(|| lax::reshape(self, &inferred(&shape, self)?))
     }
 
+    /// [`reshape`](Self::reshape) without a copy, which only a device cannot do.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn reshape_shared(&self, shape: &[i64]) -> Array {
+        wrapper(|| {
+            let shape = inferred(&Vec::from_iter(shape.iter().map(|&n| n.into())), self)?;
+            ensure!(
+                self.value().device_buffer().is_none() || self.shape() == &shape[..],
+                Value,
+                "copy=False: a reshape on a device needs a copy; leave out `copy`"
+            );
+            self.value()
+                .share_reshaped(&shape)
+                .map_or_else(|| lax::reshape(self, &shape), Array::try_from)
+        })
+    }
+
     /// The elements as a vector, in row-major order.
     #[track_caller]
     pub fn flatten(&self) -> Array {

@@ -42,6 +42,7 @@ pub static TABLE: Table = table! {
 
     broadcast_shapes(shapes: Vec<Vec<usize>>) => broadcast_shapes(shapes.iter().map(Vec::as_slice))?.to_vec();
     reshape(x: Array, shape: Vec<i64>) => x.reshape(&shape);
+    reshape_shared(x: Array, shape: Vec<i64>) => x.reshape_shared(&shape);
     flatten(x: Array) => x.flatten();
     expand_dims(x: Array, axis: isize) => x.expand_dims(axis);
     squeeze(x: Array, axes: Vec<isize>) => x.squeeze(&axes[..]);
