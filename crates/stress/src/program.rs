@@ -5,11 +5,15 @@
 
 use fastrand::Rng;
 
-use crate::steps::{KINDS, Kind};
+use crate::steps::{KINDS, Kind, named};
 
 /// How many numbers a step has. One that needs more starts over.
 const CHOICES: usize = 48;
 const DEEPEST: usize = 3;
+/// The kinds that reach the rarer optimizations. Programs end with them in turn, or with none, since
+/// only the last step is sure not to be dead code.
+const FINALES: [&str; 7] =
+    ["layer", "band", "repeated", "layer", "histogram", "columns", "repeated"];
 
 #[derive(Clone)]
 pub struct Program {
@@ -27,10 +31,11 @@ pub struct Step {
 }
 
 impl Program {
-    pub fn new(seed: u64) -> Self {
+    /// A program of any kinds of steps, or `only` of some. One of those must have no blocks.
+    pub fn new(seed: u64, only: &[&'static Kind]) -> Self {
         let mut random = Rng::with_seed(seed);
         // Each program leaves out many kinds, so that the others meet each other often.
-        let mut kinds = Vec::new();
+        let mut kinds = only.to_vec();
         while kinds.iter().all(|kind: &&Kind| kind.blocks > 0) {
             let kept = KINDS.iter().filter(|_| random.bool());
             kinds = kept.flat_map(|kind| std::iter::repeat_n(kind, kind.weight)).collect();
@@ -38,12 +43,18 @@ impl Program {
         let (mut choices, mut steps) = (numbers(&mut random), block(&mut random, &kinds, 0));
         // Seeds take the promises, the dtypes and the primitives in turn, so a short run has all.
         choices[..2].copy_from_slice(&[seed % 4, seed / 4].map(|turn| turn as u16));
-        if seed % 2 == 1 {
-            let mut choices = numbers(&mut random);
-            // The first two choices of a step are those of its operand.
-            choices[..3].copy_from_slice(&[0, 0, (seed / 2) as u16]);
-            let kind = KINDS.iter().find(|kind| kind.name == "listed").expect("it is a kind");
-            steps.push(Step { kind, choices, blocks: Vec::new() });
+        let (mut last, turn) = (numbers(&mut random), (seed / 2) as usize);
+        // The first two choices of a step are those of its operand.
+        last[..2].fill(0);
+        let name = if seed % 2 == 1 {
+            last[2] = turn as u16;
+            Some("listed")
+        } else {
+            FINALES.get(turn % (FINALES.len() + 2)).copied()
+        };
+        if let Some(name) = name.filter(|_| only.is_empty()) {
+            let kind = named(name).expect("it is a kind");
+            steps.push(Step { kind, choices: last, blocks: Vec::new() });
         }
         Self { choices, steps }
     }

@@ -16,6 +16,7 @@ use crate::program::{Program, outline};
 use crate::scope::{Scope, Spelling};
 use crate::setting::named_dtypes;
 use crate::shrink::shrink;
+use crate::steps::{Kind, named};
 
 #[derive(clap::Args)]
 pub struct Search {
@@ -34,6 +35,9 @@ pub struct Search {
     /// The instruction sets to try [default: all that this machine runs]
     #[arg(long, value_delimiter = ',')]
     isa: Vec<Isa>,
+    /// Makes programs of these kinds of steps only, such as `reduce,scan`.
+    #[arg(long, value_delimiter = ',', value_parser = named)]
+    kinds: Vec<&'static Kind>,
     /// Reports a failing program as it is, without shrinking it.
     #[arg(long)]
     whole: bool,
@@ -48,6 +52,9 @@ pub struct Search {
 impl Search {
     /// Gives whether no fault was found.
     pub fn run(&self) -> io::Result<bool> {
+        if !self.kinds.is_empty() && self.kinds.iter().all(|kind| kind.blocks > 0) {
+            return Err(io::Error::other("--kinds: expected one that holds no other steps too"));
+        }
         let mut targets = Targets { isas: self.isa.clone(), plant: self.plant };
         if targets.isas.is_empty() {
             targets.isas.extend(Isa::ALL.iter().filter(|isa| isa.is_supported()));
@@ -64,7 +71,7 @@ impl Search {
             || self.minutes.is_some_and(|most| start.elapsed() >= Duration::from_mins(most));
         while self.count != Some(tried) && faults < self.faults && !is_late() {
             let seed = self.seed.wrapping_add(tried);
-            let outcome = isolate(|| check(&Program::new(seed), &targets))?;
+            let outcome = isolate(|| check(&Program::new(seed, &self.kinds), &targets))?;
             for name in outcome.reached {
                 tally.entry(name).and_modify(|programs| *programs += 1);
             }
@@ -75,7 +82,7 @@ impl Search {
                 Verdict::Failed { stage, manner } => {
                     faults += 1;
                     println!("seed {seed}: {manner} in {stage}");
-                    self.report(Program::new(seed), &outcome.verdict, &targets)?;
+                    self.report(Program::new(seed, &self.kinds), &outcome.verdict, &targets)?;
                 }
             }
         }

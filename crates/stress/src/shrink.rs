@@ -3,13 +3,14 @@
 use std::io;
 
 use crate::program::{Program, Step};
+use crate::steps::KINDS;
 
 /// Applies simplifications for as long as one of them leaves a program that `still_fails`.
 pub fn shrink(
     mut program: Program,
     mut still_fails: impl FnMut(&Program) -> io::Result<bool>,
 ) -> io::Result<Program> {
-    let edits: [fn(&mut Program, usize) -> Option<bool>; 3] = [remove, unwrap, zero];
+    let edits: [fn(&mut Program, usize) -> Option<bool>; 4] = [remove, unwrap, replace, zero];
     let mut has_changed = true;
     while std::mem::take(&mut has_changed) {
         for edit in edits {
@@ -52,6 +53,16 @@ fn unwrap(program: &mut Program, mut number: usize) -> Option<bool> {
     let (block, position) = find(&mut program.steps, &mut number)?;
     let inner = block[position].blocks.first().cloned();
     Some(inner.map(|inner| drop(block.splice(position..=position, inner))).is_some())
+}
+
+/// Gives a step a simpler kind, of those that have no blocks.
+fn replace(program: &mut Program, number: usize) -> Option<bool> {
+    let (mut step, simpler) = (number / KINDS.len(), number % KINDS.len());
+    let (block, position) = find(&mut program.steps, &mut step)?;
+    let step = &mut block[position];
+    let is_simpler = KINDS[simpler + 1..].iter().any(|kind| kind.name == step.kind.name);
+    (step.kind, step.blocks) = (&KINDS[simpler], Vec::new());
+    Some(is_simpler && step.kind.blocks == 0)
 }
 
 /// Takes the simplest option for a run of choices, of the program or of a step. Long runs go first.

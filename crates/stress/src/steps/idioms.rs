@@ -1,8 +1,8 @@
 //! Steps that are several operations in a shape that some optimization looks for.
 
 use tanjit_core::{OrRaise, Result};
-use tanjit_math::DType;
-use tanjit_ops::lax::DotDimensions;
+use tanjit_math::{BinaryOp, DType};
+use tanjit_ops::lax::{DotDimensions, Reduction};
 use tanjit_ops::{Array, control, lax};
 
 use super::control::{repeat, scan};
@@ -10,6 +10,7 @@ use super::elementwise::mix;
 use super::transforms::map;
 use super::{Made, entries, folds, indexing};
 use crate::scope::{Scope, Spelling};
+use crate::setting::Promise;
 
 /// A loop for each lane of a batch.
 pub fn simulation(scope: &mut Scope<'_>, x: Array) -> Made {
@@ -61,9 +62,13 @@ pub fn layer(scope: &mut Scope<'_>, x: Array) -> Made {
     let [lhs_batch, rhs_batch] = [(); 2].map(|()| Vec::from_iter(0..batch));
     let axes = DotDimensions { lhs_contracting, rhs_contracting, lhs_batch, rhs_batch };
     let mut product = lax::dot_general(&a, &b, &axes, x.dtype())?;
-    if scope.choices.one_in(3) {
-        product = lax::transpose(&product, &scope.choices.order(product.ndim()))?;
-    }
+    let (rank, first_column) = (product.ndim(), batch + rows.len());
+    let order = match scope.choices.below(4) {
+        0 | 1 => Vec::from_iter(0..rank),
+        2 => Vec::from_iter((0..batch).chain(first_column..rank).chain(batch..first_column)),
+        _ => scope.choices.order(rank),
+    };
+    product = lax::transpose(&product, &order)?;
     // A bias varies along some of the axes.
     let varying = scope.choices.some(product.ndim());
     let bias = scope.operand(x.dtype(), &entries(product.shape(), &varying))?;
@@ -89,8 +94,40 @@ pub fn band(scope: &mut Scope<'_>, x: Array) -> Made {
     Ok(vec![y])
 }
 
+/// Many floats that are added into few bins, or into few of many.
+pub fn histogram(scope: &mut Scope<'_>, x: Array) -> Made {
+    let (count, used) = (scope.choices.pick(&[70, 300, 1100]), scope.choices.pick(&[3, 1, 17]));
+    let terms = scope.fit(&floats(scope, &x)?, &[count])?;
+    let bins = Array::zeros(&[scope.choices.pick(&[used, count])], terms.dtype());
+    let places = scope.operand(DType::I32, &[count])?;
+    let places = lax::binary(BinaryOp::FloorMod, &places, &Array::scalar(used as i32))?;
+    Ok(vec![scope.settled(&bins.update(places).add(scope.whole(&terms, 2)), count)])
+}
+
+/// The sums of the long columns of a table.
+pub fn columns(scope: &mut Scope<'_>, x: Array) -> Made {
+    let shape = [scope.choices.pick(&[1000, 700]), scope.choices.pick(&[9, 12, 17])];
+    // Only an input is sure to be stored, and so to be read row by row.
+    let offset = scope.fit(&floats(scope, &x)?, &[])?;
+    let table = scope.fresh(offset.dtype(), &shape)? + offset;
+    let table = scope.whole(&table, 2);
+    Ok(vec![scope.settled(&lax::reduce(Reduction::Sum, &table, &[0])?, shape[0])])
+}
+
+/// `x` as floats, whose sums alone need care.
+fn floats(scope: &Scope<'_>, x: &Array) -> Result<Array> {
+    match scope.setting.promise {
+        _ if x.dtype().is_inexact() => Ok(x.clone()),
+        Promise::Exact => scope.convert(x, DType::F32),
+        Promise::Close(format) => scope.convert(x, format.into()),
+    }
+}
+
 /// One reduction in a branch, and again after it or in another branch.
 pub fn repeated(scope: &mut Scope<'_>, x: Array) -> Made {
+    // A few terms would be unrolled, and have one order anyway.
+    let shape = [scope.choices.pick(&[5, 9, 17]), scope.choices.pick(&[9, 6, 33])];
+    let x = scope.fit(&floats(scope, &x)?, &shape)?;
     let (conditions, is_twice) =
         ([scope.condition(&[])?, scope.condition(&[])?], scope.choices.one_in(2));
     let reduced = || folds::reduce(&mut scope.clone(), x.clone()).or_raise().swap_remove(0);

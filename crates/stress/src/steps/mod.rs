@@ -10,7 +10,7 @@ mod layout;
 mod routines;
 mod transforms;
 
-use tanjit_core::Result;
+use tanjit_core::{Result, error};
 use tanjit_ops::Array;
 
 pub use self::routines::prepare;
@@ -40,6 +40,7 @@ macro_rules! kinds {
     };
 }
 
+/// The simpler ones come first.
 pub static KINDS: &[Kind] = kinds![
     elementwise::unary 6,
     elementwise::binary 10,
@@ -82,7 +83,15 @@ pub static KINDS: &[Kind] = kinds![
     idioms::band 2,
     idioms::guarded 3,
     idioms::repeated 2,
+    idioms::histogram 1,
+    idioms::columns 1,
 ];
+
+pub fn named(name: &str) -> Result<&'static Kind> {
+    let all = || Vec::from_iter(KINDS.iter().map(|kind| kind.name)).join(", ");
+    let found = KINDS.iter().find(|kind| kind.name == name);
+    found.ok_or_else(|| error!(Value, "expected one of {}", all()))
+}
 
 /// `shape` with another extent along one axis.
 fn with_extent(shape: &[usize], axis: usize, extent: usize) -> Vec<usize> {

@@ -103,6 +103,8 @@ pub fn listed(scope: &mut Scope<'_>, x: Array) -> Made {
             false => operand.clone().into(),
         });
     }
+    // An empty result would not depend on the case.
+    let x = if x.size() == 0 { scope.fresh(x.dtype(), &[2])? } else { x };
     let mut sum = scope.convert(&x, format.into())?;
     for y in trial.function().call(&operands)?.into_iter().map(Array::from_value) {
         let real = (y.real().astype(DType::F64) + y.imag()).atan();

@@ -33,18 +33,25 @@ fn the_other_instruction_sets_agree_with_it() {
     others.for_each(|&isa| _ = pass(1000, 100, isa));
 }
 
-/// Checks that a planted fault is found, and that the program gets smaller but keeps `culprit`.
-/// Returns how many equations are left.
+/// Checks that a planted fault is found in three programs, which get smaller but keep `culprit`.
+/// Returns the most equations that are left in one.
 fn assert_shrinks(plant: &str, manner: &str, culprit: &str) -> usize {
+    // Each of these is a few equations, so any program of them can become small. And the programs
+    // stay the same when a primitive or an idiom is added.
+    let kinds = "binary,ternary,reverse,transpose,pad,reduce";
+    let search = format!("programs --count 3000 --faults 3 --kinds {kinds}");
     let isa = Isa::detect().unwrap();
     let [shrunk, whole] = ["", " --whole"].map(|option| {
-        let (has_passed, text) =
-            stress(&format!("programs --count 200 --faults 1 --isa {isa} --plant {plant}{option}"));
-        assert!(!has_passed && text.contains(manner) && text.contains(culprit), "{text}");
-        text.lines().filter(|line| line.contains(" = ")).count()
+        let (has_passed, text) = stress(&format!("{search} --isa {isa} --plant {plant}{option}"));
+        let reports = Vec::from_iter(text.split("seed ").skip(1));
+        let is_right = |report: &&str| report.contains(manner) && report.contains(culprit);
+        assert!(!has_passed && reports.len() == 3 && reports.iter().all(is_right), "{text}");
+        Vec::from_iter(reports.iter().map(|report| report.matches(" = ").count()))
     });
-    assert!((1..whole).contains(&shrunk), "{whole} equations became {shrunk}");
-    shrunk
+    // One of the three may be as small as can be from the start.
+    let is_smaller = shrunk.iter().sum::<usize>() < whole.iter().sum();
+    assert!(is_smaller && !shrunk.contains(&0), "{whole:?} equations became {shrunk:?}");
+    shrunk.into_iter().max().unwrap()
 }
 
 #[test]
