@@ -156,15 +156,25 @@ impl Pool {
 
     fn start(&'static self) -> Crew {
         self.gate.store(0, Relaxed);
+        let (starting, started) = std::sync::mpsc::channel::<()>();
         let spawn = |thread: usize| {
             // A thread that gets its stack but no heap ends the process. The last few that were
             // spawned may not have taken theirs yet.
             tanjit_core::check_memory((thread.min(8) + 2) * THREAD_BYTES).ok()?;
             let builder = thread::Builder::new().name(format!("tanjit-{thread}"));
-            builder.spawn(move || self.serve(thread)).ok().map(|handle| handle.thread().clone())
+            let starting = starting.clone();
+            let serve = move || {
+                drop(starting);
+                self.serve(thread)
+            };
+            builder.spawn(serve).ok().map(|handle| handle.thread().clone())
         };
         // Where the system refuses a thread, the others take over its share.
         let workers = with_process_cores(|| (1..self.threads()).map_while(spawn).collect());
+        // On a busy machine the first call could else end before the workers run, or have their
+        // names. The channel closes when the last of them has begun.
+        drop(starting);
+        _ = started.recv();
         Crew { workers, started_in: fork::generation() }
     }
 
