@@ -86,3 +86,23 @@ def test_a_refused_program_runs_on_xla_with_one_warning():
 def test_the_fallback_can_be_forbidden():
     done = run(REFUSED, JAX_PLATFORMS="tanjit", JAX_NUM_CPU_DEVICES="2", TANJIT_JAX_FALLBACK="0")
     assert done.returncode == 1 and "TANJIT_JAX_FALLBACK=0" in done.stderr
+
+
+LEFT_RUNNING = """
+import threading, jax
+
+started = threading.Event()
+
+def step(x):
+    jax.debug.callback(lambda _: started.set(), x)
+    return x
+
+endless = jax.jit(lambda x: jax.lax.while_loop(lambda x: x > 0, step, x))
+threading.Thread(target=endless, args=(1.0,), daemon=True).start()
+assert started.wait(60)
+"""
+
+
+def test_python_exits_while_a_daemon_thread_runs_a_program():
+    done = run(LEFT_RUNNING, JAX_PLATFORMS="tanjit")
+    assert done.returncode == 0, done.stderr

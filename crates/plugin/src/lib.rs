@@ -18,7 +18,7 @@ mod table;
 mod ticket;
 mod tiling;
 
-pub use self::program::Program;
+pub use self::program::{Function, Program};
 pub use self::signature::Signature;
 pub use self::table::api;
 pub use self::ticket::Ticket;

@@ -3,8 +3,7 @@
 //! It computes on whole arrays, however they are cut among the devices.
 
 use tanjit_core::{
-    Error, ErrorKind, Result, Type, Value, Values, current_backend, replace_backend, untraced,
-    with_mode,
+    ErrorKind, Result, Type, Value, Values, current_backend, replace_backend, untraced, with_mode,
 };
 use tanjit_math::Mode;
 use tanjit_ops::Callback;
@@ -14,7 +13,8 @@ use crate::Signature;
 use crate::buffer::{Buffer, Contents};
 use crate::signature::Port;
 
-type Function = dyn Fn(Values) -> Result<Values> + Send + Sync;
+/// What a program computes, from its whole arguments.
+pub type Function = dyn Fn(Values) -> Result<Values> + Send + Sync;
 
 /// A function of arrays, with the signature under which the plugin offers it.
 pub struct Program {
@@ -60,11 +60,11 @@ impl Program {
         }))
     }
 
-    /// The same program, with each error of a call passed through `convert`. If that gives an
+    /// The same program, with each call made by `caller`. If that gives an
     /// [interrupt](ErrorKind::Interrupted), the call succeeds and its results hold the error.
-    pub fn map_err(self, convert: fn(Error) -> Error) -> Self {
+    pub fn called_by(self, caller: fn(&Function, Values) -> Result<Values>) -> Self {
         let Self { signature, function } = self;
-        Self::new(signature, move |arguments| function(arguments).map_err(convert))
+        Self::new(signature, move |arguments| caller(&*function, arguments))
     }
 
     /// Runs on `argument(device, position)`, and gives `result(device, position, contents)` each

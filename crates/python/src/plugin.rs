@@ -7,11 +7,13 @@ use std::ptr::NonNull;
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
+use tanjit::extend::Values;
 use tanjit::stablehlo::{Externals, Module};
-use tanjit::{Error, ErrorKind};
-use tanjit_plugin::{Program, Signature, Tiling};
+use tanjit::{Error, ErrorKind, with_interrupt};
+use tanjit_plugin::{Function, Program, Signature, Tiling};
 
 use crate::callback::owning_callback;
+use crate::daemon::protect_this_thread;
 use crate::error::{Result, class_name, guard_transform};
 use crate::interrupt::{take_deferred, text};
 use crate::targets::python_targets;
@@ -90,29 +92,51 @@ impl Ticket {
 
 impl Ticket {
     fn file(program: Program) -> Self {
-        Self(tanjit_plugin::Ticket::new(program.map_err(for_jax)))
+        Self(tanjit_plugin::Ticket::new(program.called_by(call_for_jax)))
     }
 }
 
+/// Runs a program for jaxlib, which has released the GIL without telling PyO3.
+///
+/// If tanjit is further up the stack, as it is in a callback or while it traces, PyO3 believes that
+/// this thread still has the GIL. So this takes it, and releases it in a way that PyO3 knows of.
+fn call_for_jax(function: &Function, arguments: Values) -> tanjit::Result<Values> {
+    struct Gil(pyo3::ffi::PyGILState_STATE);
+    impl Drop for Gil {
+        fn drop(&mut self) {
+            // SAFETY: this thread got the state from `PyGILState_Ensure`, and has the GIL again.
+            unsafe { pyo3::ffi::PyGILState_Release(self.0) }
+        }
+    }
+
+    // The check for interrupts of a call further up needs the GIL too.
+    let run = || with_interrupt(|| Ok(()), || function(arguments));
+    // SAFETY: this may be asked at any time.
+    if unsafe { pyo3::ffi::Py_IsInitialized() } == 0 {
+        return run();
+    }
+    protect_this_thread();
+    // SAFETY: Python is running, and any thread may ask for the GIL, even one that has it.
+    let _gil = Gil(unsafe { pyo3::ffi::PyGILState_Ensure() });
+    Python::attach(|py| py.detach(run).map_err(|error| for_jax(py, error)))
+}
+
 /// An error as it can cross the C API, which carries only text.
-fn for_jax(error: Error) -> Error {
+fn for_jax(py: Python<'_>, error: Error) -> Error {
     let Some(exception) = error.source().and_then(|cause| cause.downcast_ref::<PyErr>()) else {
         return error;
     };
-    Python::attach(|py| {
-        let in_callback =
-            || exception.is_instance_of::<PyKeyboardInterrupt>(py).then(|| exception.clone_ref(py));
-        if let Some(signalled) = take_deferred().map(|exception| *exception).or_else(in_callback) {
-            raise_soon(signalled);
-            return Error::new(ErrorKind::Interrupted, "the program was interrupted");
-        }
-        let value = exception.value(py).as_any();
-        // XLA quotes the traceback, and libraries such as Equinox search it for their own errors.
-        let traceback = exception.traceback(py).and_then(|frames| frames.format().ok());
-        let quoted =
-            format!("{}{}: {}", traceback.unwrap_or_default(), class_name(value), text(value));
-        Error::new(ErrorKind::Backend, format!("CpuCallback error calling callback: {quoted}"))
-    })
+    let in_callback =
+        || exception.is_instance_of::<PyKeyboardInterrupt>(py).then(|| exception.clone_ref(py));
+    if let Some(signalled) = take_deferred().map(|exception| *exception).or_else(in_callback) {
+        raise_soon(signalled);
+        return Error::new(ErrorKind::Interrupted, "the program was interrupted");
+    }
+    let value = exception.value(py).as_any();
+    // XLA quotes the traceback, and libraries such as Equinox search it for their own errors.
+    let traceback = exception.traceback(py).and_then(|frames| frames.format().ok());
+    let quoted = format!("{}{}: {}", traceback.unwrap_or_default(), class_name(value), text(value));
+    Error::new(ErrorKind::Backend, format!("CpuCallback error calling callback: {quoted}"))
 }
 
 /// Raises `exception` in the main thread as soon as that runs Python code again, as a signal does.

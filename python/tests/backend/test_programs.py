@@ -58,6 +58,17 @@ def test_a_callback_may_run_jax():
     assert_array_equal(f(jnp.ones(3)), [2, 4, 6])
 
 
+def test_a_long_program_runs_under_a_callback_or_a_trace_of_tanjits():
+    def work(x):
+        total = (jnp.ones((200, 200)) @ jnp.ones((200, 200)))[0, 0]
+        return x + float(jax.pure_callback(np.negative, total, total))
+
+    assert jax.jit(lambda x: jax.pure_callback(work, x, x))(np.float32(1)) == -199
+    assert_array_equal(jax.pmap(lambda x: io_callback(work, x, x))(np.ones(4, "f")), [-199] * 4)
+    assert tanjit.jit(work)(1.0) == -199
+    assert tanjit.tree.map(work, [1.0]) == [-199]
+
+
 def test_the_error_of_a_callback_is_quoted():
     def refuse(x):
         raise KeyError("not this one")
