@@ -161,6 +161,8 @@ serve!(|a| {
     ExecutableName => a.name = Slice::of(Executable::of(a.executable).program.signature.name.as_bytes());
     ExecutableNumReplicas => a.count = 1;
     ExecutableNumPartitions => a.count = Executable::of(a.executable).devices.len();
+    // Unknown, but a memory profile asks, and an error would abort the process.
+    ExecutableSizeOfGeneratedCodeInBytes => a.bytes = 0;
     ExecutableNumOutputs => a.count = Executable::of(a.executable).ranks.len();
     ExecutableOutputElementTypes => a.types = Slice::of(&Executable::of(a.executable).element_types);
     ExecutableOutputDimensions => {

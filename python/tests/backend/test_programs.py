@@ -69,6 +69,11 @@ def test_a_long_program_runs_under_a_callback_or_a_trace_of_tanjits():
     assert tanjit.tree.map(work, [1.0]) == [-199]
 
 
+def test_a_memory_profile_can_be_taken():
+    f = jax.jit(lambda x: x + 1)
+    assert f(1) == 2 and jax.profiler.device_memory_profile()
+
+
 def test_the_error_of_a_callback_is_quoted():
     def refuse(x):
         raise KeyError("not this one")

@@ -32,6 +32,7 @@ functions! {
     41 ExecutableName { executable: Handle, name: Slice<u8> }
     42 ExecutableNumReplicas { executable: Handle, count: usize }
     43 ExecutableNumPartitions { executable: Handle, count: usize }
+    45 ExecutableSizeOfGeneratedCodeInBytes { executable: Handle, bytes: i64 }
     47 ExecutableOutputMemoryKinds {
         executable: Handle, count: usize, kinds: *const *const u8, lengths: *const usize
     }
