@@ -83,6 +83,12 @@ def test_a_refused_program_runs_on_xla_with_one_warning():
     assert done.stderr.count("so XLA does") == 1 and "InspectSharding" in done.stderr
 
 
+def test_the_fallback_takes_tiles_that_several_devices_hold():
+    source = REFUSED.replace('[::-1]), "x")', '[::-1]).reshape(2, 2), ("x", "y"))')
+    done = run(source, JAX_PLATFORMS="tanjit", JAX_NUM_CPU_DEVICES="4")
+    assert done.returncode == 0 and done.stdout.split() == ["ran", "ran"], done.stderr
+
+
 def test_the_fallback_can_be_forbidden():
     done = run(REFUSED, JAX_PLATFORMS="tanjit", JAX_NUM_CPU_DEVICES="2", TANJIT_JAX_FALLBACK="0")
     assert done.returncode == 1 and "TANJIT_JAX_FALLBACK=0" in done.stderr

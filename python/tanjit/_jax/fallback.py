@@ -50,10 +50,12 @@ def ticket(
         outcome.consume_token().block_until_ready()
         results = zip(outputs, outcome.disassemble_into_single_device_arrays(), strict=True)
         return [
-            _whole(ty.shape, _tiles(s), parts) for (ty, s), parts in results if not _is_token(ty)
+            _whole(ty.shape, _tiles(ty, s), parts)
+            for (ty, s), parts in results
+            if not _is_token(ty)
         ]
 
-    tiles = [_tiles(sharding) for _, sharding in inputs + outputs]
+    tiles = [_tiles(ty, sharding) for ty, sharding in inputs + outputs]
     return _native.Ticket.calling(declaration(module.operation), len(twins), tiles, run)
 
 
@@ -68,10 +70,11 @@ def _ports(types: Sequence[Any], shardings: Sequence[Any] | None) -> list[tuple[
     return [(ty, known[min(k, len(known) - 1)]) for k, ty in enumerate(types)]
 
 
-def _tiles(sharding: Any) -> tuple[list[int], list[int]] | None:
+def _tiles(ty: Any, sharding: Any) -> tuple[list[int], list[int]] | None:
     if not sharding.is_tiled():
         return None
-    counts = sharding.tile_assignment_dimensions()[: sharding.num_dimensions()]
+    # An axis beyond the array's own counts the copies of each tile.
+    counts = sharding.tile_assignment_dimensions()[: ty.rank]
     return counts, sharding.tile_assignment_devices()
 
 
