@@ -44,6 +44,11 @@ def test_groups_and_devices_that_are_sent_nothing():
     assert_array_equal(shift(np.array([1, 2, 4, 8])), [0, 1, 2, 0])
 
 
+def test_groups_may_differ_in_size():
+    total = jax.pmap(lambda x: lax.psum(x, "i", axis_index_groups=[[1, 3], [2], [0]]), "i")
+    assert_array_equal(total(np.array([1, 2, 4, 8])), [1, 10, 4, 10])
+
+
 @pytest.mark.parametrize("order", [(0, 1, 2, 3), (2, 0, 3, 1)])
 def test_shard_map_on_two_axes(order):
     @partial(jax.shard_map, mesh=mesh(order), in_specs=P("y", "x"), out_specs=P(None, "x"))

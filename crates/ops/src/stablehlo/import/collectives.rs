@@ -133,13 +133,17 @@ fn rows(op: &Op<'_>, name: &str, count: usize) -> Result<Option<Vec<Vec<usize>>>
             let table = constants::dense(op.get::<&Dense>(name)?)?.to_array()?;
             let is_table = table.ndim() == 2 && table.dtype() == DType::I64;
             ensure!(
-                is_table && table.size() <= 2 * count,
+                is_table && table.size() <= count * count.max(2),
                 Unsupported,
                 "{}",
                 too_many(name, count)
             );
-            let devices = Vec::from_iter(table.to_vec::<i64>().into_iter().map(|id| id as usize));
-            devices.chunks(table.shape()[1].max(1)).map(<[_]>::to_vec).collect()
+            // The rows of smaller groups are padded with -1.
+            let row = |ids: &[i64]| {
+                Vec::from_iter(ids.iter().filter(|id| **id != -1).map(|id| *id as usize))
+            };
+            let ids = table.to_vec::<i64>();
+            ids.chunks(table.shape()[1].max(1)).map(row).filter(|row| !row.is_empty()).collect()
         }
     };
     let has_channel = op.attributes().optional::<&Attribute<'_>>("channel_handle")?.is_some();
@@ -177,6 +181,8 @@ fn in_groups(
 ) -> Result<Vec<Array>> {
     let device = Device::of(op);
     let groups = groups(op, &device)?;
+    let is_even = groups.iter().all(|group| group.len() == groups[0].len());
+    ensure!(is_even, Value, "expected groups of one size in `replica_groups`");
     let apply =
         |x: &Array| rule(x, all_devices(op, x)?.at(members(&groups)), &device.place_among(&groups));
     op.operands_from(0)?.iter().map(apply).collect()
@@ -205,8 +211,19 @@ pub(super) fn device_number(op: &Op<'_>) -> Result<Array> {
     convert(&Device::of(op).number, DType::U32)
 }
 
+/// Its groups may differ in size, and those of each size are reduced together.
 pub(super) fn all_reduce(op: &Op<'_>) -> Result<Vec<Array>> {
-    in_groups(op, |_, groups, [group, _]| Ok(reduce_groups(op, &groups)?.at(group)))
+    let device = Device::of(op);
+    let mut groups = groups(op, &device)?;
+    groups.sort_by_key(Vec::len);
+    let [group, _] = device.place_among(&groups);
+    let reduce = |x: &Array| {
+        let all = all_devices(op, x)?;
+        let alike = groups.chunk_by(|a, b| a.len() == b.len());
+        let totals = alike.map(|groups| reduce_groups(op, &all.at(members(groups))));
+        Ok(lax::concatenate(&totals.collect::<Result<Vec<_>>>()?, 0)?.at(&group))
+    };
+    op.operands_from(0)?.iter().map(reduce).collect()
 }
 
 pub(super) fn reduce_scatter(op: &Op<'_>) -> Result<Vec<Array>> {
