@@ -6,6 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from jax._src.lib.mlir import ir, passmanager
+from jax._src.lib.mlir.dialects import hlo
+
+hlo.register_stablehlo_passes()
+# Shardy does not look into a composite, such as the random cipher.
+_PROPAGATION = (
+    "builtin.module(func.func(stablehlo-legalize-composite-to-call), sdy-propagation-pipeline)"
+)
 
 
 def declaration(module: Any) -> str:
@@ -36,5 +43,5 @@ def with_settled_shardings(module: Any) -> str:
     """The `declaration` once Shardy has chosen the shardings that `module` leaves open."""
     with module.context:
         copy = module.clone(ip=False).operation
-        passmanager.PassManager.parse("builtin.module(sdy-propagation-pipeline)").run(copy)
+        passmanager.PassManager.parse(_PROPAGATION).run(copy)
         return declaration(copy)

@@ -115,6 +115,14 @@ def test_sharded_arrays_keep_their_sharding(spec):
     assert_array_equal(double(y) @ jnp.ones(8), 8 * X.sum(1))
 
 
+def test_random_numbers_are_sharded_like_their_keys():
+    keys, sharding = jax.random.split(jax.random.key(0), 8), NamedSharding(mesh(), P("x"))
+    draw = jax.vmap(jax.random.uniform)
+    y = draw(jax.device_put(keys, sharding))
+    assert y.sharding.is_equivalent_to(sharding, 1)
+    assert_array_equal(y, draw(keys))
+
+
 def test_a_callback_on_shards_is_left_to_xla():
     x = jax.device_put(X, NamedSharding(mesh(), P("x")))
     with pytest.raises(NotImplementedError, match="partitioned"):
