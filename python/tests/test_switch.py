@@ -104,11 +104,14 @@ def step(x):
     return x
 
 endless = jax.jit(lambda x: jax.lax.while_loop(lambda x: x > 0, step, x))
-threading.Thread(target=endless, args=(1.0,), daemon=True).start()
+ones = jax.numpy.ones(2)
+threading.Thread(target=CALL, daemon=True).start()
 assert started.wait(60)
 """
 
 
-def test_python_exits_while_a_daemon_thread_runs_a_program():
-    done = run(LEFT_RUNNING, JAX_PLATFORMS="tanjit")
+@pytest.mark.parametrize("call", ["endless, args=(1.0,)", "jax.pmap(endless), args=(ones,)"])
+def test_python_exits_while_a_daemon_thread_runs_a_program(call):
+    source = LEFT_RUNNING.replace("CALL", call)
+    done = run(source, JAX_PLATFORMS="tanjit", JAX_NUM_CPU_DEVICES="2")
     assert done.returncode == 0, done.stderr

@@ -220,8 +220,12 @@ unsafe fn view(a: &mut ffi::ClientCreateViewOfDeviceBuffer) -> Result<()> {
         let ty = array_type(a.element_type, a.shape.items())?;
         let (start, strides) = (a.data.cast_const().cast::<u8>(), strides(&ty, a.layout)?);
         let alignment = ty.dtype().real().size();
-        // JAX looks for the last two words, and then copies if it may.
-        ensure!(start.addr().is_multiple_of(alignment), Value, "cannot view unaligned data");
+        // JAX looks for the words "unaligned data", and then copies if it may.
+        ensure!(
+            start.addr().is_multiple_of(alignment),
+            Value,
+            "cannot view unaligned data: its address is not aligned to {alignment} bytes"
+        );
         let lend = || Lender(a.on_delete, a.data, a.argument);
         let array = match borrow((&ty, start, &strides), alignment, lend)? {
             Some(array) => array,

@@ -8,6 +8,7 @@ use tanjit::extend::{Callback, Type, Value, Values};
 use crate::anchor::Reference;
 use crate::callable::arguments;
 use crate::convert::{from_value, lasting, to_value};
+use crate::daemon::protect_this_thread;
 use crate::error::{Result, guard};
 use crate::spec::Spec;
 
@@ -33,7 +34,11 @@ fn callback_to(function: Arc<Reference>) -> Callback {
         let results = function.bind(py)?.call1(arguments(py, &inputs)?)?;
         results.try_iter()?.map(|result| to_value(&result?)).collect()
     };
-    Callback::new(move |inputs| Ok(Python::attach(|py| call(py, inputs))?))
+    Callback::new(move |inputs| {
+        // The thread of a device has passed no guard.
+        protect_this_thread();
+        Ok(Python::attach(|py| call(py, inputs))?)
+    })
 }
 
 /// Has the running program call `function` on `inputs`, for arrays of the types `results`.

@@ -11,7 +11,7 @@ from jax import lax
 from jax.experimental import io_callback
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 X = np.arange(32, dtype="f").reshape(4, 8)
 
@@ -90,6 +90,17 @@ def test_each_device_has_its_own_effects_beside_a_collective():
     assert seen == [1] * 4
 
 
+def test_a_callback_is_not_called_in_a_branch_that_a_device_does_not_take():
+    def root(x):
+        assert x > 0
+        return np.sqrt(x)
+
+    def f(x):
+        return lax.psum(lax.cond(x > 0, lambda: jax.pure_callback(root, x, x), lambda: x), "i")
+
+    assert_array_equal(jax.pmap(f, "i")(np.float32([-1, 1, 4, 9])), [5] * 4)
+
+
 def test_each_device_draws_its_own_numbers():
     draws = jax.pmap(lambda x: lax.rng_uniform(0.0, 1.0, (8,)) + 0 * lax.psum(x, "i"), "i")(X)
     assert len({row.tobytes() for row in np.asarray(draws)}) == 4
@@ -127,3 +138,11 @@ def test_a_callback_on_shards_is_left_to_xla():
     x = jax.device_put(X, NamedSharding(mesh(), P("x")))
     with pytest.raises(NotImplementedError, match="partitioned"):
         jax.jit(lambda x: jax.debug.callback(print, x, partitioned=True))(x)
+
+
+def test_a_kernel_runs_in_a_branch_beside_a_collective():
+    def solve(x):
+        return lax.linalg.tridiagonal_solve(0 * x, x, 0 * x, jnp.ones((8, 1)))[:, 0]
+
+    f = jax.pmap(lambda x: lax.psum(lax.cond(x[0] > 0, solve, jnp.zeros_like, x), "i"), "i")
+    assert_allclose(f(X)[0], (1 / X[1:]).sum(0), rtol=1e-6)

@@ -75,9 +75,10 @@ pub(super) fn callback(op: &Op<'_>) -> Result<Slots> {
     }
     let device = op.frame.importer.device.borrow().clone();
     let results = match (op.attributes().or_default("has_side_effect")?, device) {
-        (true, Some(device)) => on_its_own(callback, device.number, &arguments, &types)?,
+        // A batch of devices would make a pure call in a branch that a device does not take.
+        (_, Some(device)) => on_its_own(callback, device.number, &arguments, &types)?,
         (true, None) => callback.call(&arguments, &types)?,
-        (false, _) => callback.call_pure(&arguments, &types)?,
+        (false, None) => callback.call_pure(&arguments, &types)?,
     };
     let slot = |(ty, result)| Slot::assemble(ty, &mut [Array::from_value(result)].into_iter());
     declared().zip(results).map(slot).collect()

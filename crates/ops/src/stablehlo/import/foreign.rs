@@ -72,7 +72,9 @@ pub(super) fn call(op: &Op<'_>, name: &str) -> Result<Option<Slots>> {
     };
     let config = config(op, target.is_ffi())?;
     let site = CallSite::new(name, target, signature, config)?;
-    let has_effect = op.attributes().or_default("has_side_effect")?;
+    // A batch of devices would make a pure call in a branch that a device does not take.
+    let is_on_a_device = op.frame.importer.device.borrow().is_some();
+    let has_effect = op.attributes().or_default::<bool>("has_side_effect")? || is_on_a_device;
     let arrays = custom_call(site, arrays, in_memory.collect(), has_effect)?;
 
     let restore = |(x, (_, order)): (_, (_, &Shape))| {
