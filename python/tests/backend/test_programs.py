@@ -114,3 +114,11 @@ def test_a_signal_stops_a_program(exception):
 
 def test_a_scalar_is_its_own_dynamic_slice():
     assert jax.lax.dynamic_slice(jnp.int32(3), [], []) == 3
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+@pytest.mark.parametrize("routine", ["eig", "schur"])
+@pytest.mark.parametrize("shape", [(0, 0), (0, 2, 2)])
+def test_lapack_is_not_called_on_nothing(routine, dtype, shape):
+    results = getattr(jax.lax.linalg, routine)(jnp.zeros(shape, dtype))
+    assert [x.size for x in results] == [0] * len(results)

@@ -3,6 +3,7 @@
 use tanjit_stablehlo::{Position, parse, parse_parts};
 
 pub const PRETTY: &str = r#"module @jit_f attributes {mhlo.num_partitions = 1 : i32} {
+  sdy.mesh @mesh = <["i"=1]>
   func.func public @main(%x: tensor<2x3xf32> {mhlo.layout_mode = "default"}, %i: tensor<i32>)
       -> (tensor<f32> {jax.result_info = "result[0]"}) {
     %zero = stablehlo.constant dense<0.0> : tensor<f32>
@@ -36,7 +37,8 @@ pub const GENERIC: &str = r#"!scalar = tensor<f32>
 #loc1 = loc("a > b (c"("f.py":3:4 to :9))
 "builtin.module"() <{sym_name = "jit_f"}> ({
   "sdy.mesh"() <{mesh = #sdy.mesh<["i"=1]>, sym_name = "mesh"}> : () -> ()
-  "func.func"() <{function_type = (tensor<2x3xf32>, tensor<i32>) -> !scalar, sym_name = "main"}> ({
+  "func.func"() <{function_type = (tensor<2x3xf32>, tensor<i32>) -> !scalar, sym_name = "main",
+      arg_attrs = [{mhlo.layout_mode = "default"}, {}], res_attrs = [{jax.result_info = "result[0]"}]}> ({
   ^bb0(%a: tensor<2x3xf32> loc("x"), %b: tensor<i32> loc(unknown)):
     %c = "stablehlo.constant"() <{value = dense<"0x00000000"> : tensor<f32>}> : () -> tensor<f32>
     %d = "stablehlo.slice"(%a) {start_indices = array<i64: 0, 0>, limit_indices = array<i64: 2, 3>,
@@ -102,7 +104,7 @@ fn line_endings_and_a_byte_order_mark_change_nothing() {
     let windows = format!("\u{feff}{}", PRETTY.replace('\n', "\r\n"));
     assert_eq!(printed(&windows), printed(PRETTY));
     let module = parse(&windows).unwrap();
-    assert_eq!(module.functions[0].body.operations[1].position, Position { line: 5, column: 10 });
+    assert_eq!(module.functions[0].body.operations[1].position, Position { line: 6, column: 10 });
 }
 
 #[test]

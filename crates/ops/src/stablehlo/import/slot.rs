@@ -53,6 +53,20 @@ impl Slot {
         }
     }
 
+    /// An empty tensor depends on nothing, so what only it reads is never computed. JAX counts on
+    /// that: it calls LAPACK on empty matrices, which some routines do not survive.
+    pub(super) fn detached_if_empty(self) -> Result<Self> {
+        let (x, shape) = match &self {
+            Self::Array(x) => (x, x.shape()),
+            Self::Splat(x, shape) => (x, &shape[..]),
+            _ => return Ok(self),
+        };
+        match shape.contains(&0) {
+            true => Array::from_bytes(x.dtype(), shape, &[]).map(Self::Array),
+            false => Ok(self),
+        }
+    }
+
     pub(super) fn has_type(&self, ty: &syntax::Type) -> bool {
         match (self, ty) {
             (Self::Array(x), syntax::Type::Tensor(ty)) => ty.admits(x.dtype(), x.shape()),
