@@ -16,7 +16,7 @@ from jax._src.lib.mlir import ir
 from jaxlib import xla_client
 
 from tanjit import _native, errors
-from tanjit._jax import fallback, signature, targets, threefry
+from tanjit._jax import dlpack, fallback, signature, targets, threefry
 from tanjit._jax.lowering import on_numpy
 
 _OLDEST_JAX = (0, 10)
@@ -54,6 +54,7 @@ def install() -> None:
     xla_bridge.register_backend_factory("cpu", _client, priority=_PRIORITY, fail_quietly=False)
     xla_bridge._alias_to_platforms["tanjit"] = ["cpu"]
     compiler.compile_or_get_cached = functools.partial(_compile, on_xla)
+    dlpack.install()
     threefry.install()
 
 

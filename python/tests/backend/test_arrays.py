@@ -95,3 +95,15 @@ def test_threads_compile_and_run_at_once():
     with ThreadPoolExecutor(4) as pool:
         totals = pool.map(lambda n: int(jnp.arange(n).sum()), range(50, 90))
     assert list(totals) == [n * (n - 1) // 2 for n in range(50, 90)]
+
+
+@pytest.mark.parametrize(("offset", "copy"), [(0, True), (1, True), (1, None)])
+def test_dlpack_copies_where_it_must(offset, copy):
+    source = np.zeros(16 + offset, np.uint8)[offset:].view(np.float32)
+    source[:] = 1, 2, 3, 4
+    x = jnp.from_dlpack(source, copy=copy)
+    source[:] = 0
+    assert_array_equal(x, [1, 2, 3, 4])
+    if offset:
+        with pytest.raises(ValueError, match="requires a copy"):
+            jnp.from_dlpack(source, copy=False)
