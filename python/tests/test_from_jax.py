@@ -518,3 +518,13 @@ def test_diffrax_solves_differentiates_and_raises():
     np.testing.assert_allclose(solve(np.float32(2), 1.0), [np.exp(-2), -np.exp(-2)], rtol=1e-3)
     with pytest.raises(RuntimeError, match="maximum number of solver steps"):
         solve(np.float32(2), 5.0)
+
+
+def test_collectives_work_on_one_device():
+    def body(x):
+        return jax.lax.psum(x, "i") + jax.lax.all_gather(x, "i", tiled=True)
+
+    mesh, cut = jax.sharding.Mesh(jax.devices()[:1], ("i",)), jax.sharding.PartitionSpec("i")
+    f, x = jax.shard_map(body, mesh=mesh, in_specs=cut, out_specs=cut), np.float32([0, 1, 2])
+    assert tanjit.from_jax(f)(x).tolist() == [0, 2, 4]
+    assert tanjit.stablehlo.load(jax.jit(f).lower(x).as_text())(x)[0].tolist() == [0, 2, 4]
