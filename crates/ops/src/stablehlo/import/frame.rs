@@ -66,7 +66,7 @@ impl<'f> Frame<'f> {
         for (index, (&value, slot)) in values.iter().zip(slots).enumerate() {
             let ty = self.function.type_of(value);
             ensure!(slot.has_type(ty), Type, "{what} {index} is declared as {ty}, but is {slot}");
-            table[value.index()] = slot.detached_if_empty()?;
+            table[value.index()] = slot.detached_if_empty();
         }
         Ok(())
     }

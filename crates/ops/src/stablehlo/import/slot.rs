@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use smallvec::{SmallVec, smallvec};
 use tanjit_core::{ArrayType, Result, Shape, Type, ensure, error};
+use tanjit_math::Scalar;
 use tanjit_stablehlo as syntax;
 
 use crate::{Array, lax};
@@ -55,15 +56,15 @@ impl Slot {
 
     /// An empty tensor depends on nothing, so what only it reads is never computed. JAX counts on
     /// that: it calls LAPACK on empty matrices, which some routines do not survive.
-    pub(super) fn detached_if_empty(self) -> Result<Self> {
+    pub(super) fn detached_if_empty(self) -> Self {
         let (x, shape) = match &self {
             Self::Array(x) => (x, x.shape()),
             Self::Splat(x, shape) => (x, &shape[..]),
-            _ => return Ok(self),
+            _ => return self,
         };
-        match shape.contains(&0) {
-            true => Array::from_bytes(x.dtype(), shape, &[]).map(Self::Array),
-            false => Ok(self),
+        match shape.contains(&0) && x.value().buffer().is_none() {
+            true => Self::splat(Array::scalar(Scalar::zero(x.dtype())), shape),
+            false => self,
         }
     }
 
