@@ -7,7 +7,7 @@ use tanjit_core::{Result, blocking};
 use crate::ffi::{self, Extensible, Handle, Slice};
 use crate::process::Busy;
 use crate::proto::{Message, occurrences};
-use crate::{Buffer, Client, Sharding};
+use crate::{Buffer, Client, Sharding, assignment};
 
 /// A program that is loaded on a row of devices, each of which runs its part.
 pub struct Executable {
@@ -28,9 +28,8 @@ unsafe impl Sync for Executable {}
 fn compile_options(client: &Client, devices: &[usize]) -> Message {
     let new = Message::default;
     let count = devices.len() as i64;
-    let assignment = devices.iter().fold(new().integer(1, 1).integer(2, count), |all, &device| {
-        all.message(3, new().integer(1, client.devices()[device].id))
-    });
+    let assignment =
+        assignment::encode(devices.iter().map(|&device| client.devices()[device].id.into()));
     let build = new()
         .integer(1, -1) // device_ordinal: as the assignment says
         .integer(4, 1) // num_replicas

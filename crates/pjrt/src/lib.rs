@@ -5,6 +5,7 @@
 //! graphs: the backend that stands on it is `tanjit_ops::devices`.
 
 mod api;
+pub mod assignment;
 mod buffer;
 mod client;
 pub mod custom_call;

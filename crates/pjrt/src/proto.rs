@@ -55,7 +55,7 @@ pub fn occurrences(mut message: &[u8], field: u64) -> impl Iterator<Item = &[u8]
 }
 
 /// The integers of `field`, packed or not.
-pub fn integers(message: &[u8], field: u64) -> Vec<u64> {
+pub(crate) fn integers(message: &[u8], field: u64) -> Vec<u64> {
     let unpack = |mut bytes| std::iter::from_fn(move || take_varint(&mut bytes));
     occurrences(message, field).flat_map(unpack).collect()
 }

@@ -6,21 +6,18 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tanjit_core::{Result, ensure};
+use tanjit_pjrt::assignment;
 use tanjit_pjrt::ffi::{self, Handle, Slice};
-use tanjit_pjrt::proto::{Message, integers, occurrences};
+use tanjit_pjrt::proto::occurrences;
 
 use crate::buffer::Buffer;
 use crate::client::{Client, Device, MEMORY_KINDS, handles};
 use crate::table::{free, into_handle, object, serve};
 use crate::{Program, event, ticket};
 
-// The fields of `CompileOptionsProto`, `ExecutableBuildOptionsProto` and `DeviceAssignmentProto`.
+// The fields of `CompileOptionsProto` and `ExecutableBuildOptionsProto`.
 const BUILD_OPTIONS: u64 = 3;
 const DEVICE_ASSIGNMENT: u64 = 9;
-const REPLICA_COUNT: u64 = 1;
-const COMPUTATION_COUNT: u64 = 2;
-const COMPUTATION_DEVICES: u64 = 3;
-const REPLICA_DEVICES: u64 = 1;
 
 /// Both kinds of executable that the API has are a handle to an `Arc` of this.
 struct Executable {
@@ -41,26 +38,17 @@ impl Executable {
         let program = ticket::claim(code)?;
         let assignments =
             occurrences(options, BUILD_OPTIONS).flat_map(|o| occurrences(o, DEVICE_ASSIGNMENT));
-        let partitions = assignments.flat_map(|all| occurrences(all, COMPUTATION_DEVICES));
-        let mut ids = Vec::from_iter(partitions.flat_map(|own| integers(own, REPLICA_DEVICES)));
+        let mut ids = Vec::from_iter(assignments.flat_map(assignment::decode));
         let (count, results) = (program.signature.devices, &program.signature.results);
         if ids.is_empty() {
-            ids.extend(0..count as u64);
+            ids.extend(0..count as i64);
         }
         ensure!(ids.len() == count, Value, "expected {count} devices, found {}", ids.len());
-        let head =
-            Message::default().integer(REPLICA_COUNT, 1).integer(COMPUTATION_COUNT, count as i64);
-        let assignment = ids.iter().fold(head, |all, id| {
-            all.message(
-                COMPUTATION_DEVICES,
-                Message::default().integer(REPLICA_DEVICES, *id as i64),
-            )
-        });
         let kinds = results.iter().map(|port| MEMORY_KINDS[port.memory_kind].as_bytes());
         Ok(Self {
-            devices: ids.iter().map(|id| client.device(*id as i64)).collect::<Result<_>>()?,
+            devices: ids.iter().map(|id| client.device(*id)).collect::<Result<_>>()?,
             is_deleted: false.into(),
-            assignment: assignment.0,
+            assignment: assignment::encode(ids.into_iter()).0,
             element_types: results
                 .iter()
                 .map(|port| ffi::element_type(port.tile.dtype()))
