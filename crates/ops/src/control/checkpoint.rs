@@ -108,14 +108,24 @@ impl TransposeRule for Checkpoint {
 
 impl BatchRule for Checkpoint {
     fn batch(&self, size: usize, inputs: &[Batched]) -> Result<Batches> {
-        let mut axes = Vec::new();
-        let values = checkpointed(|| {
-            let outputs = self.0.batch(size, inputs)?;
-            axes.extend(outputs.iter().map(|output| output.axis));
-            Ok(outputs.into_iter().map(|output| output.value).collect())
-        })?;
-        Ok(values.into_iter().zip(axes).map(|(value, axis)| Batched { value, axis }).collect())
+        batch_enclosed(&self.0, size, inputs, |body| checkpointed(body))
     }
+}
+
+/// Batches the `graph` of a primitive, and has `enclose` make that one primitive again.
+pub(crate) fn batch_enclosed(
+    graph: &Graph,
+    size: usize,
+    inputs: &[Batched],
+    enclose: impl FnOnce(&mut dyn FnMut() -> Result<Values>) -> Result<Values>,
+) -> Result<Batches> {
+    let mut axes = Vec::new();
+    let values = enclose(&mut || {
+        let outputs = graph.batch(size, inputs)?;
+        axes.extend(outputs.iter().map(|output| output.axis));
+        Ok(outputs.into_iter().map(|output| output.value).collect())
+    })?;
+    Ok(values.into_iter().zip(axes).map(|(value, axis)| Batched { value, axis }).collect())
 }
 
 impl PruneRule for Checkpoint {

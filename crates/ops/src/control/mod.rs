@@ -13,6 +13,7 @@ mod scan;
 mod switch;
 mod while_loop;
 
+pub(crate) use self::checkpoint::batch_enclosed;
 pub use self::checkpoint::bind_checkpoint;
 pub(crate) use self::each_device::on_each_device;
 pub use self::functions::{

@@ -11,6 +11,8 @@ use tanjit_core::{
     check_types, error, masked, trace,
 };
 
+use crate::control::batch_enclosed;
+
 /// `function`, with a derivative that is an error.
 pub(super) fn opaque(function: &Closure) -> Result<Closure> {
     trace("import", function.argument_types(), |arguments| call(function.clone(), arguments))
@@ -85,14 +87,7 @@ impl TransposeRule for Opaque {
 
 impl BatchRule for Opaque {
     fn batch(&self, size: usize, inputs: &[Batched]) -> Result<Batches> {
-        let mut axes = Vec::new();
-        let batched = trace("vmap", [], |_| {
-            let outputs = self.0.batch(size, inputs)?;
-            axes.extend(outputs.iter().map(|output| output.axis));
-            Ok(outputs.into_iter().map(|output| output.value).collect())
-        })?;
-        let outputs = call(batched, &[])?.into_iter().zip(axes);
-        Ok(outputs.map(|(value, axis)| Batched { value, axis }).collect())
+        batch_enclosed(&self.0, size, inputs, |body| call(trace("vmap", [], |_| body())?, &[]))
     }
 }
 
