@@ -2,7 +2,7 @@
 //!
 //! A [`Client`] has the devices of one plugin. It copies bytes to a [`Buffer`] on one of them, and
 //! compiles StableHLO text to an [`Executable`] for any of them. This crate knows nothing of
-//! graphs: the backend that stands on it is `tanjit_ops::devices`.
+//! graphs: the backend that stands on it is `tanjit_array::devices`.
 
 mod api;
 pub mod assignment;

@@ -6,8 +6,8 @@ use tanjit_core::{
     ErrorKind, Result, Type, Value, Values, current_backend, replace_backend, untraced, with_mode,
 };
 use tanjit_math::Mode;
-use tanjit_ops::Callback;
-use tanjit_ops::stablehlo::{Externals, Module};
+use tanjit_array::Callback;
+use tanjit_array::stablehlo::{Externals, Module};
 
 use crate::Signature;
 use crate::buffer::{Buffer, Contents};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tanjit_core::{ArrayType, Result, ensure, error};
-use tanjit_ops::stablehlo::Module;
+use tanjit_array::stablehlo::Module;
 use tanjit_stablehlo::{self as syntax, Attribute, Attributes};
 
 use crate::Tiling;

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use tanjit_core::{ArrayType, Buffer, Result, Value, ensure};
-use tanjit_ops::Array;
+use tanjit_array::Array;
 
 /// For each axis, the bytes from one element to the next.
 pub(crate) type Strides = SmallVec<[isize; 4]>;

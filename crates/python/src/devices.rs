@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use pyo3::prelude::*;
 use tanjit::backend::{self, Backend, Devices, Interpreter, backend_named};
 use tanjit::extend::Value;
-use tanjit_ops::devices::prefer_site_packages;
+use tanjit_array::devices::prefer_site_packages;
 
 use crate::array::PyArray;
 use crate::error::{Result, class_name, guard, type_error, value_error};

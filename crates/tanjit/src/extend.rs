@@ -41,7 +41,7 @@ pub use tanjit_core::{
 };
 
 // Primitives on arrays.
-pub use tanjit_ops::define::{
+pub use tanjit_array::define::{
     Batch, DTypes, Defined, Definition, Factor, OneOrMany, Over, Parameters, Shared, after_batch,
     broadcast_shapes, check_axes, common_type, emit_as, promote, wrapper,
 };
@@ -50,15 +50,15 @@ pub use tanjit_ops::define::{
 pub use tanjit_core::{Atom, Closure, Equation, Graph, Literal, Var, is_tracing, trace, untraced};
 
 // What binds graphs and Rust code.
-pub use tanjit_ops::Callback;
-pub use tanjit_ops::control::{bind_checkpoint, bind_scan, bind_switch, bind_while};
+pub use tanjit_array::Callback;
+pub use tanjit_array::control::{bind_checkpoint, bind_scan, bind_switch, bind_while};
 
 // Backends.
 pub use tanjit_core::{Executable, check_interrupt};
 
 /// Tests the rules of a primitive against each other: start at [`check`](harness::check).
 pub mod harness {
-    pub use tanjit_ops::harness::{Case, Listed, check, check_close};
+    pub use tanjit_array::harness::{Case, Listed, check, check_close};
 }
 
 /// The forms in which a primitive states its native kernel: start at [`Builder`](cpu::Builder).

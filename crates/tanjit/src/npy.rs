@@ -18,7 +18,7 @@ use std::path::Path;
 
 use tanjit_core::{ArrayType, Buffer, Result, Value};
 use tanjit_math::DType;
-use tanjit_ops::Array;
+use tanjit_array::Array;
 
 pub(crate) use self::header::Header;
 use crate::files::replace::Staged;

@@ -1,6 +1,6 @@
 //! What most programs need: `use tanjit::prelude::*`.
 
-pub use tanjit_ops::numpy::*;
+pub use tanjit_array::numpy::*;
 
 pub use crate::{
     Array, Complex64, DType, Mode, Tree, checkpoint, cond, custom_jvp, custom_vjp, fori_loop, grad,

@@ -10,7 +10,7 @@ use std::path::Path;
 use rawzip::{FileReader, RangeReader, ReaderAt};
 use tanjit_core::{ArrayType, Error, Flatten, Result, Value, Values, ensure, error};
 use tanjit_math::DType;
-use tanjit_ops::Array;
+use tanjit_array::Array;
 
 use super::format::{SIGNATURE, mistaken};
 use super::{Format, elements, io_error, npz, quoted, safetensors, stored_name, stream};

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use tanjit_core::{Flatten, Result, ensure, error};
-use tanjit_ops::Array;
+use tanjit_array::Array;
 
 use super::replace::Staged;
 use super::{Format, io_error, npz, quoted, safetensors, stored_name};

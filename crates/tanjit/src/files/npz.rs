@@ -15,7 +15,7 @@ use rawzip::{
 };
 use tanjit_core::{Error, Result, Value, check_memory, ensure, error};
 use tanjit_math::DType;
-use tanjit_ops::Array;
+use tanjit_array::Array;
 
 use super::archive::{Bytes, Encoding, Entry, Index};
 use super::format::SIGNATURE;

@@ -8,8 +8,8 @@ use tanjit::backend::with_backend;
 use tanjit::extend::{Closure, Value, Values, ensure, error, trace};
 use tanjit::stablehlo::export;
 use tanjit::{Array, DType, Result, Scalar, npy};
-use tanjit_ops::REGISTRY;
-use tanjit_ops::harness::{Listed, Trial, backends, check_close, trials};
+use tanjit_array::REGISTRY;
+use tanjit_array::harness::{Listed, Trial, backends, check_close, trials};
 
 use crate::devices::devices;
 

@@ -1,0 +1,162 @@
+//! Steps that are several operations in a shape that some optimization looks for.
+
+use tanjit_core::{OrRaise, Result};
+use tanjit_math::{BinaryOp, DType};
+use tanjit_array::lax::{DotDimensions, Reduction};
+use tanjit_array::{Array, control, lax};
+
+use super::control::{repeat, scan};
+use super::elementwise::mix;
+use super::transforms::map;
+use super::{Made, entries, folds, indexing};
+use crate::scope::{Scope, Spelling};
+use crate::setting::Promise;
+
+/// A loop for each lane of a batch.
+pub fn simulation(scope: &mut Scope<'_>, x: Array) -> Made {
+    let lanes = scope.choices.pick(&[5, 3, 7, 9, 17, 8, 33, 70]);
+    let mut shape = vec![lanes];
+    for _ in 0..scope.choices.pick(&[0, 1, 1, 2]) {
+        shape.push(scope.extent(shape.iter().product()));
+    }
+    let x = scope.fit(&x, &shape)?;
+    map(scope, x, 0, |body| {
+        Box::new(move |arguments| {
+            let mut body = body.clone();
+            body.made.extend_from_slice(arguments);
+            let looped = if body.choices.one_in(2) { repeat } else { scan };
+            looped(&mut body, arguments[arguments.len() - 1].clone()).or_raise()
+        })
+    })
+}
+
+/// A matrix product that is worth tiling, and what a network does with it.
+pub fn layer(scope: &mut Scope<'_>, x: Array) -> Made {
+    let rows = scope.choices.pick::<&[usize]>(&[&[13], &[7], &[2], &[20], &[33], &[3, 5], &[8, 2]]);
+    let terms = scope.choices.pick(&[9, 5, 16, 31, 70]);
+    let columns = [
+        &[17][..],
+        &[6],
+        &[33],
+        &[5],
+        &[5, 6],
+        &[6, 8],
+        &[2, 16],
+        &[9, 3],
+        &[130],
+        &[2, 65],
+        &[200],
+    ];
+    let (columns, batch) = (scope.choices.pick(&columns), scope.choices.pick(&[0, 0, 0, 1]));
+    // Each factor has the summed axis first or last, after that of the batch.
+    let mut factor = |free: &[usize], is_x: bool| {
+        let (mut shape, summed) = (free.to_vec(), scope.choices.pick(&[free.len(), 0]));
+        shape.insert(summed, terms);
+        shape.splice(..0, vec![2; batch]);
+        let factor = if is_x { scope.fit(&x, &shape) } else { scope.operand(x.dtype(), &shape) };
+        Result::<_>::Ok((scope.whole(&factor?, 2), vec![batch + summed]))
+    };
+    let x_is_left = terms != 16;
+    let ((a, lhs_contracting), (b, rhs_contracting)) =
+        (factor(rows, x_is_left)?, factor(columns, !x_is_left)?);
+    let [lhs_batch, rhs_batch] = [(); 2].map(|()| Vec::from_iter(0..batch));
+    let axes = DotDimensions { lhs_contracting, rhs_contracting, lhs_batch, rhs_batch };
+    let mut product = lax::dot_general(&a, &b, &axes, x.dtype())?;
+    let (rank, first_column) = (product.ndim(), batch + rows.len());
+    let order = match scope.choices.below(4) {
+        0 | 1 => Vec::from_iter(0..rank),
+        2 => Vec::from_iter((0..batch).chain(first_column..rank).chain(batch..first_column)),
+        _ => scope.choices.order(rank),
+    };
+    product = lax::transpose(&product, &order)?;
+    // A bias varies along some of the axes.
+    let varying = scope.choices.some(product.ndim());
+    let bias = scope.operand(x.dtype(), &entries(product.shape(), &varying))?;
+    let (y, bias) =
+        (scope.settled(&product, terms), lax::broadcast_in_dim(&bias, product.shape(), &varying)?);
+    Ok(vec![if scope.choices.one_in(4) { y } else { mix(scope, &bias, &y)? }])
+}
+
+/// A function of a few diagonals and of values that are the same along each row, as in a Jacobian.
+pub fn band(scope: &mut Scope<'_>, x: Array) -> Made {
+    let (dtype, rows) = (x.dtype(), scope.extent(16));
+    let shape = [rows, scope.choices.pick(&[9, 17, rows, 33])];
+    let index = scope.choices.pick(&[DType::I32, DType::I64]);
+    let (row, column) = (lax::iota(index, &shape, 0)?, lax::iota(index, &shape, 1)?);
+    let mut y = lax::broadcast_in_dim(&scope.fit(&x, &[rows])?, &shape, &[0])?;
+    for _ in 0..=scope.choices.below(4) {
+        let place = &row * scope.choices.pick(&[1, 1, 1, 2, -1, 0])
+            + scope.choices.pick(&[0, 1, -1, 3, 8, -20]);
+        let factor = lax::broadcast_in_dim(&scope.operand(dtype, &[rows])?, &shape, &[0])?;
+        let diagonal = mix(scope, &place.equal(&column).astype(dtype), &factor)?;
+        y = mix(scope, &y, &diagonal)?;
+    }
+    Ok(vec![y])
+}
+
+/// Many floats that are added into few bins, or into few of many.
+pub fn histogram(scope: &mut Scope<'_>, x: Array) -> Made {
+    let (count, used) = (scope.choices.pick(&[70, 300, 1100]), scope.choices.pick(&[3, 1, 17]));
+    let terms = scope.fit(&floats(scope, &x)?, &[count])?;
+    let bins = Array::zeros(&[scope.choices.pick(&[used, count])], terms.dtype());
+    let places = scope.operand(DType::I32, &[count])?;
+    let places = lax::binary(BinaryOp::FloorMod, &places, &Array::scalar(used as i32))?;
+    Ok(vec![scope.settled(&bins.update(places).add(scope.whole(&terms, 2)), count)])
+}
+
+/// The sums of the long columns of a table.
+pub fn columns(scope: &mut Scope<'_>, x: Array) -> Made {
+    let shape = [scope.choices.pick(&[1000, 700]), scope.choices.pick(&[9, 12, 17])];
+    // Only an input is sure to be stored, and so to be read row by row.
+    let offset = scope.fit(&floats(scope, &x)?, &[])?;
+    let table = scope.fresh(offset.dtype(), &shape)? + offset;
+    let table = scope.whole(&table, 2);
+    Ok(vec![scope.settled(&lax::reduce(Reduction::Sum, &table, &[0])?, shape[0])])
+}
+
+/// `x` as floats, whose sums alone need care.
+fn floats(scope: &Scope<'_>, x: &Array) -> Result<Array> {
+    match scope.setting.promise {
+        _ if x.dtype().is_inexact() => Ok(x.clone()),
+        Promise::Exact => scope.convert(x, DType::F32),
+        Promise::Close(format) => scope.convert(x, format.into()),
+    }
+}
+
+/// One reduction in a branch, and again after it or in another branch.
+pub fn repeated(scope: &mut Scope<'_>, x: Array) -> Made {
+    // A few terms would be unrolled, and have one order anyway.
+    let shape = [scope.choices.pick(&[5, 9, 17]), scope.choices.pick(&[9, 6, 33])];
+    let x = scope.fit(&floats(scope, &x)?, &shape)?;
+    let (conditions, is_twice) =
+        ([scope.condition(&[])?, scope.condition(&[])?], scope.choices.one_in(2));
+    let reduced = || folds::reduce(&mut scope.clone(), x.clone()).or_raise().swap_remove(0);
+    let chosen = |condition: &Array| match scope.spelling {
+        Spelling::Structured => Ok(control::cond(condition, reduced, || reduced().zeros_like())),
+        Spelling::Unrolled => lax::select(condition, &reduced(), &reduced().zeros_like()),
+    };
+    Ok(vec![chosen(&conditions[0])?, if is_twice { chosen(&conditions[1])? } else { reduced() }])
+}
+
+/// An update under branches within branches, of which the others leave the array as it is.
+pub fn guarded(scope: &mut Scope<'_>, x: Array) -> Made {
+    Ok(vec![guard(scope, &x, 2)?])
+}
+
+fn guard(scope: &mut Scope<'_>, x: &Array, depth: usize) -> Result<Array> {
+    let condition = scope.condition(&[])?;
+    let nests = depth > 0 && !scope.choices.one_in(3);
+    let updates = [!nests || scope.choices.one_in(4), scope.choices.one_in(4)];
+    let side = |updates: bool, nests: bool| {
+        let (mut inner, mut x) = (scope.clone(), x.clone());
+        if updates {
+            x = indexing::update(&mut inner, x).or_raise().swap_remove(0);
+        }
+        if nests { guard(&mut inner, &x, depth - 1).or_raise() } else { x }
+    };
+    let (then, otherwise) = (|| side(updates[0], nests), || side(updates[1], false));
+    match scope.spelling {
+        Spelling::Structured => Ok(control::cond(condition, then, otherwise)),
+        Spelling::Unrolled => lax::select(&condition, &then(), &otherwise()),
+    }
+}
