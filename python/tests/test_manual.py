@@ -80,7 +80,7 @@ def test_the_samples_run(page, tmp_path):
 
 @each(PAGES)
 def test_no_sample_is_left_out(page):
-    sources = [path.read_text() for path in ROOT.glob("crates/**/*.rs")]
+    sources = [path.read_text() for path in [*ROOT.glob("crates/**/*.rs"), *ROOT.glob("tools/**/*.rs")]]
     inclusion = re.compile(rf'#\[doc = include_str!\("(\.\./)+{page.relative_to(ROOT)}"\)\]')
     is_doc_test = any(map(inclusion.search, sources))
     for sample in samples(page):
@@ -108,7 +108,7 @@ def test_what_a_page_names_exists(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
     for script in re.findall(r"\bscripts/[\w.-]*\w", text):
         assert (ROOT / script).exists(), script
-    packages = [*ROOT.glob("crates/*/"), ROOT / "showcase"]
+    packages = [*ROOT.glob("crates/*/"), *ROOT.glob("tools/*/"), ROOT / "showcase"]
     examples = {path.stem for package in packages for path in package.glob("examples/*")}
     assert set(re.findall(r"--example ([a-z]\w*)", text)) <= examples
     manifests = "".join((package / "Cargo.toml").read_text() for package in packages)

@@ -8,8 +8,9 @@ use tanjit_core::{
     ArrayType, Buffer, EvalRule, JvpRule, Primitive, Result, Rules, Tangents, Type, Types, Value,
     Values, bind, catch, check_types, error, is_tracing,
 };
-use tanjit_cpu::{Builder, Library, LibraryCall, Lowering, Tensor, Tensors};
+use tanjit_loops::{Builder, Lowering, Tensor, Tensors};
 use tanjit_math::FloatSettings;
+use tanjit_runtime::{Library, LibraryCall};
 
 /// A function that compiled programs call with concrete values, on the thread that called them.
 ///

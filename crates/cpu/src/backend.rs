@@ -1,6 +1,7 @@
 //! The backend and its settings.
 
 mod batches;
+mod executable;
 mod pipeline;
 
 use std::fmt;

@@ -2,12 +2,12 @@
 //!
 //! It computes on whole arrays, however they are cut among the devices.
 
+use tanjit_array::Callback;
+use tanjit_array::stablehlo::{Externals, Module};
 use tanjit_core::{
     ErrorKind, Result, Type, Value, Values, current_backend, replace_backend, untraced, with_mode,
 };
 use tanjit_math::Mode;
-use tanjit_array::Callback;
-use tanjit_array::stablehlo::{Externals, Module};
 
 use crate::Signature;
 use crate::buffer::{Buffer, Contents};

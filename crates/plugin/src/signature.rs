@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use tanjit_core::{ArrayType, Result, ensure, error};
 use tanjit_array::stablehlo::Module;
+use tanjit_core::{ArrayType, Result, ensure, error};
 use tanjit_stablehlo::{self as syntax, Attribute, Attributes};
 
 use crate::Tiling;

@@ -1,8 +1,8 @@
 //! Copies between arrays whose elements lie in different orders.
 
 use smallvec::SmallVec;
-use tanjit_core::{ArrayType, Buffer, Result, Value, ensure};
 use tanjit_array::Array;
+use tanjit_core::{ArrayType, Buffer, Result, Value, ensure};
 
 /// For each axis, the bytes from one element to the next.
 pub(crate) type Strides = SmallVec<[isize; 4]>;

@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use pyo3::prelude::*;
 use tanjit::extend::Value;
 use tanjit::{Array, DType, MappedAxes, PerLeaf};
-use tanjit_core::{Field, gradient_at};
 use tanjit_array::transforms::{Sweep, jacobian_at};
+use tanjit_core::{Field, gradient_at};
 
 use crate::anchor::Reference;
 use crate::callable::{call_on, pair, trace_callable};

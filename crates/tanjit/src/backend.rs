@@ -15,7 +15,7 @@
 //!
 //! Outside such a scope, a program runs on the [`Devices`] that hold its arguments, if any do.
 
-pub use tanjit_core::{Backend, Interpreter, current_backend, with_backend};
-pub use tanjit_cpu::{Isa, Native, Profile, ProfileEntry};
 pub use tanjit_array::devices::{Devices, Sharding, installed_plugins};
 pub use tanjit_array::transforms::backend_named;
+pub use tanjit_core::{Backend, Interpreter, current_backend, with_backend};
+pub use tanjit_cpu::{Isa, Native, Profile, ProfileEntry};

@@ -63,9 +63,8 @@ pub mod harness {
 
 /// The forms in which a primitive states its native kernel: start at [`Builder`](cpu::Builder).
 pub mod cpu {
-    pub use tanjit_cpu::{
-        Builder, Contraction, Library, LibraryCall, Lowering, Tensor, Tensors, Threads, Update,
-    };
+    pub use tanjit_loops::{Builder, Contraction, Lowering, Tensor, Tensors, Update};
+    pub use tanjit_runtime::{Library, LibraryCall, Threads};
 }
 
 /// Element types, float formats and the exact scalar meaning of every operation.

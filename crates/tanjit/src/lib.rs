@@ -45,6 +45,13 @@ pub mod files;
 pub mod npy;
 pub mod prelude;
 
+pub use tanjit_array::control::{
+    checkpoint, cond, fori_loop, scan, scan_reverse, scan_steps, switch, while_loop,
+};
+pub use tanjit_array::harness::check_grads;
+pub use tanjit_array::numpy::*;
+pub use tanjit_array::transforms::{hessian, holomorphic_jacobian, jacfwd, jacrev, tree};
+pub use tanjit_array::{Array, debug, fft, lax, linalg, polynomial, random, special, stablehlo};
 pub use tanjit_core::{
     Compiled, Error, ErrorKind, Input, Jit, LinearMap, Lowered, MappedAxes, Output, PerLeaf,
     Result, Stage, Tree, catch, current_mode, custom_jvp, custom_vjp, debug_nans, grad,
@@ -54,13 +61,6 @@ pub use tanjit_core::{
 };
 pub use tanjit_derive::Tree;
 pub use tanjit_math::{Complex32, Complex64, DType, Element, FloatFormat, Mode, Predicate, Scalar};
-pub use tanjit_array::control::{
-    checkpoint, cond, fori_loop, scan, scan_reverse, scan_steps, switch, while_loop,
-};
-pub use tanjit_array::harness::check_grads;
-pub use tanjit_array::numpy::*;
-pub use tanjit_array::transforms::{hessian, holomorphic_jacobian, jacfwd, jacrev, tree};
-pub use tanjit_array::{Array, debug, fft, lax, linalg, polynomial, random, special, stablehlo};
 
 /// The pages of the manual whose examples run as tests.
 #[cfg(doctest)]

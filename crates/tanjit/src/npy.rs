@@ -16,9 +16,9 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
 
+use tanjit_array::Array;
 use tanjit_core::{ArrayType, Buffer, Result, Value};
 use tanjit_math::DType;
-use tanjit_array::Array;
 
 pub(crate) use self::header::Header;
 use crate::files::replace::Staged;

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use tanjit_array::Array;
+use tanjit_array::harness::check_grads;
 use tanjit_core::{
     ArrayType, Backend, Buffer, Closure, Graph, Interpreter, OrRaise, Output, Result, Type, Value,
     jit, trace, with_backend,
 };
 use tanjit_cpu::{Audit, Isa, Native, Optimization};
-use tanjit_array::Array;
-use tanjit_array::harness::check_grads;
 
 use crate::compare::{Reference, check_same, interpret};
 use crate::fence::{self, Fence};

@@ -1,8 +1,8 @@
 //! Compares results with those of the interpreter.
 
+use tanjit_array::Array;
 use tanjit_core::{Closure, Interpreter, Result, Value, ensure, error};
 use tanjit_math::{FloatFormat, Scalar};
-use tanjit_array::Array;
 
 use crate::setting::Promise;
 

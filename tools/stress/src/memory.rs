@@ -4,8 +4,8 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use tanjit_core::{grad, jit};
 use tanjit_array::Array;
+use tanjit_core::{grad, jit};
 
 use crate::isolate::{Verdict, isolate};
 

@@ -1,8 +1,8 @@
 //! Runs the steps of a program under a trace, and finds them operands.
 
+use tanjit_array::{Array, lax, where_};
 use tanjit_core::Result;
 use tanjit_math::{BinaryOp, DType, Scalar};
-use tanjit_array::{Array, lax, where_};
 
 use crate::program::{Choices, Program, Step};
 use crate::setting::{Setting, any_integer};

@@ -5,9 +5,9 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tanjit_array::{Array, REGISTRY};
 use tanjit_core::{Backend, Stage, catch};
 use tanjit_cpu::{Audit, Isa, Native, Optimization};
-use tanjit_array::{Array, REGISTRY};
 
 use crate::check::{Targets, check, function};
 use crate::isolate::{Verdict, isolate};

@@ -1,8 +1,8 @@
 //! What holds for a whole program: its dtypes, its sizes, and how exactly it must be reproduced.
 
+use tanjit_array::Array;
 use tanjit_core::{ArrayType, OrRaise};
 use tanjit_math::{Complex64, DType, FloatFormat, IntType, Scalar};
-use tanjit_array::Array;
 
 use crate::program::Choices;
 

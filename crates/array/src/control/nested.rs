@@ -5,7 +5,7 @@ use tanjit_core::{
     Operand, Primitive, PruneRule, Result, Rules, Split, SplitRule, Tangents, TransposeRule, Type,
     Types, Value, Values, bind, ensure, masked, merge, or_zero, trace, unmasked,
 };
-use tanjit_cpu::Lowering;
+use tanjit_loops::Lowering;
 
 use super::predicated::can_predicate;
 use crate::stablehlo::StableHloRule;

@@ -10,8 +10,8 @@ use tanjit_core::{
     Result, Rules, Source, Type, Types, Value, Values, bind, check_types, ensure, masked, trace,
     with_source,
 };
-use tanjit_cpu::{Builder, Lowering, Tensor, Tensors, Update};
 use tanjit_expr::PrimExpr;
+use tanjit_loops::{Builder, Lowering, Tensor, Tensors, Update};
 
 use super::nested::{
     batchedness, count, leading, offer_all, settle, to_leading, types_of, without_constant_carries,

@@ -8,7 +8,7 @@ use tanjit_core::{
     Types, Value, Values, bind, check_types, ensure, error, masked, merge, pack, presence,
     stop_gradient, trace, unmasked, unpack,
 };
-use tanjit_cpu::{Builder, Lowering, Tensor, Tensors};
+use tanjit_loops::{Builder, Lowering, Tensor, Tensors};
 use tanjit_math::{DType, Predicate};
 
 use super::nested::{

@@ -8,7 +8,7 @@ use tanjit_core::{
     Type, Types, Value, Values, bind, check_types, error, masked, merge, presence, smallvec,
     staged, stop_gradient, trace, unmasked, unpack, with_source,
 };
-use tanjit_cpu::{Builder, Lowering, Tensor, Tensors};
+use tanjit_loops::{Builder, Lowering, Tensor, Tensors};
 use tanjit_math::DType;
 
 use super::nested::{

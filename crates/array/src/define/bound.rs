@@ -8,7 +8,7 @@ use tanjit_core::{
     Interpreter, JvpRule, Operand, Primitive, Result, Rules, Shape, Tangents, TransposeRule, Type,
     Types, Value, Values, VjpRule, bind, bind_one, ensure, error, with_mode,
 };
-use tanjit_cpu::{Builder, Lowering, Tensor, Tensors};
+use tanjit_loops::{Builder, Lowering, Tensor, Tensors};
 
 use super::{Batch, Definition, Factor, List, Parameters, arrays, values};
 use crate::stablehlo::{Emitter, Ssa, StableHloRule, decompose};

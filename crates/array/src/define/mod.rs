@@ -12,8 +12,8 @@ use std::fmt::Debug;
 use std::hash::Hash;
 
 use tanjit_core::{ArrayType, Graph, Result, Type, Value};
-use tanjit_cpu::{Builder, Tensor};
 use tanjit_expr::PrimExpr;
+use tanjit_loops::{Builder, Tensor};
 use tanjit_math::Scalar;
 
 pub use self::checks::{check_axes, common_type};

@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 use tanjit_core::{ArrayType, Result, Shape, error};
-use tanjit_cpu::Tensor;
+use tanjit_loops::Tensor;
 
 use crate::stablehlo::Ssa;
 use crate::{Array, lax};

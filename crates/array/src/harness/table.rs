@@ -4,7 +4,7 @@ use tanjit_core::{
     BatchRule, ExpandRule, JointJvpRule, JvpRule, Primitive, Result, TransposeRule, VjpRule, error,
     with_backend,
 };
-use tanjit_cpu::Lowering;
+use tanjit_loops::Lowering;
 
 use super::{Listed, backends, trials};
 use crate::stablehlo::StableHloRule;

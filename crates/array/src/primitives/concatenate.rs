@@ -1,9 +1,9 @@
 //! Joins arrays along an axis.
 
 use tanjit_core::{Result, Shape, ensure};
-use tanjit_cpu::{Tensor, Update};
 use tanjit_expr::intrinsics::if_then_else;
 use tanjit_expr::{Indices, PrimExpr};
+use tanjit_loops::{Tensor, Update};
 
 use super::slice::slice_axis;
 use crate::Array;

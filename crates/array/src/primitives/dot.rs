@@ -1,7 +1,7 @@
 //! The general product of two arrays: batched, and summed over any axes.
 
 use tanjit_core::{Result, Shape, Value, ensure, operands};
-use tanjit_cpu::Contraction;
+use tanjit_loops::Contraction;
 use tanjit_math::{BinaryOp, DType, Scalar};
 
 use super::convert::cast;

@@ -1,8 +1,8 @@
 //! Reads and replaces a block at a position that is computed at run time.
 
 use tanjit_core::{ArrayType, Result, Shape, ensure, error};
-use tanjit_cpu::{Builder, Tensor, Update};
 use tanjit_expr::PrimExpr;
+use tanjit_loops::{Builder, Tensor, Update};
 use tanjit_math::{DType, Scalar};
 
 use super::gather::blocks;

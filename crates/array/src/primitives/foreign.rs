@@ -7,8 +7,9 @@ use tanjit_core::{
     ArrayType, Buffer, EvalRule, JvpRule, Primitive, Result, Rules, Tangents, Type, Types, Value,
     Values, bind, blocking, check_types, error,
 };
-use tanjit_cpu::{Builder, Library, LibraryCall, Lowering, Tensor, Tensors, new_run_id};
+use tanjit_loops::{Builder, Lowering, Tensor, Tensors};
 use tanjit_pjrt::custom_call::{CallSite, Run};
+use tanjit_runtime::{Library, LibraryCall, new_run_id};
 
 use crate::Array;
 

@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 use tanjit_core::{ArrayType, Result, Shape, ensure, error};
-use tanjit_cpu::Tensor;
 use tanjit_expr::PrimExpr;
+use tanjit_loops::Tensor;
 use tanjit_math::DType;
 
 use super::transpose::permuted;

@@ -18,8 +18,8 @@ pub(crate) mod svd;
 pub(crate) mod triangular;
 
 use tanjit_core::{ArrayType, Result, ensure, error};
-use tanjit_cpu::{Builder, Tensor, Tensors};
 use tanjit_dense::Decomposition;
+use tanjit_loops::{Builder, Tensor, Tensors};
 use tanjit_math::DType;
 
 use super::convert::cast;

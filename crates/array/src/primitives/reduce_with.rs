@@ -4,8 +4,8 @@ use tanjit_core::{
     ArrayType, Atom, Equation, Graph, Interpreter, Result, Shape, Type, Value, Values, check_types,
     ensure, staged,
 };
-use tanjit_cpu::Builder;
 use tanjit_expr::PrimExpr;
+use tanjit_loops::Builder;
 use tanjit_math::{BinaryOp, Scalar};
 
 use super::reduce::interleave;

@@ -2,8 +2,9 @@
 
 use smallvec::SmallVec;
 use tanjit_core::{ArrayType, Buffer, Result, Value, check_interrupt};
-use tanjit_cpu::{Builder, Library, LibraryCall, Tensor, Tensors};
 use tanjit_dense::Routine;
+use tanjit_loops::{Builder, Tensor, Tensors};
+use tanjit_runtime::{Library, LibraryCall};
 
 use crate::Array;
 

@@ -1,8 +1,8 @@
 //! Sets, adds, multiplies or bounds the windows at positions that an array of indices gives.
 
 use tanjit_core::{ArrayType, Result, Type, Value, ensure, operands};
-use tanjit_cpu::{Builder, Tensor, Tensors, Update};
 use tanjit_expr::{Combiner, PrimExpr};
+use tanjit_loops::{Builder, Tensor, Tensors, Update};
 use tanjit_math::{BinaryOp, DType, Scalar};
 
 use super::gather::{Example, blocks, examples, rows};

@@ -1,7 +1,7 @@
 //! Rules that are stated with other array operations.
 
 use tanjit_core::{ArrayType, Closure, Result, Type, Value, Values, ensure, trace};
-use tanjit_cpu::{Builder, Tensor, Tensors};
+use tanjit_loops::{Builder, Tensor, Tensors};
 
 use crate::Array;
 use crate::define::{OneOrMany, arrays, values};

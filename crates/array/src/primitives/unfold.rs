@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 use tanjit_core::{Result, Shape, Value, ensure, operands};
-use tanjit_cpu::{Tensor, Update};
 use tanjit_expr::PrimExpr;
+use tanjit_loops::{Tensor, Update};
 use tanjit_math::{DType, Scalar};
 
 use super::gather::blocks;

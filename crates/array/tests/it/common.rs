@@ -1,8 +1,8 @@
 //! What the tests of arrays share.
 
-use tanjit_core::{catch, with_backend};
 use tanjit_array::Array;
 use tanjit_array::harness::{backends, check_close};
+use tanjit_core::{catch, with_backend};
 
 /// Runs `test` on the interpreter and on each instruction set.
 pub fn everywhere(test: impl Fn()) {

@@ -1,7 +1,7 @@
 //! `einsum` and the other products of tensors.
 
-use tanjit_core::{Type, trace};
 use tanjit_array::{Array, dot, einsum, outer, tensordot};
+use tanjit_core::{Type, trace};
 
 use crate::common::{everywhere, fails, near, same, sample};
 

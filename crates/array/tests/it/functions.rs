@@ -2,11 +2,11 @@
 
 use std::f64::consts::{LN_2, PI};
 
-use tanjit_core::{grad, vmap};
-use tanjit_math::{Complex64, DType, Predicate};
 use tanjit_array::harness::check_close;
 use tanjit_array::transforms::hessian;
 use tanjit_array::{Array, compare, keep, lax, polygamma, where_};
+use tanjit_core::{grad, vmap};
+use tanjit_math::{Complex64, DType, Predicate};
 
 use crate::common::{everywhere, fails, near, same, sample};
 

@@ -1,10 +1,10 @@
 //! The harness passes sound primitives from outside the crate, and fails each kind of fault.
 
-use tanjit_core::{ErrorKind, catch, grad, jit, operands};
-use tanjit_math::{BinaryOp, Scalar};
 use tanjit_array::define::{DTypes, Defined, Definition, Over};
 use tanjit_array::harness::{Case, check};
 use tanjit_array::{Array, keep, lax, where_};
+use tanjit_core::{ErrorKind, catch, grad, jit, operands};
+use tanjit_math::{BinaryOp, Scalar};
 
 use crate::common::{everywhere, near};
 

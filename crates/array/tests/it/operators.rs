@@ -1,10 +1,10 @@
 //! The six binary operations: promotion, broadcasting, special values and derivatives.
 
-use tanjit_core::{grad, jit, jvp, vjp};
-use tanjit_math::{Complex32, Complex64, DType, FloatFormat};
 use tanjit_array::harness::{check_close, check_grads};
 use tanjit_array::transforms::hessian;
 use tanjit_array::{Array, add, complex, div, matmul, mul, pow, stack, sub};
+use tanjit_core::{grad, jit, jvp, vjp};
+use tanjit_math::{Complex32, Complex64, DType, FloatFormat};
 
 use crate::common::{everywhere, fails, near, same, sample};
 

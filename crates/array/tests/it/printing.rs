@@ -1,8 +1,8 @@
 //! Arrays print as NumPy 2 prints them.
 
+use tanjit_array::Array;
 use tanjit_core::jit;
 use tanjit_math::{Complex64, DType, f16};
-use tanjit_array::Array;
 
 const NAN: f64 = f64::NAN;
 const INF: f64 = f64::INFINITY;

@@ -1,8 +1,8 @@
 //! Making, rearranging and slicing arrays.
 
+use tanjit_array::{Array, Ellipsis, NewAxis, Span, concatenate, lax, stack};
 use tanjit_core::{grad, jit};
 use tanjit_math::DType;
-use tanjit_array::{Array, Ellipsis, NewAxis, Span, concatenate, lax, stack};
 
 use crate::common::{everywhere, fails, same, sample};
 

@@ -13,8 +13,8 @@ use tanjit_expr::{
 use tanjit_math::{DType, Scalar};
 
 use super::Native;
-use crate::lower::ill_formed;
-use crate::runtime::{Pool, Threads};
+use tanjit_loops::ill_formed;
+use tanjit_runtime::{Pool, Threads};
 
 /// The operations in a full batch: a millisecond or two of compiling, which repays its pages of
 /// code and the waking of a thread, and whose passes work within the cache.

@@ -9,14 +9,15 @@ use tanjit_core::{Backend, Closure, Executable, Graph, Primitive, Result, Stage,
 use tanjit_expr::{Function, Module, Stmt, Var, passes};
 use tanjit_math::{DType, Scalar};
 
+use super::executable::NativeExecutable;
 use super::{Native, Pass, Statistics};
 use crate::emit::{Detail, Emitted, emit};
-use crate::lower::{Lowering, ill_formed, lower};
 use crate::memory;
 use crate::optimize::optimize;
 use crate::report::{Profile, Report, Stopwatch};
-use crate::runtime::{NativeExecutable, Pool};
 use crate::schedule::order_axes;
+use tanjit_loops::{Lowering, ill_formed, lower};
+use tanjit_runtime::Pool;
 
 /// A call with fewer vector instructions than this takes a few microseconds at most.
 const BRIEF: usize = 1 << 13;

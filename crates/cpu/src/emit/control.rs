@@ -6,8 +6,8 @@ use tanjit_expr::{Buffer, ForKind, PrimExpr, Result, Stmt, Var};
 use tanjit_math::{DType, Scalar};
 
 use super::Emitter;
-use crate::program::{ArrayCarry, Id, Loop, Switch, Trips};
-use crate::runtime;
+use tanjit_loops::program::{ArrayCarry, Id, Loop, Switch, Trips};
+use tanjit_runtime as runtime;
 
 /// The work between two polls for an interrupt, in vector instructions: some milliseconds.
 pub(super) const POLL_WORK: usize = 1 << 24;

@@ -8,8 +8,8 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use crate::optimize::Place;
-use crate::program::{Program, StageKind};
 use crate::schedule::{Item, Scope, accesses};
+use tanjit_loops::program::{Program, StageKind};
 
 /// How many inputs an output tries. The bound keeps the search linear.
 const CANDIDATES: usize = 256;

@@ -8,8 +8,8 @@ use tanjit_expr::{BinaryKind, Expr, ForKind, Intrinsic, PrimExpr, PrimType, Walk
 use super::Emitter;
 use super::nest::Stretch;
 use crate::Optimization;
-use crate::program::Point;
 use crate::schedule::{Item, Nest, Scope};
+use tanjit_loops::program::Point;
 
 /// Each part repeats the code of the loop's body.
 const MOST_PARTS: usize = 5;

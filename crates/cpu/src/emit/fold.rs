@@ -5,7 +5,7 @@ use tanjit_math::DType;
 
 use super::Emitter;
 use super::nest::Position;
-use crate::program::{Axis, Id, Role, Stage, StageKind, Step};
+use tanjit_loops::program::{Axis, Id, Role, Stage, StageKind, Step};
 
 /// A fold, with the levels at which something happens to it.
 #[derive(Clone, Copy)]

@@ -3,8 +3,8 @@
 use tanjit_expr::{Flags, ForKind};
 
 use super::Emitter;
-use crate::program::{Role, Stage, Step};
 use crate::schedule::{Item, Nest, Scope};
+use tanjit_loops::program::{Role, Stage, Step};
 
 /// The most lanes that the code generator takes.
 pub(super) const MOST_LANES: usize = 64;

@@ -13,8 +13,8 @@ use tanjit_math::{DType, Scalar};
 
 use super::arena::{Arena, Extent};
 use crate::optimize::{Aliases, Place};
-use crate::program::{Axis, Block, Id, Program, Step, Symbols, Table};
 use crate::schedule::{Slot, accesses};
+use tanjit_loops::program::{Axis, Block, Id, Program, Step, Symbols, Table};
 
 /// How many steps, in all blocks, touch a memory.
 #[derive(Clone, Copy, Default)]

@@ -26,10 +26,10 @@ use self::pieces::Piece;
 pub(crate) use self::regions::Detail;
 use crate::Statistics;
 use crate::optimize::Aliases;
-use crate::program::{Action, LibraryStep, Program, StageKind, Step, Symbols};
 use crate::report::Region;
-use crate::runtime::{self, BoundLibrary, HostFunction};
 use crate::schedule::{Item, Scope};
+use tanjit_loops::program::{Action, LibraryStep, Program, StageKind, Step, Symbols};
+use tanjit_runtime::{self as runtime, BoundLibrary, HostFunction};
 
 /// What a call of a routine is taken to cost, besides one instruction for each byte.
 const LIBRARY_WORK: usize = 1 << 14;

@@ -8,8 +8,8 @@ use tanjit_math::DType;
 
 use super::Emitter;
 use super::fold::Fold;
-use crate::program::{Id, Step};
 use crate::schedule::{Item, Nest, Scope};
+use tanjit_loops::program::{Id, Step};
 
 /// A place within a kernel.
 #[derive(Default)]

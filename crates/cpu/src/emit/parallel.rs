@@ -17,9 +17,9 @@ use super::memory::Home;
 use super::nest::{Position, Stretch};
 use super::{Detail, Emitter};
 use crate::Optimization;
-use crate::program::{Role, StageKind, Step};
-use crate::runtime;
 use crate::schedule::{Nest, Scope};
+use tanjit_loops::program::{Role, StageKind, Step};
+use tanjit_runtime as runtime;
 
 /// The least work in a chunk, in vector instructions: a few microseconds.
 const CHUNK_WORK: usize = 1 << 14;

@@ -4,9 +4,9 @@ use tanjit_expr::{Buffer, PrimExpr, Stmt, Var};
 use tanjit_math::DType;
 
 use super::Emitter;
-use crate::program::{Action, Loop, Step, Trips};
 use crate::report::{Region, RegionKind, switch_to};
 use crate::schedule::{Item, Scope};
+use tanjit_loops::program::{Action, Loop, Step, Trips};
 
 /// How much is recorded about the code.
 #[derive(Clone, Copy)]

@@ -13,8 +13,8 @@ use super::fold::{Fold, declare};
 use super::memory::Home;
 use super::nest::{Position, Stretch};
 use crate::Optimization;
-use crate::program::Role;
 use crate::schedule::{Nest, RUN_TERMS, Scope};
+use tanjit_loops::program::Role;
 
 /// A sum is left whole up to this many runs...
 const FEW: usize = 2;

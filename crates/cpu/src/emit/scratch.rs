@@ -6,8 +6,8 @@ use tanjit_expr::Buffer;
 use super::arena::{ALIGNMENT, Arena};
 use super::memory::Memory;
 use crate::optimize::Place;
-use crate::program::Id;
 use crate::schedule::{Item, Nest, Scope, Slot, accesses};
+use tanjit_loops::program::Id;
 
 /// A memory whose every access is inside a loop.
 struct Inside {

@@ -7,7 +7,9 @@
 use rustc_hash::FxHashMap;
 
 use crate::Optimization;
-use crate::program::{Action, Block, Id, Loop, Program, StageKind, Step, Switch, Symbols, Table};
+use tanjit_loops::program::{
+    Action, Block, Id, Loop, Program, StageKind, Step, Switch, Symbols, Table,
+};
 
 /// A copy of fewer bytes gains more from sharing a loop than from being skipped.
 const LARGE: usize = 1 << 10;

@@ -12,9 +12,9 @@ use tanjit_expr::{
 };
 
 use crate::Optimization;
-use crate::program::{Action, Axis, Point, Role, Stage, StageKind, Step, Symbols};
-use crate::resolve::{Forms, resolve};
-use crate::uses::Uses;
+use tanjit_loops::program::{Action, Axis, Point, Role, Stage, StageKind, Step, Symbols};
+use tanjit_loops::resolve::{Forms, resolve};
+use tanjit_loops::uses::Uses;
 
 /// A shorter row does not repay the scalar code of its band.
 const LONG_ROW: usize = 128;

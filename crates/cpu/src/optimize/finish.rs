@@ -4,9 +4,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tanjit_expr::{PrimExpr, Result, Var};
 
 use crate::Optimization;
-use crate::program::{Action, Block, Id, Stage, StageKind, Step, Symbols};
-use crate::resolve::{Form, Forms, resolve};
-use crate::uses::{Load, Uses};
+use tanjit_loops::program::{Action, Block, Id, Stage, StageKind, Step, Symbols};
+use tanjit_loops::resolve::{Form, Forms, resolve};
+use tanjit_loops::uses::{Load, Uses};
 
 /// The most that the reader may cost: its code is repeated for each register of the tile.
 const CHEAP: usize = 10;

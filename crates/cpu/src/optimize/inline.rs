@@ -3,10 +3,10 @@
 use rustc_hash::FxHashMap;
 use tanjit_expr::Result;
 
-use crate::program::{Action, Block, Id, Program, Stage, StageKind, Step, Symbols, Table};
-use crate::report::Origin;
-use crate::resolve::{Form, Forms, has_division, resolve};
-use crate::uses::Uses;
+use tanjit_loops::program::Origin;
+use tanjit_loops::program::{Action, Block, Id, Program, Stage, StageKind, Step, Symbols, Table};
+use tanjit_loops::resolve::{Form, Forms, has_division, resolve};
+use tanjit_loops::uses::Uses;
 
 /// An element that costs no more than this is recomputed by each of its readers.
 const CHEAP: usize = 5;

@@ -12,7 +12,7 @@ mod transpose;
 use tanjit_expr::Result;
 
 pub(crate) use self::alias::{Aliases, Place};
-use crate::program::{Block, Program, Symbols};
+use tanjit_loops::program::{Block, Program, Symbols};
 
 pub(crate) fn optimize(program: &mut Program) -> Result<Aliases> {
     prune::prune(program);

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::program::{Block, Id, StageKind, Step};
+use tanjit_loops::program::{Block, Id, StageKind, Step};
 
 /// How many steps an update may pass. The bound keeps the pass linear.
 const REACH: usize = 256;

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::program::{Action, Block, Id, Ids, Program, Step, Symbols, Table, Trips};
-use crate::uses::Uses;
+use tanjit_loops::program::{Action, Block, Id, Ids, Program, Step, Symbols, Table, Trips};
+use tanjit_loops::uses::Uses;
 
 /// Also completes the uses of each loop and switch with what its blocks read from outside.
 pub(crate) fn prune(program: &mut Program) {

@@ -7,9 +7,9 @@ use smallvec::smallvec;
 use tanjit_expr::{Expr, Flags, Indices, Order, PrimExpr, Result, structural_map};
 
 use crate::Optimization;
-use crate::program::{Action, Axes, Axis, Point, Role, Stage, StageKind, Step, Symbols};
-use crate::resolve::{Forms, resolve};
-use crate::uses::{Load, Uses};
+use tanjit_loops::program::{Action, Axes, Axis, Point, Role, Stage, StageKind, Step, Symbols};
+use tanjit_loops::resolve::{Forms, resolve};
+use tanjit_loops::uses::{Load, Uses};
 
 /// The bytes in a row of a square.
 const SIDE: usize = 256;

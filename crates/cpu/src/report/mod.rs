@@ -10,21 +10,11 @@ use std::fmt;
 
 use rustc_hash::FxHashMap;
 use tanjit_core::{Equation, Graph, Source};
+use tanjit_loops::program::Origin;
 
 pub use self::profile::{Profile, ProfileEntry};
 pub(crate) use self::profile::{Stopwatch, switch_to};
 pub(crate) use self::region::{Region, RegionKind};
-
-/// An equation of the graph that is being compiled, or of one nested in it.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Origin(usize);
-
-impl Origin {
-    /// A graph is immutable and outlives its compilation, so an address can name its equation.
-    pub(crate) fn of(equation: &Equation) -> Self {
-        Self(std::ptr::from_ref(equation).addr())
-    }
-}
 
 /// A graph beside the regions of its code.
 pub(crate) struct Report<'a> {

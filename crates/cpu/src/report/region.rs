@@ -5,9 +5,9 @@ use std::fmt;
 use rustc_hash::FxHashMap;
 use tanjit_expr::{BinaryKind, GlobalVar, Kind, Mutable, Walk, for_each_expr};
 
-use super::Origin;
-use crate::program::{Action, Id, StageKind, Step, Trips};
 use crate::schedule::Scope;
+use tanjit_loops::program::Origin;
+use tanjit_loops::program::{Action, Id, StageKind, Step, Trips};
 
 /// Code that runs from its start to its end each time that it is entered.
 pub(crate) struct Region {

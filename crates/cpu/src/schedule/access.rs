@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use tanjit_expr::PrimExpr;
 
 use crate::optimize::Aliases;
-use crate::program::{Id, Step, Symbols};
+use tanjit_loops::program::{Id, Step, Symbols};
 
 /// An axis of an array, named in a way that holds under every shape that its memory is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,8 +7,8 @@ use tanjit_expr::PrimExpr;
 use tanjit_expr::passes::Linear;
 
 use super::RUN_TERMS;
-use crate::program::{Action, Axis, Id, Program, Role, Stage, StageKind, Symbols};
-use crate::uses::{Load, Uses, axes_in};
+use tanjit_loops::program::{Action, Axis, Id, Program, Role, Stage, StageKind, Symbols};
+use tanjit_loops::uses::{Load, Uses, axes_in};
 
 /// A reduction over the rows of an array follows them in storage order, and accumulates in memory,
 /// if the array has more elements than this: the rows can then be shared among threads.

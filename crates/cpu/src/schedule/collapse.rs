@@ -3,7 +3,7 @@
 use tanjit_expr::{Buffer, Expr, Kind, PrimExpr, Walk, for_each_expr};
 
 use super::{Item, Nest, Scope};
-use crate::program::StageKind;
+use tanjit_loops::program::StageKind;
 
 /// An outermost loop shorter than this is too short to be shared out among threads.
 const FEW: usize = 64;

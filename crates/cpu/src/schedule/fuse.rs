@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 
 use super::groups::Groups;
 use super::{Item, Nest, Scope, Slot, accesses};
-use crate::program::{Id, Role, StageKind, Step};
-use crate::uses::TRANSCENDENTAL;
+use tanjit_loops::program::{Id, Role, StageKind, Step};
+use tanjit_loops::uses::TRANSCENDENTAL;
 
 /// Rows shorter than this cannot hide a costly scalar computation for each of them.
 const LONG_ROW: usize = 128;

@@ -11,7 +11,7 @@ use std::ops::Range;
 pub(crate) use self::access::{Slot, accesses};
 pub(crate) use self::axes::order_axes;
 use crate::optimize::Aliases;
-use crate::program::{Stage, Step, Symbols};
+use tanjit_loops::program::{Stage, Step, Symbols};
 
 /// A long sum of floats is added in runs of this many terms in each lane.
 pub(crate) const RUN_TERMS: usize = 128;

@@ -8,9 +8,9 @@ use std::ops::Range;
 use std::path::Path;
 
 use rawzip::{FileReader, RangeReader, ReaderAt};
+use tanjit_array::Array;
 use tanjit_core::{ArrayType, Error, Flatten, Result, Value, Values, ensure, error};
 use tanjit_math::DType;
-use tanjit_array::Array;
 
 use super::format::{SIGNATURE, mistaken};
 use super::{Format, elements, io_error, npz, quoted, safetensors, stored_name, stream};

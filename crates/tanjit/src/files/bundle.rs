@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::io::Write;
 use std::path::Path;
 
-use tanjit_core::{Flatten, Result, ensure, error};
 use tanjit_array::Array;
+use tanjit_core::{Flatten, Result, ensure, error};
 
 use super::replace::Staged;
 use super::{Format, io_error, npz, quoted, safetensors, stored_name};

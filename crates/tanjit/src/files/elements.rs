@@ -2,9 +2,9 @@
 
 use std::io::{self, Read};
 
+use tanjit_array::Array;
 use tanjit_core::{ArrayType, Buffer, Result, Value, ensure, error};
 use tanjit_math::{DType, Scalar};
-use tanjit_array::Array;
 
 use super::{Format, io_error};
 

@@ -13,9 +13,9 @@ use rawzip::path::{EntryPath, ZipFilePath};
 use rawzip::{
     CompressionMethod, RECOMMENDED_BUFFER_SIZE, RangeReader, ZipArchiveWriter, ZipLocator,
 };
+use tanjit_array::Array;
 use tanjit_core::{Error, Result, Value, check_memory, ensure, error};
 use tanjit_math::DType;
-use tanjit_array::Array;
 
 use super::archive::{Bytes, Encoding, Entry, Index};
 use super::format::SIGNATURE;

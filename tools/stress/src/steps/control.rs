@@ -1,9 +1,9 @@
 //! Loops and branches.
 
-use tanjit_core::{OrRaise, Result};
-use tanjit_math::DType;
 use tanjit_array::lax::Reduction;
 use tanjit_array::{Array, control, lax, stack};
+use tanjit_core::{OrRaise, Result};
+use tanjit_math::DType;
 
 use super::elementwise::{bounded, mix};
 use super::{Made, idioms, indexing};

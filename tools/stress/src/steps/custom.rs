@@ -1,8 +1,8 @@
 //! Steps that bring derivative rules of their own.
 
+use tanjit_array::{Array, Callback};
 use tanjit_core::{OrRaise, Value, custom_jvp, custom_vjp, smallvec};
 use tanjit_math::{DType, UnaryOp};
-use tanjit_array::{Array, Callback};
 
 use super::Made;
 use crate::scope::{Scope, Spelling};

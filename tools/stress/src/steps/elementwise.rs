@@ -1,8 +1,8 @@
 //! Steps that work element by element.
 
+use tanjit_array::{Array, lax};
 use tanjit_core::Result;
 use tanjit_math::{BinaryOp, DType, Predicate, UnaryOp};
-use tanjit_array::{Array, lax};
 
 use super::Made;
 use crate::scope::Scope;

@@ -1,9 +1,9 @@
 //! Steps that join many elements into each of their results.
 
-use tanjit_core::Result;
-use tanjit_math::{DType, Scalar};
 use tanjit_array::lax::{ConvAxes, DotDimensions, Reduction, Slide};
 use tanjit_array::{Array, lax};
+use tanjit_core::Result;
+use tanjit_math::{DType, Scalar};
 
 use super::elementwise::{bounded, mix};
 use super::{Made, entries, other_axes};

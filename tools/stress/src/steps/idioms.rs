@@ -1,9 +1,9 @@
 //! Steps that are several operations in a shape that some optimization looks for.
 
-use tanjit_core::{OrRaise, Result};
-use tanjit_math::{BinaryOp, DType};
 use tanjit_array::lax::{DotDimensions, Reduction};
 use tanjit_array::{Array, control, lax};
+use tanjit_core::{OrRaise, Result};
+use tanjit_math::{BinaryOp, DType};
 
 use super::control::{repeat, scan};
 use super::elementwise::mix;

@@ -1,8 +1,8 @@
 //! Steps that read or write at computed places.
 
-use tanjit_core::Result;
 use tanjit_array::lax::{Combine, IndexAxes};
 use tanjit_array::{Array, lax};
+use tanjit_core::Result;
 
 use super::elementwise::mix;
 use super::{Made, other_axes};

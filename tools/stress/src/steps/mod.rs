@@ -10,8 +10,8 @@ mod layout;
 mod routines;
 mod transforms;
 
-use tanjit_core::{Result, error};
 use tanjit_array::Array;
+use tanjit_core::{Result, error};
 
 pub use self::routines::prepare;
 use crate::scope::Scope;

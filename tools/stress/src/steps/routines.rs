@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, LazyLock};
 
-use tanjit_core::{Backend, Interpreter, OrRaise, Type, Value, with_backend};
-use tanjit_math::DType;
 use tanjit_array::harness::{Listed, Trial, trials};
 use tanjit_array::{Array, REGISTRY, fft, lax, linalg};
+use tanjit_core::{Backend, Interpreter, OrRaise, Type, Value, with_backend};
+use tanjit_math::DType;
 
 use super::Made;
 use super::elementwise::{bounded, mix, unary};

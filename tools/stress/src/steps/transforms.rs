@@ -1,9 +1,9 @@
 //! Steps that transform a block of steps.
 
-use tanjit_core::{OrRaise, PerLeaf, jvp, linearize, stop_gradient, vjp, vmap_axes, with_mode};
-use tanjit_math::Mode;
 use tanjit_array::control::checkpoint;
 use tanjit_array::{Array, stack};
+use tanjit_core::{OrRaise, PerLeaf, jvp, linearize, stop_gradient, vjp, vmap_axes, with_mode};
+use tanjit_math::Mode;
 
 use super::Made;
 use super::control::MOST_TRIPS;

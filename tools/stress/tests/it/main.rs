@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use tanjit_cpu::Isa;
 use tanjit_array::REGISTRY;
+use tanjit_cpu::Isa;
 
 /// Whether the command succeeded, and what it printed.
 fn stress(arguments: &str) -> (bool, String) {

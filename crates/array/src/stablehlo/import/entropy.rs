@@ -4,8 +4,9 @@ use std::hash::{BuildHasher, RandomState};
 
 use tanjit_core::{ArrayType, EvalRule, Primitive, Result, Rules, Type, Types, Value, Values};
 use tanjit_core::{bind_one, operands};
-use tanjit_cpu::{Builder, Library, LibraryCall, Lowering, Tensor, Tensors};
+use tanjit_loops::{Builder, Lowering, Tensor, Tensors};
 use tanjit_math::{DType, Scalar};
+use tanjit_runtime::{Library, LibraryCall};
 
 use crate::Array;
 use crate::stablehlo::{Attribute, Attributes, Emitter, Ssa, StableHloRule};

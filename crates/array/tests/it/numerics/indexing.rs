@@ -1,8 +1,8 @@
 //! Integer arrays and masks as indices, and updates.
 
+use tanjit_array::{Array, Ellipsis, NewAxis, Span, lax};
 use tanjit_core::{grad, jit, vmap};
 use tanjit_math::DType;
-use tanjit_array::{Array, Ellipsis, NewAxis, Span, lax};
 
 use super::assert_gives;
 use crate::common::{fails, same};

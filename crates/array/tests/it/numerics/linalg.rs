@@ -1,10 +1,10 @@
 //! Decompositions by their residuals, at sizes that take the blocked paths.
 
-use tanjit_core::{grad, jit, trace};
-use tanjit_math::DType;
 use tanjit_array::harness::check_close;
 use tanjit_array::stablehlo::{export, import};
 use tanjit_array::{Array, complex, lax, linalg, stack, where_};
+use tanjit_core::{grad, jit, trace};
+use tanjit_math::DType;
 
 use super::{assert_gives, scattered};
 use crate::common::{fails, near};

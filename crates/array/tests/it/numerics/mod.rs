@@ -12,9 +12,9 @@ mod statistics;
 mod tails;
 mod windows;
 
-use tanjit_core::{jit, with_backend};
 use tanjit_array::harness::{backends, check_close};
 use tanjit_array::{Array, stablehlo};
+use tanjit_core::{jit, with_backend};
 
 /// Compiles `f` for each backend, and compares what it makes of `operands` with `expected`.
 #[track_caller]

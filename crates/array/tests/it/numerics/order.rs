@@ -1,8 +1,8 @@
 //! Sorting and searching.
 
+use tanjit_array::{Array, Side, lax, where_};
 use tanjit_core::{grad, jit};
 use tanjit_math::Complex64;
-use tanjit_array::{Array, Side, lax, where_};
 
 use super::assert_gives;
 use crate::common::fails;

@@ -1,9 +1,9 @@
 //! Random numbers, against what JAX 0.12 gives for the same seeds.
 
-use tanjit_core::{grad, jit, vmap};
-use tanjit_math::DType;
 use tanjit_array::Array;
 use tanjit_array::random::{self, Resolution};
+use tanjit_core::{grad, jit, vmap};
+use tanjit_math::DType;
 
 use super::{assert_checks_hold, assert_gives};
 use crate::common::fails;

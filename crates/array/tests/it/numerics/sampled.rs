@@ -1,9 +1,9 @@
 //! Signals and sampled functions: borders, convolutions, calculus and polynomials.
 
-use tanjit_core::{grad, vmap};
-use tanjit_math::{Complex64, DType};
 use tanjit_array::fft::{self, Scaling, Transform};
 use tanjit_array::{Array, Border, Overlap, lax, polynomial};
+use tanjit_core::{grad, vmap};
+use tanjit_math::{Complex64, DType};
 
 use super::scattered;
 use crate::common::{fails, near, same};

@@ -1,8 +1,8 @@
 //! Masked reductions, quantiles, and finding and counting values.
 
+use tanjit_array::{Array, Between, Outside, Side, argsort_by, keep, ravel_index};
 use tanjit_core::{grad, jit};
 use tanjit_math::{Complex64, DType};
-use tanjit_array::{Array, Between, Outside, Side, argsort_by, keep, ravel_index};
 
 use super::assert_gives;
 use crate::common::{fails, near, same};

@@ -1,9 +1,9 @@
 //! Values and derivatives where a naive formula cancels, overflows or turns NaN.
 
-use tanjit_core::{grad, jit, jvp, vmap};
-use tanjit_math::{Complex64, DType};
 use tanjit_array::special::*;
 use tanjit_array::{Array, stack, zeta};
+use tanjit_core::{grad, jit, jvp, vmap};
+use tanjit_math::{Complex64, DType};
 
 use crate::common::{near, same};
 

@@ -1,7 +1,7 @@
 //! Convolutions that are large enough for the library's products, pooling and running sums.
 
-use tanjit_core::{grad, jit, vjp};
 use tanjit_array::{Array, Windows, stablehlo};
+use tanjit_core::{grad, jit, vjp};
 
 use super::{assert_gives, scattered};
 use crate::common::fails;

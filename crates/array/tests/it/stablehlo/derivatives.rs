@@ -1,8 +1,8 @@
 //! A text is differentiated only if it has lost no rule, or on request.
 
-use tanjit_core::{OrRaise, Result, catch, custom_jvp, grad, jit, jvp, stop_gradient, vmap};
 use tanjit_array::stablehlo::{Function, export, import};
 use tanjit_array::{Array, control, lax};
+use tanjit_core::{OrRaise, Result, catch, custom_jvp, grad, jit, jvp, stop_gradient, vmap};
 
 use super::program;
 

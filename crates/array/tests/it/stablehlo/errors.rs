@@ -1,7 +1,7 @@
 //! What cannot be imported is named, with its line.
 
-use tanjit_core::{ErrorKind, Source};
 use tanjit_array::stablehlo::import;
+use tanjit_core::{ErrorKind, Source};
 
 use super::program;
 

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use tanjit_core::{Closure, Interpreter, Type, trace, with_backend};
-use tanjit_math::{DType, FloatFormat};
 use tanjit_array::stablehlo::{export, import};
 use tanjit_array::{Array, control, lax};
+use tanjit_core::{Closure, Interpreter, Type, trace, with_backend};
+use tanjit_math::{DType, FloatFormat};
 
 use super::on_each_backend;
 

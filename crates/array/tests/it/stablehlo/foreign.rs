@@ -8,9 +8,9 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::{slice, thread};
 
 use tanjit::vmap;
-use tanjit_core::{ErrorKind, Result};
 use tanjit_array::Array;
 use tanjit_array::stablehlo::{Externals, Function, Module, Targets};
+use tanjit_core::{ErrorKind, Result};
 use tanjit_pjrt::custom_call::abi::{self, CallFrame, Header, InContext, Status};
 use tanjit_pjrt::custom_call::{Handlers, StateType, Target};
 

@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use tanjit_core::{Equation, Graph, Values};
 use tanjit_array::stablehlo::{Externals, Function, Module, import};
 use tanjit_array::{Array, Callback};
+use tanjit_core::{Equation, Graph, Values};
 
 use super::{on_each_backend, program};
 

@@ -1,8 +1,8 @@
 //! Shardings and collectives.
 
-use tanjit_core::Result;
 use tanjit_array::Array;
 use tanjit_array::stablehlo::import;
+use tanjit_core::Result;
 
 use super::{on_each_backend, program};
 

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use tanjit_math::DType;
 use tanjit_array::Array;
 use tanjit_array::stablehlo::{CheckReport, Function, Module, export, import, operations};
+use tanjit_math::DType;
 
 use super::{on_each_backend, program};
 

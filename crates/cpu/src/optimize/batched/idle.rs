@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use tanjit_expr::{BinaryKind, Kind, PrimExpr, Var};
 
 use super::Lanes;
-use crate::program::{Action, Id, Loop, Point, Role, StageKind, Step, Symbols};
-use crate::resolve::{Forms, resolve};
+use tanjit_loops::program::{Action, Id, Loop, Point, Role, StageKind, Step, Symbols};
+use tanjit_loops::resolve::{Forms, resolve};
 
 /// The positions in the loop's test of the fold over the flags and of the scalar that holds its
 /// result, if the loop is of that kind.

@@ -4,8 +4,10 @@ use rustc_hash::FxHashMap;
 use tanjit_expr::PrimExpr;
 
 use super::idle::stopping_steps;
-use crate::program::{Action, Block, Id, Loop, Role, Stage, StageKind, Step, Symbols, Trips};
-use crate::uses::Load;
+use tanjit_loops::program::{
+    Action, Block, Id, Loop, Role, Stage, StageKind, Step, Symbols, Trips,
+};
+use tanjit_loops::uses::Load;
 
 /// A lane's share of an array is short up to this many elements.
 const SHORT: usize = 32;

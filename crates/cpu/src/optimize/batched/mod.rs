@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use tanjit_expr::Result;
 
 use self::lanes::Lanes;
-use crate::program::{Action, Block, Id, Loop, StageKind, Step, Symbols, Trips};
+use tanjit_loops::program::{Action, Block, Id, Loop, StageKind, Step, Symbols, Trips};
 
 /// The most lanes in a tile: enough to hide latencies, and to repay the loops over them.
 const TILE: usize = 64;

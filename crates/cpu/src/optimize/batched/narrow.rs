@@ -7,11 +7,11 @@ use tanjit_math::DType;
 
 use super::Lanes;
 use crate::Optimization;
-use crate::program::{
+use tanjit_loops::program::{
     Action, ArrayCarry, Axis, Block, Id, Loop, Stage, StageKind, Step, Symbols, Trips,
 };
-use crate::resolve::{Form, Forms, resolve};
-use crate::uses::Uses;
+use tanjit_loops::resolve::{Form, Forms, resolve};
+use tanjit_loops::uses::Uses;
 
 /// The steps that replace a loop at `depth` and the copies that fill its carries.
 pub(super) fn wrap_in_tiles(

@@ -30,7 +30,8 @@ const OPEN: usize = 1 << (usize::BITS - 1);
 type Task<'a> = dyn Fn(usize, usize) + Sync + 'a;
 
 /// A fixed number of threads, the caller among them.
-pub(crate) struct Pool {
+#[doc(hidden)]
+pub struct Pool {
     /// The [generation](fork::generation) of the process in which a caller has the pool, or 0. So
     /// to a forked child the pool is free, even if one of its parent's threads had it.
     taken_in: AtomicUsize,
@@ -67,7 +68,7 @@ struct Seat {
 
 impl Pool {
     /// The process's pool of `threads` threads.
-    pub(crate) fn shared(threads: usize) -> &'static Pool {
+    pub fn shared(threads: usize) -> &'static Pool {
         static POOLS: Lock<Vec<&'static Pool>> = Lock::new(Vec::new());
         POOLS.write(|pools| {
             if let Some(&pool) = pools.iter().find(|pool| pool.threads() == threads) {
@@ -86,18 +87,18 @@ impl Pool {
         })
     }
 
-    pub(crate) fn threads(&self) -> usize {
+    pub fn threads(&self) -> usize {
         self.seats.len()
     }
 
     /// Calls `task(i, thread)` once for each `i` below `count`. No two calls that overlap in time
     /// get the same `thread`. A task must not panic.
-    pub(crate) fn run(&'static self, count: usize, task: &Task<'_>) {
+    pub fn run(&'static self, count: usize, task: &Task<'_>) {
         self.run_watched(count, task, &|| {});
     }
 
     /// The same, with the caller calling `watch` now and then if it must wait long for the others.
-    pub(crate) fn run_watched(&'static self, count: usize, task: &Task<'_>, watch: &dyn Fn()) {
+    pub fn run_watched(&'static self, count: usize, task: &Task<'_>, watch: &dyn Fn()) {
         let Some(_turn) = (count > 1 && self.threads() > 1).then(|| self.take()).flatten() else {
             return (0..count).for_each(|i| task(i, 0));
         };

@@ -10,7 +10,7 @@ use self::tiles::Tiling;
 use super::element::SHORT;
 use super::reduce::joining;
 use super::{Builder, Tensor};
-use crate::Optimization;
+use crate::audit::Optimization;
 
 /// A product with fewer multiplications than this is a plain reduction, which fuses more freely.
 const TILED: usize = 1 << 10;

@@ -9,46 +9,46 @@ use tanjit_math::DType;
 use crate::program::{Id, Ids, Stage, StageKind, Symbols, Variable};
 
 /// The cost of a transcendental function, in units of one addition.
-pub(crate) const TRANSCENDENTAL: usize = 20;
+pub const TRANSCENDENTAL: usize = 20;
 const DIVISION: usize = 5;
 
 #[derive(Default)]
-pub(crate) struct Uses {
-    pub(crate) loads: SmallVec<[Load; 2]>,
+pub struct Uses {
+    pub loads: SmallVec<[Load; 2]>,
     /// Scalars, and arrays that are needed whole.
-    pub(crate) whole: Ids,
+    pub whole: Ids,
     /// A bit for the position of each axis that is mentioned.
-    pub(crate) axes: u64,
+    pub axes: u64,
     /// Of one iteration, in additions.
-    pub(crate) cost: usize,
+    pub cost: usize,
     /// The bytes of the widest lane.
-    pub(crate) widest: usize,
+    pub widest: usize,
 }
 
-pub(crate) struct Load {
-    pub(crate) array: Id,
-    pub(crate) expr: PrimExpr,
+pub struct Load {
+    pub array: Id,
+    pub expr: PrimExpr,
 }
 
 impl Load {
-    pub(crate) fn node(&self) -> &TensorLoad {
+    pub fn node(&self) -> &TensorLoad {
         let Kind::TensorLoad(node) = self.expr.kind() else { unreachable!("it is a load") };
         node
     }
 
-    pub(crate) fn index(&self) -> &[PrimExpr] {
+    pub fn index(&self) -> &[PrimExpr] {
         &self.node().indices
     }
 }
 
 impl Uses {
-    pub(crate) fn of(code: &impl Mutable, symbols: &Symbols) -> Self {
+    pub fn of(code: &impl Mutable, symbols: &Symbols) -> Self {
         let mut uses = Self::default();
         uses.add(code, symbols);
         uses
     }
 
-    pub(crate) fn of_stage(stage: &Stage, symbols: &Symbols) -> Self {
+    pub fn of_stage(stage: &Stage, symbols: &Symbols) -> Self {
         let mut uses = Self::default();
         for point in &stage.points {
             uses.add(&point.values, symbols);
@@ -72,7 +72,7 @@ impl Uses {
         uses
     }
 
-    pub(crate) fn add(&mut self, code: &impl Mutable, symbols: &Symbols) {
+    pub fn add(&mut self, code: &impl Mutable, symbols: &Symbols) {
         for_each_expr(code, |expr| {
             self.note(expr, symbols);
             match expr.kind() {
@@ -134,7 +134,7 @@ impl Uses {
         self.widest = self.widest.max(width);
     }
 
-    pub(crate) fn ids(&self) -> impl Iterator<Item = Id> {
+    pub fn ids(&self) -> impl Iterator<Item = Id> {
         self.loads.iter().map(|load| load.array).chain(self.whole.iter().copied())
     }
 }
@@ -147,7 +147,7 @@ fn is_row(index: &[PrimExpr], symbols: &Symbols) -> bool {
 }
 
 /// The positions of the axes that `code` mentions, as bits.
-pub(crate) fn axes_in(index: &[PrimExpr], symbols: &Symbols) -> u64 {
+pub fn axes_in(index: &[PrimExpr], symbols: &Symbols) -> u64 {
     let of_one = |entry: &PrimExpr| match entry.kind() {
         Kind::IntImm(_) => 0,
         _ => Uses::of(entry, symbols).axes,

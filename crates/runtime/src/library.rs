@@ -47,7 +47,7 @@ pub fn new_run_id() -> u64 {
 
 /// The threads of a running program.
 #[derive(Clone, Copy)]
-pub struct Threads(pub(crate) &'static Pool);
+pub struct Threads(#[doc(hidden)] pub &'static Pool);
 
 impl Threads {
     /// How many there are, the caller's included.

@@ -5,7 +5,7 @@ use tanjit_core::{Result, Shape};
 use tanjit_expr::{Indices, PrimExpr};
 
 use super::{Factor, Product};
-use crate::Optimization;
+use crate::audit::Optimization;
 use crate::lower::{Builder, Tensor, ill_formed};
 use crate::program::{Axes, Point, Role, Stage, StageKind};
 

@@ -9,29 +9,29 @@ use tanjit_expr::{Buffer, PrimExpr, Var};
 use tanjit_math::DType;
 
 use super::{Axes, Axis, Role};
-use crate::Audit;
+use crate::audit::Audit;
 
 /// An array or a scalar that a step defines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Id(u32);
+pub struct Id(u32);
 
-pub(crate) type Ids = SmallVec<[Id; 2]>;
+pub type Ids = SmallVec<[Id; 2]>;
 
 /// A `T` for each [`Id`].
-pub(crate) struct Table<T>(Vec<T>);
+pub struct Table<T>(Vec<T>);
 
 impl<T> Table<T> {
-    pub(crate) fn push(&mut self, entry: T) -> Id {
+    pub fn push(&mut self, entry: T) -> Id {
         self.0.push(entry);
         Id(self.0.len() as u32 - 1)
     }
 
-    pub(crate) fn ids(&self) -> impl Iterator<Item = Id> + use<T> {
+    pub fn ids(&self) -> impl Iterator<Item = Id> + use<T> {
         (0..self.0.len() as u32).map(Id)
     }
 
     /// A table for the same ids.
-    pub(crate) fn map<U>(&self, entry: impl FnMut(Id) -> U) -> Table<U> {
+    pub fn map<U>(&self, entry: impl FnMut(Id) -> U) -> Table<U> {
         Table(self.ids().map(entry).collect())
     }
 }
@@ -58,12 +58,12 @@ impl<T> IndexMut<Id> for Table<T> {
 
 /// What the buffers and variables in a program's expressions stand for.
 #[derive(Default)]
-pub(crate) struct Symbols {
-    pub(crate) values: Table<Value>,
-    pub(crate) ranges: Ranges,
+pub struct Symbols {
+    pub values: Table<Value>,
+    pub ranges: Ranges,
     /// A scalar that every step with an effect defines last, which keeps them in order.
-    pub(crate) world: Option<Id>,
-    pub(crate) audit: Audit,
+    pub world: Option<Id>,
+    pub audit: Audit,
     buffers: FxHashMap<u64, Id>,
     vars: FxHashMap<u64, Variable>,
     axes: FxHashMap<(usize, usize), PrimExpr>,
@@ -72,28 +72,28 @@ pub(crate) struct Symbols {
 }
 
 #[derive(Default)]
-pub(crate) struct Value {
+pub struct Value {
     /// What loads name an array by; `None` for a scalar.
     buffer: Option<Buffer>,
     /// The same for a scalar.
-    pub(crate) var: Option<Var>,
+    pub var: Option<Var>,
     /// How many loops and branches enclose its definition.
-    pub(crate) depth: usize,
+    pub depth: usize,
     /// Whether a later step would like to write over it.
-    pub(crate) superseded: bool,
+    pub superseded: bool,
     /// Whether it is a copy of nothing, which no step fills.
-    pub(crate) is_undefined: bool,
+    pub is_undefined: bool,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Variable {
+pub enum Variable {
     Scalar(Id),
     /// The loop at this position of a stage.
     Axis(usize),
 }
 
 impl Symbols {
-    pub(crate) fn add_array(&mut self, dtype: DType, shape: &[usize], depth: usize) -> Id {
+    pub fn add_array(&mut self, dtype: DType, shape: &[usize], depth: usize) -> Id {
         let nowhere = self.nowhere.get_or_insert_with(|| Var::new("nowhere", DType::U64));
         let buffer = Buffer::new("t", dtype, shape, &*nowhere, 0);
         let key = buffer.id();
@@ -102,19 +102,19 @@ impl Symbols {
         id
     }
 
-    pub(crate) fn add_scalar(&mut self, var: &Var, depth: usize) -> Id {
+    pub fn add_scalar(&mut self, var: &Var, depth: usize) -> Id {
         let id = self.values.push(Value { var: Some(var.clone()), depth, ..Value::default() });
         self.vars.insert(var.id(), Variable::Scalar(id));
         id
     }
 
-    pub(crate) fn world(&mut self) -> Id {
+    pub fn world(&mut self) -> Id {
         *self.world.get_or_insert_with(|| self.values.push(Value::default()))
     }
 
     /// The variable of the loop at `position` of a stage. All stages share it, so that equal
     /// elements are equal expressions and one stage's body can stand in another's unchanged.
-    pub(crate) fn axis(&mut self, position: usize, extent: usize) -> PrimExpr {
+    pub fn axis(&mut self, position: usize, extent: usize) -> PrimExpr {
         let make = || {
             let var = Var::new("i", DType::I64);
             self.ranges.assume(&var, 0..=extent as i64 - 1);
@@ -125,7 +125,7 @@ impl Symbols {
     }
 
     /// Appends an axis unless its extent is 1, and returns the index along it.
-    pub(crate) fn extend(&mut self, axes: &mut Axes, extent: usize, role: Role) -> PrimExpr {
+    pub fn extend(&mut self, axes: &mut Axes, extent: usize, role: Role) -> PrimExpr {
         if extent == 1 {
             return PrimExpr::index(0);
         }
@@ -135,29 +135,29 @@ impl Symbols {
     }
 
     /// The array that `buffer` names; `None` for a constant table.
-    pub(crate) fn array(&self, buffer: &Buffer) -> Option<Id> {
+    pub fn array(&self, buffer: &Buffer) -> Option<Id> {
         self.buffers.get(&buffer.id()).copied()
     }
 
-    pub(crate) fn variable(&self, var: &Var) -> Option<Variable> {
+    pub fn variable(&self, var: &Var) -> Option<Variable> {
         self.vars.get(&var.id()).copied()
     }
 
-    pub(crate) fn is_array(&self, id: Id) -> bool {
+    pub fn is_array(&self, id: Id) -> bool {
         self.values[id].buffer.is_some()
     }
 
-    pub(crate) fn buffer(&self, id: Id) -> &Buffer {
+    pub fn buffer(&self, id: Id) -> &Buffer {
         self.values[id].buffer.as_ref().expect("the value is an array")
     }
 
     /// The number of elements of an array.
-    pub(crate) fn size(&self, id: Id) -> usize {
+    pub fn size(&self, id: Id) -> usize {
         self.buffer(id).shape().iter().product()
     }
 
     /// The row-major position of `index` in `buffer`.
-    pub(crate) fn address(&self, buffer: &Buffer, index: &[PrimExpr]) -> Linear {
+    pub fn address(&self, buffer: &Buffer, index: &[PrimExpr]) -> Linear {
         let mut sum = Linear::default();
         for ((entry, stride), extent) in index.iter().zip(buffer.strides()).zip(buffer.shape()) {
             if *extent > 1 {
@@ -170,11 +170,11 @@ impl Symbols {
 
     /// Whether `part`, which reads `whole`, should be computed where it stands. Read any later, a
     /// small piece would force a copy of all of an array that is about to be updated in place.
-    pub(crate) fn must_precede_update(&self, part: Id, whole: Id) -> bool {
+    pub fn must_precede_update(&self, part: Id, whole: Id) -> bool {
         self.values[whole].superseded && self.size(part) <= self.size(whole) / 2
     }
 
-    pub(crate) fn bytes(&self, id: Id) -> usize {
+    pub fn bytes(&self, id: Id) -> usize {
         self.size(id).saturating_mul(self.buffer(id).dtype().size())
     }
 }

@@ -11,10 +11,10 @@ use tanjit_math::Scalar;
 use crate::Tensor;
 use crate::program::{Id, Symbols};
 
-pub(crate) type Forms = FxHashMap<Id, Form>;
+pub type Forms = FxHashMap<Id, Form>;
 
 /// A way to read an array without loading it.
-pub(crate) enum Form {
+pub enum Form {
     /// A read is `body` with `index` replaced, and must be: the array is not computed.
     Inlined { index: Indices, body: PrimExpr },
     /// The same, but a read may still load the array. `source` is the one that it rearranges.
@@ -25,7 +25,7 @@ pub(crate) enum Form {
 
 /// `code` with each variable of `from` replaced by the entry of `to` beside it, its loads read
 /// through `forms`, and its indices simplified.
-pub(crate) fn resolve<T: Mutable>(
+pub fn resolve<T: Mutable>(
     code: &T,
     from: &[PrimExpr],
     to: &[PrimExpr],
@@ -97,7 +97,7 @@ impl Resolve<'_> {
     }
 }
 
-pub(crate) fn has_division(index: &[PrimExpr]) -> bool {
+pub fn has_division(index: &[PrimExpr]) -> bool {
     index.iter().any(|entry| entry.flags().contains(Flags::DIVISION))
 }
 

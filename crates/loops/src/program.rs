@@ -5,35 +5,45 @@ mod symbols;
 use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
-use tanjit_core::Shape;
+use tanjit_core::{Equation, Shape};
 use tanjit_expr::{Combiner, Expr, Indices, Kind, PrimExpr, Var};
 
-pub(crate) use self::symbols::{Id, Ids, Symbols, Table, Variable};
-use crate::Library;
-use crate::report::Origin;
+pub use self::symbols::{Id, Ids, Symbols, Table, Variable};
 use crate::uses::Uses;
+use tanjit_runtime::Library;
 
-pub(crate) struct Program {
-    pub(crate) symbols: Symbols,
-    pub(crate) inputs: Vec<Id>,
+pub struct Program {
+    pub symbols: Symbols,
+    pub inputs: Vec<Id>,
     /// Each is written by a [`StageKind::Copy`] of its own.
-    pub(crate) outputs: Vec<Id>,
-    pub(crate) body: Block,
+    pub outputs: Vec<Id>,
+    pub body: Block,
 }
 
-pub(crate) type Block = Vec<Step>;
+pub type Block = Vec<Step>;
 
-pub(crate) struct Step {
-    pub(crate) action: Action,
+pub struct Step {
+    pub action: Action,
     /// What it writes, as seen from its own block.
-    pub(crate) defines: Ids,
+    pub defines: Ids,
     /// What it reads. For a loop or a switch, pruning adds what the inner blocks read.
-    pub(crate) uses: Uses,
+    pub uses: Uses,
     /// The equations that it computes, if a report is wanted.
-    pub(crate) origins: Vec<Origin>,
+    pub origins: Vec<Origin>,
 }
 
-pub(crate) enum Action {
+/// An equation of the graph that is being compiled, or of one nested in it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Origin(usize);
+
+impl Origin {
+    /// A graph is immutable and outlives its compilation, so an address can name its equation.
+    pub fn of(equation: &Equation) -> Self {
+        Self(std::ptr::from_ref(equation).addr())
+    }
+}
+
+pub enum Action {
     Bind(Var, PrimExpr),
     Stage(Stage),
     Library(Box<LibraryStep>),
@@ -46,7 +56,7 @@ pub(crate) enum Action {
 
 impl Step {
     /// A step that writes every element of `array`. As a scatter, it may write one from further out.
-    pub(crate) fn fill(
+    pub fn fill(
         kind: StageKind,
         array: Id,
         element: impl FnOnce(&[PrimExpr]) -> PrimExpr,
@@ -64,12 +74,12 @@ impl Step {
     }
 
     /// The same, with the elements of `source`.
-    pub(crate) fn transfer(kind: StageKind, source: Id, array: Id, symbols: &mut Symbols) -> Self {
+    pub fn transfer(kind: StageKind, source: Id, array: Id, symbols: &mut Symbols) -> Self {
         let source = symbols.buffer(source).clone();
         Self::fill(kind, array, |index| source.load(index.iter().cloned()), symbols)
     }
 
-    pub(crate) fn stage(&self) -> Option<&Stage> {
+    pub fn stage(&self) -> Option<&Stage> {
         match &self.action {
             Action::Stage(stage) => Some(stage),
             _ => None,
@@ -77,7 +87,7 @@ impl Step {
     }
 
     /// The array whose bytes the step copies, if that is all it does.
-    pub(crate) fn copied(&self, symbols: &Symbols) -> Option<Id> {
+    pub fn copied(&self, symbols: &Symbols) -> Option<Id> {
         let stage = self.stage().filter(|stage| matches!(stage.kind, StageKind::Copy))?;
         let (index, value) = stage.only_write()?;
         let Kind::TensorLoad(load) = value.kind() else { return None };
@@ -89,7 +99,7 @@ impl Step {
     }
 
     /// Whether it writes each element once, having read of `array` only the one in the same place.
-    pub(crate) fn may_overwrite(&self, array: Id, symbols: &Symbols) -> bool {
+    pub fn may_overwrite(&self, array: Id, symbols: &Symbols) -> bool {
         let stage = self.stage().filter(|stage| stage.is_plain());
         let Some((index, _)) = stage.and_then(Stage::only_write) else { return false };
         let output = symbols.buffer(self.defines[0]);
@@ -104,7 +114,7 @@ impl Step {
     }
 
     /// An estimate of the vector instructions of a stage or a scalar.
-    pub(crate) fn work(&self) -> usize {
+    pub fn work(&self) -> usize {
         let Uses { cost, widest, .. } = self.uses;
         match self.stage().filter(|stage| !stage.axes.is_empty()) {
             Some(stage) => stage.iterations().saturating_mul((cost + 1) * widest.max(4)) / 32,
@@ -113,7 +123,7 @@ impl Step {
     }
 
     /// An estimate of the operations in its code, not counting inner blocks.
-    pub(crate) fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         // A loop has a tail, which repeats its body.
         match self.stage().is_some_and(|stage| !stage.axes.is_empty()) {
             true => 2 * self.uses.cost + 16,
@@ -121,7 +131,7 @@ impl Step {
         }
     }
 
-    pub(crate) fn blocks(&self) -> SmallVec<[&Block; 2]> {
+    pub fn blocks(&self) -> SmallVec<[&Block; 2]> {
         match &self.action {
             Action::Loop(looped) => [&looped.test, &looped.body].into(),
             Action::Switch(switch) => switch.branches.iter().map(|branch| &branch.block).collect(),
@@ -129,7 +139,7 @@ impl Step {
         }
     }
 
-    pub(crate) fn blocks_mut(&mut self) -> SmallVec<[&mut Block; 2]> {
+    pub fn blocks_mut(&mut self) -> SmallVec<[&mut Block; 2]> {
         match &mut self.action {
             Action::Loop(looped) => [&mut looped.test, &mut looped.body].into(),
             Action::Switch(switch) => switch.branches.iter_mut().map(|b| &mut b.block).collect(),
@@ -139,17 +149,17 @@ impl Step {
 }
 
 /// A nest of loops that writes the arrays its step defines.
-pub(crate) struct Stage {
-    pub(crate) kind: StageKind,
+pub struct Stage {
+    pub kind: StageKind,
     /// Outermost first.
-    pub(crate) axes: Axes,
+    pub axes: Axes,
     /// The position of the axis that runs in lanes, once that is chosen.
-    pub(crate) vector: Option<usize>,
+    pub vector: Option<usize>,
     /// What one iteration writes, in order. There are several where short axes are unrolled.
-    pub(crate) points: SmallVec<[Point; 1]>,
+    pub points: SmallVec<[Point; 1]>,
 }
 
-pub(crate) enum StageKind {
+pub enum StageKind {
     /// Writes each element once. It may be computed where it is read instead.
     Element,
     /// Gives a scatter, a loop or the caller an array of its own. It is dropped where the array
@@ -164,18 +174,18 @@ pub(crate) enum StageKind {
     Fold { combiner: Box<Combiner>, running: bool },
 }
 
-pub(crate) type Axes = SmallVec<[Axis; 3]>;
+pub type Axes = SmallVec<[Axis; 3]>;
 
 #[derive(Clone)]
-pub(crate) struct Axis {
-    pub(crate) var: PrimExpr,
-    pub(crate) extent: usize,
-    pub(crate) role: Role,
+pub struct Axis {
+    pub var: PrimExpr,
+    pub extent: usize,
+    pub role: Role,
 }
 
 /// What the iterations of an axis have to do with each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
+pub enum Role {
     Independent,
     /// They are combined, in any order.
     Reduced,
@@ -183,46 +193,46 @@ pub(crate) enum Role {
     Ordered,
 }
 
-pub(crate) struct Point {
-    pub(crate) index: Indices,
+pub struct Point {
+    pub index: Indices,
     /// Nothing is evaluated or written where this is false.
-    pub(crate) guard: Option<PrimExpr>,
+    pub guard: Option<PrimExpr>,
     /// A tuple with a value for each array.
-    pub(crate) values: Expr,
+    pub values: Expr,
     /// For a fold that writes one array: what it writes, given variables that hold the totals.
-    pub(crate) finish: Option<(Vec<Var>, PrimExpr)>,
+    pub finish: Option<(Vec<Var>, PrimExpr)>,
 }
 
 impl Point {
-    pub(crate) fn new(index: Indices, values: impl IntoIterator<Item = PrimExpr>) -> Self {
+    pub fn new(index: Indices, values: impl IntoIterator<Item = PrimExpr>) -> Self {
         let values = Expr::tuple(values.into_iter().map(Expr::from));
         Self { index, guard: None, values, finish: None }
     }
 
-    pub(crate) fn values(&self) -> impl Iterator<Item = &PrimExpr> {
+    pub fn values(&self) -> impl Iterator<Item = &PrimExpr> {
         let Kind::Tuple(tuple) = self.values.kind() else { unreachable!("values are a tuple") };
         tuple.fields.iter().filter_map(Expr::as_prim)
     }
 
     /// All that it evaluates, apart from its index.
-    pub(crate) fn expressions(&self) -> impl Iterator<Item = &PrimExpr> {
+    pub fn expressions(&self) -> impl Iterator<Item = &PrimExpr> {
         self.values().chain(&self.guard).chain(self.finish.iter().map(|(_, finish)| finish))
     }
 }
 
 impl Stage {
     /// How many times the points are visited.
-    pub(crate) fn iterations(&self) -> usize {
+    pub fn iterations(&self) -> usize {
         self.axes.iter().fold(1, |total, axis| total.saturating_mul(axis.extent))
     }
 
     /// Whether it is a product in tiles, which comes with the order of its loops.
-    pub(crate) fn is_tiled(&self) -> bool {
+    pub fn is_tiled(&self) -> bool {
         matches!(self.kind, StageKind::Fold { .. }) && self.points.len() > 1
     }
 
     /// Whether none of its loops can run in lanes, although it has some.
-    pub(crate) fn is_serial(&self) -> bool {
+    pub fn is_serial(&self) -> bool {
         let is_ordered = |axis: &Axis| axis.role == Role::Ordered;
         match self.kind {
             _ if self.vector.is_some() => false,
@@ -232,40 +242,40 @@ impl Stage {
     }
 
     /// Whether it writes every element of its array, and reads none of them.
-    pub(crate) fn is_plain(&self) -> bool {
+    pub fn is_plain(&self) -> bool {
         matches!(self.kind, StageKind::Element | StageKind::Copy)
     }
 
     /// The index and the value, if the stage writes one array at one point.
-    pub(crate) fn only_write(&self) -> Option<(&Indices, &PrimExpr)> {
+    pub fn only_write(&self) -> Option<(&Indices, &PrimExpr)> {
         let [point] = &self.points[..] else { return None };
         let mut values = point.values();
         values.next().filter(|_| values.next().is_none()).map(|value| (&point.index, value))
     }
 }
 
-pub(crate) struct LibraryStep {
-    pub(crate) library: Arc<dyn Library>,
-    pub(crate) inputs: Vec<Span>,
+pub struct LibraryStep {
+    pub library: Arc<dyn Library>,
+    pub inputs: Vec<Span>,
 }
 
 /// Consecutive elements of an array.
-pub(crate) struct Span {
-    pub(crate) array: Id,
-    pub(crate) start: PrimExpr,
-    pub(crate) len: usize,
+pub struct Span {
+    pub array: Id,
+    pub start: PrimExpr,
+    pub len: usize,
 }
 
-pub(crate) struct Loop {
-    pub(crate) trips: Trips,
-    pub(crate) scalars: Vec<ScalarCarry>,
-    pub(crate) arrays: Vec<ArrayCarry>,
+pub struct Loop {
+    pub trips: Trips,
+    pub scalars: Vec<ScalarCarry>,
+    pub arrays: Vec<ArrayCarry>,
     /// What computes the condition of [`Trips::While`]. The body may read what it defines.
-    pub(crate) test: Block,
-    pub(crate) body: Block,
+    pub test: Block,
+    pub body: Block,
 }
 
-pub(crate) enum Trips {
+pub enum Trips {
     Count(Var, usize),
     While(PrimExpr),
     /// So many iterations, which carry nothing and may run at once. Each has a workspace of its own.
@@ -273,14 +283,14 @@ pub(crate) enum Trips {
 }
 
 impl Trips {
-    pub(crate) fn condition(&self) -> Option<&PrimExpr> {
+    pub fn condition(&self) -> Option<&PrimExpr> {
         match self {
             Self::While(condition) => Some(condition),
             Self::Count(..) | Self::Tiles(..) => None,
         }
     }
 
-    pub(crate) fn counter(&self) -> Option<&Var> {
+    pub fn counter(&self) -> Option<&Var> {
         match self {
             Self::Count(counter, _) | Self::Tiles(counter, _) => Some(counter),
             Self::While(_) => None,
@@ -290,39 +300,39 @@ impl Trips {
 
 impl Loop {
     /// What the test defines for the body.
-    pub(crate) fn yielded(&self) -> &[Id] {
+    pub fn yielded(&self) -> &[Id] {
         let last = self.test.last().filter(|step| matches!(step.action, Action::Yield));
         last.map_or(&[], |step| &step.uses.whole)
     }
 }
 
 /// A scalar that lives in the mutable `current` from one iteration to the next.
-pub(crate) struct ScalarCarry {
-    pub(crate) first: PrimExpr,
-    pub(crate) current: Var,
-    pub(crate) next: PrimExpr,
-    pub(crate) last: Var,
+pub struct ScalarCarry {
+    pub first: PrimExpr,
+    pub current: Var,
+    pub next: PrimExpr,
+    pub last: Var,
 }
 
 /// An array that goes from one iteration to the next. Copies write `first` and `next`.
-pub(crate) struct ArrayCarry {
-    pub(crate) first: Id,
-    pub(crate) current: Id,
-    pub(crate) next: Id,
-    pub(crate) last: Id,
+pub struct ArrayCarry {
+    pub first: Id,
+    pub current: Id,
+    pub next: Id,
+    pub last: Id,
 }
 
-pub(crate) struct Switch {
+pub struct Switch {
     /// An i64; one that is out of range takes the nearest branch.
-    pub(crate) index: PrimExpr,
-    pub(crate) branches: Vec<Branch>,
-    pub(crate) scalars: Vec<Var>,
-    pub(crate) arrays: Vec<Id>,
+    pub index: PrimExpr,
+    pub branches: Vec<Branch>,
+    pub scalars: Vec<Var>,
+    pub arrays: Vec<Id>,
 }
 
 /// A block with its value for each result of the switch. Copies write the arrays.
-pub(crate) struct Branch {
-    pub(crate) block: Block,
-    pub(crate) scalars: Vec<PrimExpr>,
-    pub(crate) arrays: Vec<Id>,
+pub struct Branch {
+    pub block: Block,
+    pub scalars: Vec<PrimExpr>,
+    pub arrays: Vec<Id>,
 }

@@ -24,7 +24,7 @@ use tanjit_expr::{Expr, Kind, PrimExpr, Walk, for_each_expr};
 use tanjit_math::{DType, Mode};
 
 use super::{Builder, Frame, Tensor, Tensors};
-use crate::Optimization;
+use crate::audit::Optimization;
 use crate::program::{Action, Id, Role, StageKind, Step};
 use crate::uses::Uses;
 

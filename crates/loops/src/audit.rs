@@ -57,16 +57,16 @@ optimizations!(
 
 impl Audit {
     /// The size from which an optimization starts, in place of `usual`.
-    pub(crate) fn scaled(self, usual: usize) -> usize {
+    pub fn scaled(self, usual: usize) -> usize {
         usual.unbounded_shr(self.halvings).max(1)
     }
 
-    pub(crate) fn note(self, optimization: Optimization) {
+    pub fn note(self, optimization: Optimization) {
         self.witness.inspect(|witness| witness(optimization));
     }
 
     /// A buffer in memory of its own, if that is wanted.
-    pub(crate) fn placed(self, dtype: DType, len: usize) -> Option<Buffer> {
+    pub fn placed(self, dtype: DType, len: usize) -> Option<Buffer> {
         let address = self.place?(len * dtype.size()).expose_provenance() as u64;
         Some(Buffer::new("placed", dtype, &[len], PrimExpr::literal(Scalar::from(address)), 0))
     }

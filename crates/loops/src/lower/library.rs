@@ -6,9 +6,9 @@ use tanjit_core::{ArrayType, Result};
 use tanjit_expr::{Kind, PrimExpr};
 
 use super::{Builder, Tensor, Tensors};
-use crate::Library;
 use crate::program::{Action, Axes, Ids, LibraryStep, Role, Span};
 use crate::uses::{Uses, axes_in};
+use tanjit_runtime::Library;
 
 impl Builder {
     /// The arrays that `library` writes, given `inputs` in row-major order.

@@ -23,18 +23,18 @@ use self::cursor::Cursor;
 use self::numbering::{Footprint, Hoists, Numbering};
 pub use self::scatter::Update;
 pub use self::tensor::{Tensor, Tensors};
-use crate::Audit;
+use crate::audit::Audit;
+use crate::program::Origin;
 use crate::program::{Action, Axes, Block, Id, Ids, Program, Role, Step, Symbols};
-use crate::report::Origin;
 use crate::resolve::{Forms, resolve};
 use crate::uses::Uses;
 
-/// The rule that compiles a primitive for [`Native`](crate::Native): it states each result in one
+/// The rule that compiles a primitive for the native backend: it states each result in one
 /// of the [`Builder`]'s forms.
 ///
 /// ```
 /// # use tanjit_core::{ArrayType, Result, operands};
-/// # use tanjit_cpu::{Builder, Lowering, Tensor, Tensors};
+/// # use tanjit_loops::{Builder, Lowering, Tensor, Tensors};
 /// struct Transpose;
 ///
 /// impl Lowering for Transpose {
@@ -93,7 +93,7 @@ struct Frame {
 }
 
 /// Lowers every equation of `graph`.
-pub(crate) fn lower(graph: &Graph, isa: Isa, audit: Audit, keeps_origins: bool) -> Result<Program> {
+pub fn lower(graph: &Graph, isa: Isa, audit: Audit, keeps_origins: bool) -> Result<Program> {
     let (program, hoists) = attempt(graph, isa, audit, keeps_origins, Hoists::default())?;
     match hoists.is_empty() {
         true => Ok(program),
@@ -245,6 +245,6 @@ impl Builder {
 }
 
 /// An error of the kernel language as one of the backend.
-pub(crate) fn ill_formed(error: tanjit_expr::Error) -> tanjit_core::Error {
+pub fn ill_formed(error: tanjit_expr::Error) -> tanjit_core::Error {
     error!(Backend, "{error}")
 }

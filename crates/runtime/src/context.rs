@@ -14,28 +14,30 @@ use tanjit_core::{Error, Result, check_interrupt, error};
 use super::{Library, LibraryCall, Pool, Threads, new_run_id};
 
 /// What generated functions are, and all that they can call: each argument is one slot.
-pub(crate) type HostFunction = unsafe extern "C" fn(*const u64) -> u64;
+pub type HostFunction = unsafe extern "C" fn(*const u64) -> u64;
 
 /// A routine at one place in a program.
-pub(crate) struct BoundLibrary {
-    pub(crate) library: Arc<dyn Library>,
-    pub(crate) inputs: usize,
+#[doc(hidden)]
+pub struct BoundLibrary {
+    pub library: Arc<dyn Library>,
+    pub inputs: usize,
     /// The bytes of each input, of each output and of the scratch memory.
-    pub(crate) lengths: Vec<usize>,
+    pub lengths: Vec<usize>,
 }
 
 /// The state of one call of a program.
-pub(super) struct Context<'a> {
-    pub(super) pool: &'static Pool,
-    pub(super) libraries: &'a [BoundLibrary],
+#[doc(hidden)]
+pub struct Context<'a> {
+    pub pool: &'static Pool,
+    pub libraries: &'a [BoundLibrary],
     /// The address of the first thread's scratch area, and the distance to the next one's.
-    pub(super) scratch: (u64, u64),
+    pub scratch: (u64, u64),
     /// Only the calling thread runs routines, and so only it finds errors.
-    pub(super) error: Cell<Option<Error>>,
+    pub error: Cell<Option<Error>>,
     /// Tells the other threads that there is an error.
-    pub(super) has_failed: AtomicBool,
+    pub has_failed: AtomicBool,
     /// It is drawn by the first routine, so that a program without any shares no counter.
-    pub(super) run_id: OnceCell<u64>,
+    pub run_id: OnceCell<u64>,
 }
 
 /// Calls a kernel on each of its chunks, and returns 1 if the program was stopped meanwhile.
@@ -43,7 +45,7 @@ pub(super) struct Context<'a> {
 /// # Safety
 /// The slots are the context, the kernel, the number of chunks, and what the kernel captures.
 /// The kernel must be safe to run on different chunks at once.
-pub(crate) unsafe extern "C" fn run_chunks(slots: *const u64) -> u64 {
+pub unsafe extern "C" fn run_chunks(slots: *const u64) -> u64 {
     // SAFETY: the caller filled the slots as described, and its context outlives the call.
     let (context, kernel, chunks, captured) = unsafe {
         let [context, kernel, chunks] = slots.cast::<[usize; 3]>().read();
@@ -69,7 +71,7 @@ pub(crate) unsafe extern "C" fn run_chunks(slots: *const u64) -> u64 {
 /// # Safety
 /// The slots are the context, the routine's number, and an address for each of its lengths. The
 /// outputs and the scratch memory overlap nothing else.
-pub(crate) unsafe extern "C" fn call_library(slots: *const u64) -> u64 {
+pub unsafe extern "C" fn call_library(slots: *const u64) -> u64 {
     // SAFETY: the caller filled the slots as described, and its context outlives the call.
     let (context, bound, addresses) = unsafe {
         let [context, number] = slots.cast::<[usize; 2]>().read();
@@ -102,7 +104,7 @@ pub(crate) unsafe extern "C" fn call_library(slots: *const u64) -> u64 {
 ///
 /// # Safety
 /// The slots are the context and the running thread's scratch area.
-pub(crate) unsafe extern "C" fn poll(slots: *const u64) -> u64 {
+pub unsafe extern "C" fn poll(slots: *const u64) -> u64 {
     // SAFETY: the caller filled the slots as described, and its context outlives the call.
     let (context, scratch) = unsafe {
         (&*with_exposed_provenance::<Context<'_>>(slots.read() as usize), slots.add(1).read())

@@ -10,7 +10,7 @@ use tanjit_expr::{BinaryKind, PrimExpr};
 use tanjit_math::{DType, Mode, Scalar};
 
 use super::Update;
-use crate::Optimization;
+use crate::audit::Optimization;
 use crate::lower::accumulator::Accumulator;
 use crate::lower::reduce::joining;
 use crate::lower::{Builder, Tensor, Tensors, ill_formed};

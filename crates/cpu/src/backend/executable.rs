@@ -8,10 +8,9 @@ use tanjit_core::{
     error,
 };
 
-use super::context::Context;
-use super::{BoundLibrary, Pool};
 use crate::Statistics;
 use crate::backend::Linked;
+use tanjit_runtime::{BoundLibrary, Context, Pool};
 
 /// A thread keeps its workspace for its next call, unless it is larger than this.
 const KEPT_WORKSPACE: usize = 1 << 30;
