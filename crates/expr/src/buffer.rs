@@ -150,6 +150,15 @@ impl Buffer {
         (a.id, a.dtype, a.offset, &a.shape) == (b.id, b.dtype, b.offset, &b.shape)
     }
 
+    /// Whether one of `indices` is a `Ramp` that takes constant steps of several elements.
+    pub(crate) fn is_strided_by(&self, indices: &[PrimExpr]) -> bool {
+        indices.iter().enumerate().any(|(axis, index)| {
+            let Kind::Ramp(ramp) = index.kind() else { return false };
+            let is_last = axis + 1 == self.rank();
+            ramp.stride.as_i64().is_some_and(|step| step.unsigned_abs() > u64::from(is_last))
+        })
+    }
+
     pub(crate) fn is_table(&self) -> bool {
         matches!(self.base().kind(), Kind::GenericConst(_))
     }

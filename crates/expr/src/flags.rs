@@ -45,6 +45,8 @@ bitflags::bitflags! {
         const LET = 1 << 15;
         /// A product that may be contracted, or an operation that may be regrouped.
         const FUSIBLE = 1 << 16;
+        /// A load or a store whose lanes are a constant distance apart, but are not neighbours.
+        const STRIDED = 1 << 17;
 
         /// The value may differ between two evaluations with the same immutable variables.
         const IMPURE =

@@ -141,7 +141,20 @@ impl Program {
         body: impl IntoIterator<Item = Stmt>,
         agree: fn(Scalar, Scalar) -> bool,
     ) {
-        let (module, main) = self.module(Stmt::block(body));
+        let body = Stmt::block(body);
+        self.compare(body.clone(), body, agree);
+    }
+
+    /// Checks that the machine code of `rewritten` gives the bits that the evaluator gives for
+    /// `original`.
+    #[track_caller]
+    pub fn check_rewrite(&self, original: Stmt, rewritten: Stmt) {
+        self.compare(original, rewritten, |a, b| a == b);
+    }
+
+    #[track_caller]
+    fn compare(&self, evaluated: Stmt, compiled: Stmt, agree: fn(Scalar, Scalar) -> bool) {
+        let (module, main) = self.module(evaluated);
         let mut evaluator = Evaluator::with_module(&module);
         let addresses: Vec<u64> = self
             .arrays
@@ -150,6 +163,7 @@ impl Program {
             .collect();
         let result = evaluator.call(&main, &addresses).unwrap();
 
+        let (module, main) = self.module(compiled);
         for &isa in Isa::ALL {
             let code = compile(&module, isa).unwrap();
             if !isa.is_supported() {

@@ -2,6 +2,7 @@
 
 mod control;
 mod harness;
+mod interleave;
 mod memory;
 mod operations;
 mod random;

@@ -119,11 +119,13 @@ impl Native {
 
     /// From scalar loops to machine code.
     pub(super) fn assemble(&self, mut module: Module) -> Result<Code> {
+        let vector_bytes = self.isa.vector_bytes();
         let lowerings: [&Pass; _] = [
             &passes::unroll,
             &passes::vectorize,
             &passes::lower_complex,
             &passes::lower_narrow,
+            &move |body| passes::interleave(body, vector_bytes),
             &passes::contract,
             &passes::expand_math,
             &passes::cse,

@@ -169,6 +169,9 @@ impl Data {
             Self::Binary(node) if node.mode.contains(Mode::REASSOC) => Flags::FUSIBLE,
             Self::Var(symbol) if symbol.mutable => Flags::VARIABLE | Flags::READS_MUTABLE,
             Self::Var(_) => Flags::VARIABLE,
+            Self::TensorLoad(load) if load.buffer.is_strided_by(&load.indices) => {
+                Flags::READS_MEMORY | Flags::STRIDED
+            }
             Self::TensorLoad(_) => Flags::READS_MEMORY,
             Self::Call(call) => call.op.flags(),
             Self::Custom(_) => Flags::CUSTOM,

@@ -87,23 +87,38 @@ impl ExprMutator for LowerComplex {
         Ok(Changed(self.rewrite(&Stmt::assign_all(reduce.accumulators.iter().cloned().zip(next)))?))
     }
 
-    /// One store writes both parts, because a second one could read what the first has written.
     fn mutate_store(&mut self, stmt: &Stmt, store: &Store) -> Mutated<Stmt> {
         if !is_complex(&store.value) {
             return self.mutate_stmt_children(stmt);
         }
-        let (indices, lanes) = (self.rewrite(&store.indices)?, store.value.lanes());
-        let (buffer, indices) = contiguous(&store.buffer, &indices).unwrap_or_else(|| {
-            let which = match lanes {
-                1 => PrimExpr::ramp(0, 1, 2),
-                _ => PrimExpr::shuffle([PrimExpr::ramp(0, 1, 2)], (0..2 * lanes).map(|k| k % 2)),
-            };
-            (by_part(&store.buffer), indices.iter().map(twice).chain([which]).collect())
-        });
-        let interleaved = (0..lanes).flat_map(|k| [k, lanes + k]);
-        let value = PrimExpr::shuffle(self.split(&store.value)?, interleaved);
-        let mask = self.rewrite(&store.mask)?.as_ref().map(twice);
-        Ok(Changed(Stmt::store_masked(&buffer, indices, value, mask)))
+        let (indices, mask) = (self.rewrite(&store.indices)?, self.rewrite(&store.mask)?);
+        let (parts, lanes) = (self.split(&store.value)?, store.value.lanes());
+        if let Some((buffer, indices)) = contiguous(&store.buffer, &indices) {
+            let both = PrimExpr::shuffle(parts, (0..lanes).flat_map(|k| [k, lanes + k]));
+            return Ok(Changed(Stmt::store_masked(
+                &buffer,
+                indices,
+                both,
+                mask.as_ref().map(twice),
+            )));
+        }
+        // Everything is evaluated before the first part is written, which could change it.
+        let mut code = Vec::new();
+        let mut settle = |value: &PrimExpr| match value.flags().intersects(Flags::IMPURE) {
+            true => {
+                let var = Var::new("part", value.ty());
+                code.push(Stmt::bind(&var, value));
+                var.expr()
+            }
+            false => value.clone(),
+        };
+        let indices: Indices = indices.iter().map(&mut settle).collect();
+        let (parts, mask) = (parts.each_ref().map(&mut settle), mask.as_ref().map(&mut settle));
+        for (part, k) in parts.into_iter().zip(0..) {
+            let indices = indices.iter().cloned().chain([PrimExpr::index(k)]);
+            code.push(Stmt::store_masked(&by_part(&store.buffer), indices, part, mask.clone()));
+        }
+        Ok(Changed(Stmt::block(code)))
     }
 }
 

@@ -6,6 +6,7 @@ mod cost;
 mod cse;
 mod expand;
 mod hoist;
+mod interleave;
 mod narrow;
 mod simplify;
 mod unroll;
@@ -16,6 +17,7 @@ pub use contract::contract;
 pub use cse::cse;
 pub use expand::expand_math;
 pub use hoist::hoist;
+pub use interleave::interleave;
 pub use narrow::lower_narrow;
 pub use simplify::simplify;
 #[doc(hidden)]

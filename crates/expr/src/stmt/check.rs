@@ -58,7 +58,11 @@ impl StmtKind {
             Self::Assign(n) => (of(&n.values) | written(&n.vars), &[], None),
             Self::Store(n) => {
                 let operands = of(n.indices.iter().chain(&n.mask).chain([&n.value]));
-                (Flags::STORE | n.buffer.base().flags() | operands, &[], None)
+                let mut flags = Flags::STORE | n.buffer.base().flags() | operands;
+                if n.buffer.is_strided_by(&n.indices) {
+                    flags |= Flags::STRIDED;
+                }
+                (flags, &[], None)
             }
             Self::For(n) => {
                 let kind = match n.kind {

@@ -78,12 +78,13 @@ fn vectorize() {
 #[test]
 fn the_passes_in_a_row() {
     use passes::*;
-    let pipeline: [fn(&Stmt) -> Result<Stmt>; 9] = [
+    let pipeline: [fn(&Stmt) -> Result<Stmt>; 10] = [
         simplify,
         unroll,
         vectorize,
         lower_complex,
         lower_narrow,
+        |body| interleave(body, 32),
         contract,
         expand_math,
         cse,

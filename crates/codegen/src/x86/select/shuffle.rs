@@ -176,7 +176,11 @@ impl Selector<'_> {
     }
 
     fn join_halves(&mut self, len: u8, low: Value, high: Value) -> Value {
-        self.b.binary_imm(if len == 32 { VINSERTF128 } else { VINSERTF256 }, len, low, high, 1)
+        match len {
+            16 => self.b.binary(VMOVHPS, len, low, high),
+            32 => self.b.binary_imm(VINSERTF128, len, low, high, 1),
+            _ => self.b.binary_imm(VINSERTF256, len, low, high, 1),
+        }
     }
 
     /// The words of `b` that have their bit set, and those of `a` elsewhere.
@@ -210,13 +214,42 @@ impl Selector<'_> {
                 None => (self.block(source, len, word / words), word % words),
             });
         }
-        match sources(picks)[..] {
-            [source] => self.permute_one(source, picks),
-            [a, b] => {
-                self.permute_two(a, b, picks).unwrap_or_else(|| self.permute_apart(picks, &[a]))
-            }
-            ref several => self.permute_apart(picks, &several[..several.len() / 2]),
+        let sources = sources(picks);
+        let permuted = match sources[..] {
+            [source] => return self.permute_one(source, picks),
+            [a, b] => self.permute_two(a, b, picks),
+            _ => self.permute_halves(picks),
+        };
+        permuted
+            .or_else(|| self.blend_and_permute(&sources, picks))
+            .unwrap_or_else(|| self.permute_apart(picks, &sources[..sources.len() / 2]))
+    }
+
+    /// Makes each half by itself, if the sources are no longer than that.
+    fn permute_halves(&mut self, picks: &[Pick]) -> Option<Value> {
+        let len = 4 * picks.len() as u8;
+        let is_short = |(_, source, _)| self.b.info(source).bytes <= len / 2;
+        let (low, high) = picks.split_at(picks.len() / 2);
+        let has_both = [low, high].iter().all(|half| half.iter().any(Option::is_some));
+        (len > 16 && has_both && wanted(picks).all(is_short)).then(|| {
+            let [low, high] = [low, high].map(|half| self.permute(&mut Picks::from_slice(half)));
+            self.join_halves(len, low, high)
+        })
+    }
+
+    /// Blends the sources into one register and permutes that, unless two of them are asked for the
+    /// same word. Every third or fifth lane of a run of registers is such a case.
+    fn blend_and_permute(&mut self, sources: &[Value], picks: &[Pick]) -> Option<Value> {
+        let mut owners = [None; 16];
+        if !wanted(picks).all(|(_, source, word)| *owners[word].get_or_insert(source) == source) {
+            return None;
         }
+        let blended = sources[1..].iter().fold(sources[0], |blended, &source| {
+            let bits = (0..16).map(|word| u64::from(owners[word] == Some(source)) << word);
+            self.blend(4 * picks.len() as u8, blended, source, bits.sum())
+        });
+        let picks = picks.iter().map(|pick| pick.map(|(_, word)| (blended, word)));
+        Some(self.permute_one(blended, &picks.collect::<Picks>()))
     }
 
     /// After how many words `value` repeats, if it is known to.
@@ -264,20 +297,20 @@ impl Selector<'_> {
         let (words, len) = (picks.len(), 4 * picks.len() as u8);
         if wanted(picks).all(|(at, _, word)| at == word) {
             return None;
-        } else if let Some((opcode, a, b, immediate)) = within_blocks(picks) {
-            return Some(self.b.binary_imm(opcode, len, a, b, immediate));
         }
         let (low, high) = picks.split_at(words / 2);
         match (whole_block(low), whole_block(high)) {
-            _ if len == 16 => {}
             (Some((low, 0)), Some((high, 0))) => return Some(self.join_halves(len, low, high)),
+            _ if len == 16 => {}
             (Some((low, first)), Some((high, second))) if !self.is_avx512() => {
                 let immediate = first | (2 + second) << 4;
                 return Some(self.b.binary_imm(VPERM2F128, len, low, high, immediate as i32));
             }
             _ => {}
         }
-        if self.is_avx512() {
+        if let Some((opcode, a, b, immediate)) = within_blocks(picks) {
+            return Some(self.b.binary_imm(opcode, len, a, b, immediate));
+        } else if self.is_avx512() {
             let index = |(source, word): (Value, usize)| word + if source == a { 0 } else { words };
             let order = self.b.vector(len, 4, |at| picks[at].map_or(0, index) as u64);
             return Some(self.b.pure(Inst::new(VPERMT2PS, len).reg(a).vvvv(order).rm(b)));
