@@ -157,7 +157,7 @@ impl TransposeRule for Scan {
         // The new carry sums the cotangents of the constants, and passes on that of the old carry.
         let zeros =
             marked_cotangents(constant_types, &vec![None; self.constants], &linear_constants)?;
-        let totals = Totals::new(zeros, self.length);
+        let totals = Totals::new(self, &linear_constants, zeros);
         let (sums, steps) = (totals.start()?, totals.steps());
         let new_xs: Values =
             known_values(xs).iter().chain(of_ys).chain([&steps]).flatten().cloned().collect();

@@ -3,14 +3,23 @@
 //! Added one by one, their error would grow with the length of the scan. So a long scan has a few
 //! levels of totals: each term goes to the first, and after each run of steps a total is moved up
 //! to the next level. All of this is linear, so it can be transposed again.
+//!
+//! A step may look up only a few elements of a large table. Its term then updates only those, and
+//! moving the whole total up would cost more than the run. Such a total is held in double precision
+//! instead.
 
-use tanjit_core::{OrRaise, Result, Value, Values};
+use tanjit_core::{Graph, OrRaise, Result, Type, Value, Values, masked};
 use tanjit_math::DType;
 
 use crate::Array;
-use crate::control::cond;
+use crate::control::{Scan, Switch, cond};
 use crate::primitives::convert::cast;
+use crate::primitives::dynamic_slice::DYNAMIC_SLICE;
+use crate::primitives::gather::GATHER;
 use crate::primitives::reduce::accumulator;
+use crate::primitives::reshape::RESHAPE;
+use crate::primitives::slice::SLICE;
+use crate::primitives::transpose::TRANSPOSE;
 
 /// A level takes so many terms before it is moved up.
 const RUN_TERMS: usize = 128;
@@ -19,37 +28,51 @@ const PLAIN_STEPS: usize = 1 << 10;
 /// ...or of so many, if all its sums are in double precision.
 const PLAIN_DOUBLE_STEPS: usize = 1 << 14;
 
-/// The carries of the sums are one for each sum, and then the further levels of those of floats.
+/// The carries of the sums are one for each sum, and then the further levels of those that have any.
 pub(super) struct Totals {
     zeros: Values,
-    /// The positions of the sums that are arrays of floats.
-    inexact: Vec<usize>,
+    /// For each sum that is an array of floats, the dtype that it is added in.
+    dtypes: Vec<Option<DType>>,
+    /// The positions of the sums that have the further levels.
+    levelled: Vec<usize>,
     further_levels: usize,
     length: usize,
 }
 
 impl Totals {
-    /// For sums that start from `zeros`, and have `length` terms.
-    pub fn new(zeros: Values, length: usize) -> Self {
-        let dtype = |k: usize| zeros[k].ty().as_array().map(|ty| ty.dtype());
-        let inexact =
-            Vec::from_iter((0..zeros.len()).filter(|k| dtype(*k).is_some_and(DType::is_inexact)));
-        let is_double = inexact.iter().all(|k| dtype(*k).map(DType::real) == Some(DType::F64));
-        let plain = if is_double { PLAIN_DOUBLE_STEPS } else { PLAIN_STEPS };
-        let further_levels = match length <= plain || inexact.is_empty() {
+    /// For the constants of a linear `scan` that are marked, whose sums start from `zeros`.
+    pub fn new(scan: &Scan, constants: &[bool], zeros: Values) -> Self {
+        let inexact = |x: &Value| x.ty().as_array().map(|ty| ty.dtype()).filter(|d| d.is_inexact());
+        let mut dtypes = Vec::from_iter(zeros.iter().map(|zero| inexact(zero).map(accumulator)));
+        let (length, mut levelled) = (scan.length, Vec::new());
+        if length > PLAIN_STEPS {
+            for (k, read) in masked(elements_read(&scan.body), constants).enumerate() {
+                let Some(dtype) = &mut dtypes[k] else { continue };
+                match read < size(zeros[k].ty()) / RUN_TERMS {
+                    true => *dtype = dtype.promote(DType::F64),
+                    false => levelled.push(k),
+                }
+            }
+        }
+        let is_double = levelled.iter().all(|&k| dtypes[k].map(DType::real) == Some(DType::F64));
+        let further_levels = match levelled.is_empty() || is_double && length <= PLAIN_DOUBLE_STEPS
+        {
             true => 0,
             false => (length / 2).ilog(RUN_TERMS) as usize,
         };
-        Self { zeros, inexact, further_levels, length }
+        Self { zeros, dtypes, levelled, further_levels, length }
+    }
+
+    /// A term of the sum `k` in the dtype that it is added in.
+    fn widened(&self, k: usize, term: &Value) -> Result<Value> {
+        self.dtypes[k].map_or_else(|| Ok(term.clone()), |dtype| converted(term, dtype))
     }
 
     /// The first carries.
     pub fn start(&self) -> Result<Values> {
-        let mut carries = self.zeros.clone();
-        for &k in &self.inexact {
-            carries[k] = widened(&carries[k])?;
-        }
-        let level = Values::from_iter(self.inexact.iter().map(|k| carries[*k].clone()));
+        let zeros = self.zeros.iter().enumerate().map(|(k, zero)| self.widened(k, zero));
+        let mut carries = zeros.collect::<Result<Values>>()?;
+        let level = Values::from_iter(self.levelled.iter().map(|k| carries[*k].clone()));
         (0..self.further_levels).for_each(|_| carries.extend(level.iter().cloned()));
         Ok(carries)
     }
@@ -69,12 +92,11 @@ impl Totals {
         let mut next = Values::from(carries);
         for (k, term) in terms.enumerate() {
             let Some(term) = term else { continue };
-            let term = if self.inexact.contains(&k) { widened(term)? } else { term.clone() };
-            next[k] = next[k].ty().aval().accumulate(&term, &next[k])?;
+            next[k] = next[k].ty().aval().accumulate(&self.widened(k, term)?, &next[k])?;
         }
         if let Some(step) = step {
             let places =
-                Vec::from_iter(self.inexact.iter().copied().chain(self.zeros.len()..next.len()));
+                Vec::from_iter(self.levelled.iter().copied().chain(self.zeros.len()..next.len()));
             let levels = Vec::from_iter(places.iter().map(|k| Array::from_value(next[*k].clone())));
             let moved = self.moved_up(&levels, &Array::from_value(step.clone()));
             places.into_iter().zip(moved).for_each(|(k, total)| next[k] = total.into_value());
@@ -84,7 +106,7 @@ impl Totals {
 
     /// `levels`, with the first added to the second if `count` ends a run, and so on.
     fn moved_up(&self, levels: &[Array], count: &Array) -> Vec<Array> {
-        let (first, further) = levels.split_at(self.inexact.len());
+        let (first, further) = levels.split_at(self.levelled.len());
         if further.is_empty() {
             return levels.to_vec();
         }
@@ -103,21 +125,61 @@ impl Totals {
 
     /// Replaces the last carries, with which `results` begin, by the sums.
     pub fn finish(&self, results: &mut Values) -> Result<()> {
-        let further = self.zeros.len()..self.zeros.len() + self.further_levels * self.inexact.len();
+        let further =
+            self.zeros.len()..self.zeros.len() + self.further_levels * self.levelled.len();
         let further = Values::from_iter(results.drain(further));
-        for (&k, total) in self.inexact.iter().cycle().zip(&further) {
+        for (&k, total) in self.levelled.iter().cycle().zip(&further) {
             results[k] = total.ty().aval().accumulate(&results[k], total)?;
         }
-        for &k in &self.inexact {
+        for k in (0..self.zeros.len()).filter(|&k| self.dtypes[k].is_some()) {
             results[k] = converted(&results[k], self.zeros[k].ty().array()?.dtype())?;
         }
         Ok(())
     }
 }
 
-/// Narrow floats are added in f32.
-fn widened(x: &Value) -> Result<Value> {
-    converted(x, accumulator(x.ty().array()?.dtype()))
+fn size(ty: &Type) -> usize {
+    ty.as_array().map_or(0, |ty| ty.size())
+}
+
+/// For each input of `graph`, at most how many of its elements one call reads, repeats included.
+fn elements_read(graph: &Graph) -> Vec<usize> {
+    let mut read = vec![0usize; graph.var_count()];
+    graph
+        .outputs()
+        .iter()
+        .filter_map(|y| y.var())
+        .for_each(|y| read[y.index()] = size(graph.var_type(y)));
+    for equation in graph.equations().iter().rev() {
+        let (primitive, results) = (&**equation.primitive(), equation.outputs());
+        let mut counts = Vec::from_iter(equation.inputs().iter().map(|x| size(graph.atom_type(x))));
+        if DYNAMIC_SLICE.parameters_of(primitive).is_some()
+            || GATHER.parameters_of(primitive).is_some()
+            || SLICE.parameters_of(primitive).is_some()
+        {
+            counts[0] = size(graph.var_type(results[0]));
+        } else if RESHAPE.parameters_of(primitive).or(TRANSPOSE.parameters_of(primitive)).is_some()
+        {
+            counts[0] = read[results[0].index()];
+        } else if let Some(Scan { body, constants, length, .. }) = primitive.downcast() {
+            let constants = counts[..*constants].iter_mut().zip(elements_read(body));
+            constants.for_each(|(count, step)| *count = step.saturating_mul(*length));
+        } else if let Some(Switch { branches }) = primitive.downcast() {
+            counts[1..].fill(0);
+            for branch in branches {
+                counts[1..]
+                    .iter_mut()
+                    .zip(elements_read(branch))
+                    .for_each(|(n, own)| *n = own.max(*n));
+            }
+        }
+        for (x, count) in equation.inputs().iter().zip(counts) {
+            if let Some(x) = x.var() {
+                read[x.index()] = read[x.index()].saturating_add(count);
+            }
+        }
+    }
+    graph.inputs().iter().map(|x| read[x.index()]).collect()
 }
 
 fn converted(x: &Value, dtype: DType) -> Result<Value> {
