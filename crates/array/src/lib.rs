@@ -17,6 +17,7 @@ pub mod numpy;
 pub mod polynomial;
 mod primitives;
 pub mod random;
+mod simplify;
 pub mod special;
 pub mod stablehlo;
 pub mod transforms;

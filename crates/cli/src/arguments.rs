@@ -134,6 +134,8 @@ pub enum Order {
 pub enum Stage {
     /// The traced graph
     Graph,
+    /// The graph once it is simplified
+    Simplified,
     /// The fused kernels
     Kernels,
     /// The machine code

@@ -39,6 +39,7 @@ pub fn run(arguments: &Arguments) -> Result {
             let stage = match stage.unwrap_or(default) {
                 _ if *dot => tanjit::Stage::Dot,
                 Stage::Graph => tanjit::Stage::Graph,
+                Stage::Simplified => tanjit::Stage::Simplified,
                 Stage::Kernels => tanjit::Stage::Kernels,
                 Stage::Asm => tanjit::Stage::Asm,
             };

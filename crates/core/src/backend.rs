@@ -64,6 +64,8 @@ impl fmt::Debug for dyn Backend {
 pub enum Stage {
     /// The graph that the backend receives.
     Graph,
+    /// That graph once it is [simplified](Graph::simplified).
+    Simplified,
     /// The fused kernels.
     Kernels,
     /// The machine code.

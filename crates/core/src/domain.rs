@@ -241,6 +241,10 @@ pub trait ArrayOperations: Sync {
     /// Calls `graph` in a loop over the batch, and stacks each result along axis 0.
     fn map(&self, graph: &Graph, size: usize, arguments: &[Batched]) -> Result<Values>;
 
+    /// The rewrites that look at more of a graph than a [`SimplifyRule`](crate::SimplifyRule) sees.
+    /// It gives `None` if none applies.
+    fn simplify(&self, graph: &Graph) -> Result<Option<Graph>>;
+
     /// Runs `graph`, and fails at the operation to blame if one of the results holds a NaN.
     fn run_tracking_nans(&self, graph: &Graph, arguments: &[Value]) -> Result<Values>;
 }

@@ -261,6 +261,10 @@ impl Graph {
         self.0.types.len()
     }
 
+    pub(crate) fn var_types(&self) -> &[Type] {
+        &self.0.types
+    }
+
     /// The type of a variable.
     #[inline]
     pub fn var_type(&self, var: Var) -> &Type {

@@ -6,7 +6,7 @@
 //! 2. A [`Primitive`] is an operation with its rules, and [`bind`] applies one.
 //! 3. [`trace`] records what a function binds as a [`Graph`].
 //! 4. Each transform walks a graph and asks every primitive for one kind of rule.
-//! 5. A [`Backend`] compiles a graph to an [`Executable`].
+//! 5. A [`Backend`] compiles a graph, usually [simplified](Graph::simplified), to an [`Executable`].
 //! 6. [`jit`], [`grad`] and [`vmap`] put these together for Rust functions of [`Tree`]s.
 
 mod affinity;
@@ -30,6 +30,7 @@ mod recycle;
 mod retype;
 mod rules;
 mod scope;
+mod simplify;
 mod stack;
 mod trace;
 mod transform;
@@ -65,6 +66,7 @@ pub use self::operator::*;
 pub use self::primitive::{Primitive, Rules, operands};
 pub use self::rules::*;
 pub use self::scope::{Source, current_mode, replace_mode, with_mode, with_source};
+pub use self::simplify::{Dataflow, Term, Terms};
 pub use self::trace::{
     Closure, bind, bind_one, bind_shared, is_tracing, trace, trace_at, untraced,
 };

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::{Primitive, Result, Type, Value, Values};
+use crate::{Primitive, Result, Term, Type, Value, Values};
 
 /// A tangent or cotangent for each of some values. `None` is a zero that costs nothing.
 pub type Tangents = SmallVec<[Option<Value>; 4]>;
@@ -148,4 +148,20 @@ pub struct Pruned {
 pub trait PruneRule {
     /// A smaller primitive for the outputs marked in `used`, or `None` if there is nothing to shed.
     fn prune(&self, used: &[bool]) -> Option<Pruned>;
+}
+
+/// How [`Graph::simplified`](crate::Graph::simplified) rewrites a primitive. The graphs in a
+/// primitive are simplified only if it has this rule.
+pub trait SimplifyRule {
+    /// Binds something cheaper that has the same bits, or gives `None`. The operands are simple
+    /// already, and what the rule binds is simplified in turn, so it must be nearer to an end.
+    fn simplify(&self, _inputs: &[Term<'_>]) -> Result<Option<Values>> {
+        Ok(None)
+    }
+
+    /// The operand that an `input` of the nested `graph` of this number is on every call, if any.
+    /// Through it, constants reach the body of a loop.
+    fn invariant_operand(&self, _graph: usize, _input: usize) -> Option<usize> {
+        None
+    }
 }

@@ -5,6 +5,7 @@
 //! confuse their perturbations.
 
 mod force;
+mod scratch;
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub(crate) use self::force::force;
+pub(crate) use self::scratch::Scratch;
 use crate::limits::{Extent, check_memory, check_trace_depth};
 use crate::scope::{OnExit, in_derivative};
 use crate::types::listed;
@@ -34,6 +36,8 @@ pub(crate) struct Tracer {
 struct Trace {
     id: u64,
     transform: &'static str,
+    /// The number of its first variable, which is 0 except in a [`Scratch`].
+    first_var: usize,
     types: Vec<Type>,
     equations: Vec<Equation>,
     extent: Extent,
@@ -52,13 +56,23 @@ impl Trace {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         let (types, equations, extent, captured, captured_by_identity, known) = Default::default();
-        Self { id, transform, types, equations, extent, captured, captured_by_identity, known }
+        Self {
+            id,
+            transform,
+            first_var: 0,
+            types,
+            equations,
+            extent,
+            captured,
+            captured_by_identity,
+            known,
+        }
     }
 
     fn new_var(&mut self, ty: Type) -> Var {
-        let index = self.types.len().try_into().expect("memory ends before 2^32 variables");
+        let index = self.first_var + self.types.len();
         self.types.push(ty);
-        Var(index)
+        Var(index.try_into().expect("memory ends before 2^32 variables"))
     }
 
     fn new_tracer(&mut self, ty: Type) -> (Var, Value) {

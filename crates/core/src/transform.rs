@@ -7,11 +7,13 @@
 mod batch;
 mod expand;
 mod jvp;
+mod memo;
 mod prune;
 mod split;
 mod transpose;
 mod transposed;
 
+pub use self::memo::with_memo;
 pub(crate) use self::prune::Pruning;
 pub use self::split::merge;
 pub(crate) use self::transposed::tangents_from_pullback;

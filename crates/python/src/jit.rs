@@ -331,17 +331,19 @@ impl Lowered {
         }
     }
 
-    /// What the compiler makes of the program at a stage: `"graph"`, `"kernels"` or `"asm"`; or
-    /// with `"dot"` a drawing of the fused graph, for Graphviz.
+    /// What the compiler makes of the program at a stage: `"graph"`, `"simplified"`, `"kernels"` or
+    /// `"asm"`; or with `"dot"` a drawing of the fused graph, for Graphviz.
     #[pyo3(signature = (stage="kernels"))]
     fn explain(&self, py: Python<'_>, stage: &str) -> Result<String> {
         let stage = match stage {
             "graph" => Stage::Graph,
+            "simplified" => Stage::Simplified,
             "kernels" => Stage::Kernels,
             "asm" => Stage::Asm,
             "dot" => Stage::Dot,
             _ => {
-                let expected = "expected the stage `graph`, `kernels`, `asm` or `dot`";
+                let expected =
+                    "expected the stage `graph`, `simplified`, `kernels`, `asm` or `dot`";
                 return Err(value_error(format!("{expected}, found `{stage}`")));
             }
         };

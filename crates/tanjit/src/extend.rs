@@ -36,8 +36,8 @@ pub use tanjit_core::{OrRaise, Source, ensure, error, with_source};
 // Primitives and their rules.
 pub use tanjit_core::{
     BatchRule, Batched, Batches, EvalRule, ExpandRule, JointJvpRule, JvpRule, Operand, Primitive,
-    PruneRule, Pruned, Rest, Rules, Split, SplitRule, Tangents, TransposeRule, VjpRule, bind,
-    bind_one, operands, or_zero,
+    PruneRule, Pruned, Rest, Rules, SimplifyRule, Split, SplitRule, Tangents, Term, Terms,
+    TransposeRule, VjpRule, bind, bind_one, operands, or_zero,
 };
 
 // Primitives on arrays.

@@ -2,8 +2,9 @@
 
 use tanjit_core::{
     BatchRule, Batched, Batches, Closure, Equation, EvalRule, ExpandRule, Graph, JointJvpRule,
-    Operand, Primitive, PruneRule, Result, Rules, Split, SplitRule, Tangents, TransposeRule, Type,
-    Types, Value, Values, bind, ensure, masked, merge, or_zero, trace, unmasked,
+    Operand, Primitive, PruneRule, Result, Rules, SimplifyRule, Split, SplitRule, Tangents,
+    TransposeRule, Type, Types, Value, Values, bind, ensure, masked, merge, or_zero, trace,
+    unmasked, with_memo,
 };
 use tanjit_loops::Lowering;
 
@@ -15,7 +16,7 @@ use crate::{Array, lax};
 pub(super) fn offer_all<'a, P>(primitive: &'a P, rules: &mut Rules<'a>)
 where
     P: EvalRule + BatchRule + PruneRule + JointJvpRule + SplitRule + TransposeRule,
-    P: StableHloRule + Lowering + 'static,
+    P: SimplifyRule + StableHloRule + Lowering + 'static,
 {
     rules
         .offer::<dyn EvalRule>(primitive)
@@ -24,6 +25,7 @@ where
         .offer::<dyn JointJvpRule>(primitive)
         .offer::<dyn SplitRule>(primitive)
         .offer::<dyn TransposeRule>(primitive)
+        .offer::<dyn SimplifyRule>(primitive)
         .offer::<dyn StableHloRule>(primitive)
         .offer::<dyn Lowering>(primitive);
 }
@@ -35,14 +37,16 @@ pub(super) fn settle<T>(
     mut mask: Vec<bool>,
     mut attempt: impl FnMut(&[bool], &mut Found) -> Result<T>,
 ) -> Result<(T, Vec<bool>)> {
-    loop {
-        let mut found = Found(mask.clone());
-        let result = attempt(&mask, &mut found)?;
-        if found.0 == mask {
-            return Ok((result, mask));
+    with_memo(|| {
+        loop {
+            let mut found = Found(mask.clone());
+            let result = attempt(&mask, &mut found)?;
+            if found.0 == mask {
+                return Ok((result, mask));
+            }
+            mask = found.0;
         }
-        mask = found.0;
-    }
+    })
 }
 
 /// Where an attempt of [`settle`] found its property.

@@ -39,10 +39,13 @@ pub(super) fn call_predicated(graph: &Graph, needed: &Array, inputs: &[Value]) -
             return equation.rebind(inputs);
         }
         let predicated = |(position, inner): (usize, &Graph)| {
+            // The body of such a loop is predicated by that test, once the loop is batched.
+            if is_while(equation) && position == 1 {
+                return Ok(inner.clone().into());
+            }
             trace("vmap", inner.input_types(), |inputs| {
                 let results = call_predicated(inner, needed, inputs)?;
-                let is_test = is_while(equation) && position == 0;
-                Ok(match is_test {
+                Ok(match is_while(equation) {
                     true => smallvec![(Array::try_from(results[0].clone())? & needed).into()],
                     false => results,
                 })

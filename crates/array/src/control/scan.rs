@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use tanjit_core::{
     ArrayType, BatchRule, Batched, Batches, Closure, EvalRule, Graph, Primitive, PruneRule, Pruned,
-    Result, Rules, Source, Type, Types, Value, Values, bind, check_types, ensure, masked, trace,
-    with_source,
+    Result, Rules, SimplifyRule, Source, Type, Types, Value, Values, bind, check_types, ensure,
+    masked, trace, with_source,
 };
 use tanjit_expr::PrimExpr;
 use tanjit_loops::{Builder, Lowering, Tensor, Tensors, Update};
@@ -191,6 +191,12 @@ impl BatchRule for Scan {
         let axes = carried.iter().map(|batched| batched.then_some(0)).chain(y_axes);
         let outputs = self.again(body, &init, &xs)?.into_iter().zip(axes);
         Ok(outputs.map(|(value, axis)| Batched { value, axis }).collect())
+    }
+}
+
+impl SimplifyRule for Scan {
+    fn invariant_operand(&self, _: usize, input: usize) -> Option<usize> {
+        (input < self.constants).then_some(input)
     }
 }
 

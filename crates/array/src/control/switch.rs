@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use tanjit_core::{
     ArrayType, BatchRule, Batched, Batches, Closure, EvalRule, Graph, JointJvpRule, Operand,
-    Primitive, PruneRule, Pruned, Result, Rules, Split, SplitRule, Tangents, TransposeRule, Type,
-    Types, Value, Values, bind, check_types, ensure, error, masked, merge, pack, presence,
-    stop_gradient, trace, unmasked, unpack,
+    Primitive, PruneRule, Pruned, Result, Rules, SimplifyRule, Split, SplitRule, Tangents, Term,
+    TransposeRule, Type, Types, Value, Values, bind, check_types, ensure, error, masked, merge,
+    or_zero, pack, presence, stop_gradient, trace, unmasked, unpack,
 };
 use tanjit_loops::{Builder, Lowering, Tensor, Tensors};
-use tanjit_math::{DType, Predicate};
+use tanjit_math::{DType, Predicate, Scalar};
 
 use super::nested::{
     batchedness, can_speculate, choose, count, forwarded, known_values, lane_by_lane, leading,
@@ -51,6 +52,10 @@ pub fn bind_switch(index: &Value, branches: Vec<Closure>, operands: &[Value]) ->
 }
 
 impl Switch {
+    fn branch(&self, index: Scalar) -> &Graph {
+        &self.branches[usize::try_from(index.to_i64()).unwrap_or(0).min(self.branches.len() - 1)]
+    }
+
     /// Traces `transform` on each branch. It marks where it finds a property: having a tangent,
     /// being batched, being unknown.
     fn each(
@@ -129,8 +134,7 @@ impl Primitive for Switch {
 
 impl EvalRule for Switch {
     fn eval(&self, inputs: &[Value], _: &[Type]) -> Result<Values> {
-        let index = usize::try_from(inputs[0].element(0).to_i64()).unwrap_or(0);
-        self.branches[index.min(self.branches.len() - 1)].call(&inputs[1..])
+        self.branch(inputs[0].element(0)).call(&inputs[1..])
     }
 }
 
@@ -185,39 +189,73 @@ impl SplitRule for Switch {
             first_half(Split { known, rest }, unknown, &mut seconds)
         })?;
 
-        // A residual from outside the branch goes straight to the second half. Each of the others
-        // has a result of its own, for which the other branches give zero.
         let shared = count(&not(&unknown));
-        let outside = |first: &Closure| -> Tangents {
-            let input = |position| Some(first.captured[forwarded(&first.graph, position)?].clone());
-            (shared..first.graph.outputs().len()).map(input).collect()
-        };
-        let outside: Vec<_> = firsts.iter().map(outside).collect();
-        let inside: Vec<_> = outside.iter().map(|values| not(&presence(values))).collect();
-        let pad = |(taken, first): (usize, &Closure)| {
+        let mut slots = Slots::default();
+        let residuals = Vec::from_iter(firsts.iter().map(|first| slots.assign(first, shared)));
+        let pad = |(first, residuals): (&Closure, &Vec<Residual>)| {
             trace("switch", [], |_| {
-                let own = first.call(&[])?;
-                let mut results = Values::from(&own[..shared]);
-                for (other, (first, inside)) in firsts.iter().zip(&inside).enumerate() {
-                    for (at, ty) in
-                        masked(first.graph.output_types().enumerate().skip(shared), inside)
-                    {
-                        results.push(if other == taken { own[at].clone() } else { ty.zero()? });
+                let (mut own, mut filled) = (first.call(&[])?, vec![None; slots.types.len()]);
+                for (value, residual) in own.drain(shared..).zip(residuals) {
+                    if let Residual::Slot(slot) = residual {
+                        filled[*slot] = Some(value);
                     }
                 }
-                Ok(results)
+                let filled = filled.iter().zip(&slots.types).map(|(value, ty)| or_zero(value, ty));
+                own.into_iter().map(Ok).chain(filled).collect()
             })
         };
-        let padded = firsts.iter().enumerate().map(pad).collect::<Result<_>>()?;
-        let mut results = bind_switch(&index, padded, &[])?.into_iter();
+        let padded = firsts.iter().zip(&residuals).map(pad).collect::<Result<_>>()?;
+        let mut results = bind_switch(&index, padded, &[])?;
 
-        let known = unmasked(results.by_ref(), &not(&unknown));
-        let second = |((graph, outside), inside): ((Graph, Tangents), Vec<bool>)| {
-            let inside = results.by_ref().take(count(&inside)).collect();
-            Closure { graph, captured: merge(outside, inside).into_vec() }
+        let known = unmasked(results.drain(..shared), &not(&unknown));
+        let value = |residual| match residual {
+            Residual::Outside(value) => value,
+            Residual::Slot(slot) => results[slot].clone(),
         };
-        let seconds = seconds.into_iter().zip(outside).zip(inside).map(second).collect();
+        let second = |(graph, residuals): (Graph, Vec<Residual>)| Closure {
+            graph,
+            captured: residuals.into_iter().map(value).collect(),
+        };
+        let seconds = seconds.into_iter().zip(residuals).map(second).collect();
         Ok(Split { known, rest: Box::new(move |unknown| bind_switch(&index, seconds, unknown)) })
+    }
+}
+
+/// How a value of a branch's first half reaches its second.
+enum Residual {
+    /// It comes from outside the branch, and goes there straight.
+    Outside(Value),
+    /// It is the first switch's result in this one of the [`Slots`].
+    Slot(usize),
+}
+
+/// The results that hold residuals. Only one branch runs, so all share them by type, and a branch
+/// gives zero for those that it does not need. With slots of its own for each branch, the zeros
+/// would grow with the square of the branches.
+#[derive(Default)]
+struct Slots {
+    types: Vec<Type>,
+    by_type: FxHashMap<Type, Vec<usize>>,
+}
+
+impl Slots {
+    /// Places the outputs of the `first` half of a branch, from `start` on.
+    fn assign(&mut self, first: &Closure, start: usize) -> Vec<Residual> {
+        let mut taken = FxHashMap::<&Type, usize>::default();
+        let place = |(position, ty)| {
+            if let Some(input) = forwarded(&first.graph, position) {
+                return Residual::Outside(first.captured[input].clone());
+            }
+            let (slots, taken) =
+                (self.by_type.entry(Type::clone(ty)).or_default(), taken.entry(ty).or_default());
+            if *taken == slots.len() {
+                slots.push(self.types.len());
+                self.types.push(ty.clone());
+            }
+            *taken += 1;
+            Residual::Slot(slots[*taken - 1])
+        };
+        first.graph.output_types().enumerate().skip(start).map(place).collect()
     }
 }
 
@@ -295,6 +333,18 @@ impl Switch {
             };
         }
         Ok(results)
+    }
+}
+
+impl SimplifyRule for Switch {
+    fn simplify(&self, inputs: &[Term<'_>]) -> Result<Option<Values>> {
+        let Some(index) = inputs[0].literal() else { return Ok(None) };
+        let operands = Values::from_iter(inputs[1..].iter().map(|x| x.value()));
+        self.branch(index).call(&operands).map(Some)
+    }
+
+    fn invariant_operand(&self, _: usize, input: usize) -> Option<usize> {
+        Some(input + 1)
     }
 }
 

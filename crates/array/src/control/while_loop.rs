@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use tanjit_core::{
     ArrayType, BatchRule, Batched, Batches, Closure, Error, EvalRule, Graph, JointJvpRule, Operand,
-    Primitive, PruneRule, Pruned, Result, Rules, Source, Split, SplitRule, Tangents, TransposeRule,
-    Type, Types, Value, Values, bind, check_types, error, masked, merge, presence, smallvec,
-    staged, stop_gradient, trace, unmasked, unpack, with_source,
+    Primitive, PruneRule, Pruned, Result, Rules, SimplifyRule, Source, Split, SplitRule, Tangents,
+    TransposeRule, Type, Types, Value, Values, bind, check_types, error, masked, merge, presence,
+    smallvec, staged, stop_gradient, trace, unmasked, unpack, with_source,
 };
 use tanjit_loops::{Builder, Lowering, Tensor, Tensors};
 use tanjit_math::DType;
@@ -260,6 +260,14 @@ impl While {
             let next = call_predicated(self.body(), &running, &[of_body, carry].concat())?;
             next.iter().zip(carry).map(|(next, last)| choose(&running, next, last)).collect()
         })
+    }
+}
+
+impl SimplifyRule for While {
+    fn invariant_operand(&self, graph: usize, input: usize) -> Option<usize> {
+        let constants = |graph: &Graph| graph.inputs().len() - self.body().outputs().len();
+        let before: usize = self.graphs[..graph].iter().map(constants).sum();
+        (input < constants(&self.graphs[graph])).then_some(before + input)
     }
 }
 

@@ -5,8 +5,9 @@ use std::hash::{Hash, Hasher};
 
 use tanjit_core::{
     ArrayType, BatchRule, Batched, Batches, Buffer, Closure, EvalRule, ExpandRule, Graph,
-    Interpreter, JvpRule, Operand, Primitive, Result, Rules, Shape, Tangents, TransposeRule, Type,
-    Types, Value, Values, VjpRule, bind, bind_one, ensure, error, with_mode,
+    Interpreter, JvpRule, Operand, Primitive, Result, Rules, Shape, SimplifyRule, Tangents, Term,
+    Terms, TransposeRule, Type, Types, Value, Values, VjpRule, bind, bind_one, ensure, error,
+    with_mode,
 };
 use tanjit_loops::{Builder, Lowering, Tensor, Tensors};
 
@@ -42,6 +43,11 @@ impl<P: Parameters> Definition<P> {
     pub fn parameters_of<'a>(&self, primitive: &'a dyn Primitive) -> Option<&'a P> {
         let bound = primitive.downcast::<Bound<P>>()?;
         std::ptr::eq(bound.definition, self).then_some(&bound.parameters)
+    }
+
+    /// The parameters and the operands that `term` is computed from, if it is by this primitive.
+    pub fn matches<'a>(&self, term: Term<'a>) -> Option<(&'a P, Terms<'a>)> {
+        Some((self.parameters_of(&**term.definition()?.primitive())?, term.operands()))
     }
 }
 
@@ -99,6 +105,7 @@ impl<P: Parameters> Primitive for Bound<P> {
             VjpRule if vjp,
             TransposeRule if transpose,
             BatchRule if batch,
+            SimplifyRule if simplify,
             StableHloRule if stablehlo,
         }
     }
@@ -273,6 +280,12 @@ impl<P: Parameters> BatchRule for Bound<P> {
         let inputs = inputs.iter().map(leading).collect::<Result<List<_>>>()?;
         let results = offered(&self.definition.batch)(self.definition, &self.parameters, &inputs)?;
         Ok(results.into_iter().map(|result| Batched::along(result.into_value(), 0)).collect())
+    }
+}
+
+impl<P: Parameters> SimplifyRule for Bound<P> {
+    fn simplify(&self, inputs: &[Term<'_>]) -> Result<Option<Values>> {
+        Ok(offered(&self.definition.simplify)(&self.parameters, inputs)?.map(|y| values([y])))
     }
 }
 

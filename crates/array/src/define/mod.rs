@@ -11,7 +11,7 @@ mod slope;
 use std::fmt::Debug;
 use std::hash::Hash;
 
-use tanjit_core::{ArrayType, Graph, Result, Type, Value};
+use tanjit_core::{ArrayType, Graph, Result, Term, Type, Value};
 use tanjit_expr::PrimExpr;
 use tanjit_loops::{Builder, Tensor};
 use tanjit_math::Scalar;
@@ -84,6 +84,7 @@ pub struct Definition<P: 'static = ()> {
     vjp: rule!((&P, &[Array], &[Array], &[Array]) -> List<Option<Array>>),
     transpose: rule!((&P, &Array, &[Factor], usize) -> Array),
     batch: rule!((&'static Self, &P, &[Batch]) -> List<Array>),
+    simplify: rule!((&P, &[Term<'_>]) -> Option<Array>),
     kernel: rule!((&P, &mut Builder, &[Tensor], &[&ArrayType]) -> List<Tensor>),
     stablehlo: rule!((&P, &mut Emitter, &[Ssa], &[Type]) -> List<Ssa>),
     stablehlo_name: &'static str,
@@ -107,6 +108,7 @@ impl<P: Parameters> Definition<P> {
             vjp: None,
             transpose: None,
             batch: None,
+            simplify: None,
             kernel: None,
             stablehlo: None,
             stablehlo_name: "",
@@ -209,6 +211,16 @@ impl<P: Parameters> Definition<P> {
         rule: impl Fn(&P, &[Batch]) -> Result<R> + Shared,
     ) -> Self {
         self.batch = Some(Box::new(move |_, p, xs| rule(p, xs).map(R::into_list)));
+        self
+    }
+
+    /// A rewrite of a primitive with one result: something cheaper that has the same bits, or
+    /// `None`. It sees how the operands are computed, and what it binds is simplified in turn.
+    pub fn simplify(
+        mut self,
+        rule: impl Fn(&P, &[Term<'_>]) -> Result<Option<Array>> + Shared,
+    ) -> Self {
+        self.simplify = Some(Box::new(rule));
         self
     }
 

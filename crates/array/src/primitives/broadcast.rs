@@ -7,13 +7,14 @@ use crate::Array;
 use crate::define::{DTypes, Defined, Definition, after_batch, check_axes, kept_axes, prepend};
 use crate::harness::Case;
 use crate::lax::{self, Reduction};
+use crate::simplify::moved_splat;
 use crate::stablehlo::Attributes;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Broadcast {
     shape: Shape,
     /// For each axis of the operand, the axis of the result that it becomes.
-    axes: Shape,
+    pub(crate) axes: Shape,
 }
 
 pub static BROADCAST_IN_DIM: Defined<Broadcast> = Defined::new(|| {
@@ -49,6 +50,9 @@ pub static BROADCAST_IN_DIM: Defined<Broadcast> = Defined::new(|| {
             let (shape, axes) = (prepend(x[0].size(), &p.shape), prepend(0, &after_batch(&p.axes)));
             broadcast_in_dim(x[0].array(), &shape, &axes)
         })
+        .simplify(
+            |p, x| if x[0].literal().is_some() { Ok(None) } else { moved_splat(x[0], &p.shape) },
+        )
         .stablehlo_attributes("stablehlo.broadcast_in_dim", |p| {
             Attributes::default().with("broadcast_dimensions", &p.axes[..])
         })

@@ -7,6 +7,7 @@ use tanjit_math::{Complex64, DType, OperandType};
 use crate::Array;
 use crate::define::{DTypes, Defined, Definition, emit_as};
 use crate::harness::Case;
+use crate::simplify::{array, shape, splat};
 use crate::stablehlo::Attributes;
 
 /// The parameters of a conversion.
@@ -25,6 +26,10 @@ pub static CONVERT: Defined<To> = Defined::new(|| {
         .scalar(|to, x| x[0].cast(to.dtype))
         .expression(|to, x, mode| math::convert(&x[0], to.dtype, mode))
         .linear(|_, ct, x, _| convert(ct, x[0].ty().dtype()))
+        .simplify(|to, x| match splat(x[0]) {
+            _ if x[0].ty().array()?.dtype() == to.dtype => Ok(Some(array(x[0]))),
+            number => Ok(number.map(|number| Array::full(shape(x[0]), number.cast(to.dtype)))),
+        })
         .stablehlo_with("stablehlo.convert", |to, e, x, y| match (e.dtype(x[0]), to.dtype) {
             (DType::Complex(_), DType::Bool) => emit_as(e, x, |x| Ok(x[0].not_equal(0))),
             (DType::Complex(_), DType::Int(_) | DType::Float(_)) => {

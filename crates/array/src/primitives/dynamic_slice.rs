@@ -10,6 +10,7 @@ use super::indexing::IndexAxes;
 use super::scatter::Targets;
 use crate::define::{Batch, DTypes, Defined, Definition, Factor, common_type, prepend};
 use crate::harness::Case;
+use crate::simplify::{array, moved_splat, shape};
 use crate::stablehlo::Attributes;
 use crate::{Array, lax, stack};
 
@@ -41,6 +42,7 @@ pub static DYNAMIC_SLICE: Defined<Shape> = Defined::new(|| {
                 None => dynamic_slice(&x[0].mapped()?, &shared(&x[1..]), &shape),
             }
         })
+        .simplify(|sizes, x| moved_splat(x[0], sizes))
         .stablehlo_attributes("stablehlo.dynamic_slice", |sizes| {
             Attributes::default().with("slice_sizes", &sizes[..])
         })
@@ -99,6 +101,7 @@ pub static DYNAMIC_UPDATE_SLICE: Defined = Defined::new(|| {
             let corners = axes.place(all.shape(), updates.shape()).clamped(&corners);
             Targets { axes, unique: true }.apply(lax::Combine::Set, &all, &corners, &updates)
         })
+        .simplify(|_, x| Ok((shape(x[0]) == shape(x[1])).then(|| array(x[1]))))
         .stablehlo("stablehlo.dynamic_update_slice")
         .cases(|op| {
             let at_one = |x: &[Array]| {

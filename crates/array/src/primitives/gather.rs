@@ -8,10 +8,11 @@ use super::scatter::{Combine, scatter};
 use crate::Array;
 use crate::define::{DTypes, Defined, Definition, check_axes, prepend};
 use crate::harness::Case;
+use crate::simplify::moved_splat;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Gather {
-    axes: IndexAxes,
+    pub(crate) axes: IndexAxes,
     shape: Shape,
 }
 
@@ -47,6 +48,7 @@ pub static GATHER: Defined<Gather> = Defined::new(|| {
             let axes = p.axes.batched(x[0].is_mapped(), x[1].is_mapped());
             blocks(x[0].array(), x[1].array(), &axes, &prepend(x[0].size(), &p.shape))
         })
+        .simplify(|p, x| moved_splat(x[0], &p.shape))
         .stablehlo_with("stablehlo.gather", |p, e, x, y| {
             let sizes = p.axes.place(e.shape(x[0]), &p.shape).sizes;
             let attributes = p.axes.attributes(&SPELLING, e.shape(x[1]).len());

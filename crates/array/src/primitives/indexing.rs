@@ -40,7 +40,7 @@ pub(crate) struct Spelling {
 
 impl IndexAxes {
     /// The axes of an operand of this rank that a window runs along.
-    pub(super) fn spanned(&self, rank: usize) -> Shape {
+    pub(crate) fn spanned(&self, rank: usize) -> Shape {
         kept_axes(rank, &[&self.collapsed[..], &self.operand_batch].concat())
     }
 

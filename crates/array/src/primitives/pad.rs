@@ -102,6 +102,12 @@ pub static PAD: Defined<Pad> = Defined::new(|| {
 });
 
 impl Pad {
+    /// Where the operand begins in the result, if it lies there whole and in one block.
+    pub(crate) fn corner(&self) -> Option<Shape> {
+        let is_block = self.high.iter().all(|&n| n >= 0) && self.interior.iter().all(|&n| n == 0);
+        self.low.iter().map(|&n| usize::try_from(n).ok().filter(|_| is_block)).collect()
+    }
+
     /// The padded extent of an axis of `n` elements. Positions along it must not overflow.
     fn extent(&self, axis: usize, n: usize) -> Result<usize> {
         let (low, high, gap) = (self.low[axis], self.high[axis], self.interior[axis]);

@@ -6,6 +6,7 @@ use tanjit_expr::{Indices, PrimExpr};
 use crate::Array;
 use crate::define::{DTypes, Defined, Definition, prepend};
 use crate::harness::Case;
+use crate::simplify::moved_splat;
 
 pub static RESHAPE: Defined<Shape> = Defined::new(|| {
     Definition::new("reshape", "The same elements, in row-major order, reshaped.", DTypes::ANY)
@@ -25,6 +26,7 @@ pub static RESHAPE: Defined<Shape> = Defined::new(|| {
         .kernel_at(|shape, x, index| x[0].at(&source_index(index, shape, x[0].shape())))
         .linear(|_, ct, x, _| reshape(ct, x[0].shape()))
         .batch(|shape, x| reshape(x[0].array(), &prepend(x[0].size(), shape)))
+        .simplify(|shape, x| moved_splat(x[0], shape))
         .stablehlo("stablehlo.reshape")
         .cases(|_| {
             let to = |shape: &'static [usize]| Case::new(move |x| reshape(&x[0], shape));

@@ -11,6 +11,7 @@ use super::reduce::{accumulator, in_accumulator};
 use super::scalars::{add_at, each_index, joining, joining_region};
 use crate::define::{Batch, DTypes, Defined, Definition, common_type, total};
 use crate::harness::Case;
+use crate::simplify::{array, shape, splat};
 use crate::stablehlo::{Attributes, Emitter, Region, Ssa};
 use crate::{Array, lax, where_};
 
@@ -52,8 +53,8 @@ pub(crate) struct Targets {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Scatter {
-    combine: Combine,
-    targets: Targets,
+    pub(crate) combine: Combine,
+    pub(crate) targets: Targets,
 }
 
 pub(crate) const SPELLING: Spelling = Spelling {
@@ -122,6 +123,14 @@ pub static SCATTER: Defined<Scatter> = Defined::new(|| {
         .batch(|p, x| {
             let (targets, operands) = p.targets.batched(x)?;
             SCATTER.bind(Scatter { targets, ..*p }, &operands)
+        })
+        .simplify(|p, x| {
+            // One window as large as the array overwrites it, unless it sticks out and is dropped.
+            let [whole, corners, values] = [0, 1, 2].map(|k| shape(x[k]).iter().product::<usize>());
+            let is_inside = corners == 0 || splat(x[1]).is_some_and(Scalar::is_zero);
+            let is_one = x[1].ty().as_array().is_some_and(is_single);
+            let overwrites = p.combine == Combine::Set && is_one && is_inside && values == whole;
+            overwrites.then(|| lax::reshape(&array(x[2]), shape(x[0]))).transpose()
         })
         .stablehlo_with("stablehlo.scatter", |p, e, x, y| {
             let body = joining_region(e, e.dtype(x[0]), p.combine.op())?;

@@ -5,6 +5,7 @@ use tanjit_expr::PrimExpr;
 
 use crate::define::{DTypes, Defined, Definition, common_type, elementwise_shape};
 use crate::harness::Case;
+use crate::simplify::{array, guarded_updates, shape, splat};
 use crate::{Array, where_};
 
 pub static SELECT: Defined = Defined::new(|| {
@@ -19,6 +20,15 @@ pub static SELECT: Defined = Defined::new(|| {
         .linear(|_, ct, x, k| match k {
             1 => Ok(where_(x[0].known()?, ct, 0)),
             _ => Ok(where_(x[0].known()?, 0, ct)),
+        })
+        .simplify(|_, x| {
+            let chosen = match splat(x[0]) {
+                Some(flag) => x[if flag.to_bool() { 1 } else { 2 }],
+                None if x[1] == x[2] => x[1],
+                None => return guarded_updates(x[0], x[1], x[2]),
+            };
+            let whole = x.iter().map(|&x| shape(x)).max_by_key(|shape| shape.len());
+            Ok(Some(array(chosen).broadcast_to(whole.unwrap_or_default())))
         })
         .stablehlo("stablehlo.select")
         .cases(|op| {

@@ -6,6 +6,7 @@ use tanjit_expr::Indices;
 use crate::Array;
 use crate::define::{DTypes, Defined, Definition, after_batch, check_axes, prepend};
 use crate::harness::Case;
+use crate::simplify::{moved_splat, shape};
 use crate::stablehlo::Attributes;
 
 pub static TRANSPOSE: Defined<Shape> = Defined::new(|| {
@@ -22,6 +23,7 @@ pub static TRANSPOSE: Defined<Shape> = Defined::new(|| {
         })
         .linear(|order, ct, _, _| transpose(ct, &inverse(order)))
         .batch(|order, x| transpose(x[0].array(), &prepend(0, &after_batch(order))))
+        .simplify(|order, x| moved_splat(x[0], &permuted(shape(x[0]), order)))
         .stablehlo_attributes("stablehlo.transpose", |order| {
             Attributes::default().with("permutation", &order[..])
         })

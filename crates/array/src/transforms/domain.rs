@@ -12,6 +12,7 @@ use tanjit_math::{BinaryOp, OperandType, Scalar};
 use super::default_backend;
 use crate::control::bind_scan;
 use crate::primitives::convert::convert_to;
+use crate::simplify::accumulate_in_place;
 use crate::{Array, debug, lax};
 
 struct Arrays;
@@ -88,6 +89,10 @@ impl ArrayOperations for Arrays {
         let rows: Types = masked(graph.input_types(), &mapped).cloned().collect();
         let body = trace("vmap", &rows, |rows| graph.call(&merge(shared, rows.into())))?;
         bind_scan(body, &[], &xs, size, false)
+    }
+
+    fn simplify(&self, graph: &Graph) -> Result<Option<Graph>> {
+        accumulate_in_place(graph)
     }
 
     fn run_tracking_nans(&self, graph: &Graph, arguments: &[Value]) -> Result<Values> {

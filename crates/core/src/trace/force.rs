@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{TRACES, Trace, untraced};
-use crate::{Atom, Equation, Result, Value, Values, Var, ensure, error};
+use crate::{Atom, Equation, Result, Type, Value, Values, Var, ensure, error};
 
 /// The concrete value of `value`, computed from the equations that its trace has recorded.
 pub(crate) fn force(value: &Value) -> Result<Value> {
@@ -11,7 +11,7 @@ pub(crate) fn force(value: &Value) -> Result<Value> {
     let (depth, Plan { mut values, equations }) = TRACES.with_borrow(|traces| {
         let depth = traces.iter().position(|trace| trace.id == tracer.trace);
         let depth = depth.ok_or_else(|| tracer.escaped(value.ty()))?;
-        Ok((depth, traces[depth].plan(tracer.var)?))
+        Ok((depth, traces[depth].plan(tracer.var, value.ty())?))
     })?;
     for value in values.values_mut() {
         *value = force(value)?;
@@ -38,14 +38,14 @@ struct Plan {
 }
 
 impl Trace {
-    fn plan(&self, goal: Var) -> Result<Plan> {
+    fn plan(&self, goal: Var, ty: &Type) -> Result<Plan> {
         let (mut plan, mut wanted) = (Plan::default(), FxHashSet::default());
         let want = |var, plan: &mut Plan, wanted: &mut FxHashSet<Var>| match self.value(var) {
             Some(value) => drop(plan.values.insert(var, value.clone())),
             None => drop(wanted.insert(var)),
         };
         want(goal, &mut plan, &mut wanted);
-        let (ty, transform) = (&self.types[goal.index()], self.transform);
+        let transform = self.transform;
         let mut earlier = self.equations.iter().rev();
         while !wanted.is_empty() {
             let equation = earlier.next().ok_or_else(|| {

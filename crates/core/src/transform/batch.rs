@@ -2,6 +2,7 @@
 
 use smallvec::smallvec;
 
+use super::memo;
 use crate::domain::arrays;
 use crate::stack::{Stack, Unstack};
 use crate::{
@@ -33,7 +34,8 @@ impl Graph {
         let primitive = equation.primitive();
         let types = equation.outputs().iter().map(|&var| self.var_type(var));
         if let Some(rule) = primitive.rule::<dyn BatchRule>() {
-            let checked = rule.batch(size, inputs).and_then(|outputs| {
+            let outputs = memo::batch(equation, size, inputs, |inputs| rule.batch(size, inputs));
+            let checked = outputs.and_then(|outputs| {
                 let expected = types.zip(&outputs).map(|(ty, output)| match output.axis {
                     Some(axis) => ty.batched(size, axis),
                     None => Ok(ty.clone()),

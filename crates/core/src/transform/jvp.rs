@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::tangents_from_pullback;
+use super::{memo, tangents_from_pullback};
 use crate::primitive::missing_rule;
 use crate::scope::with_in_derivative;
 use crate::{
@@ -47,7 +47,7 @@ impl Graph {
             let tangents = rule.jvp(inputs, &outputs, tangents)?;
             Ok((outputs, tangents))
         } else if let Some(rule) = primitive.rule::<dyn JointJvpRule>() {
-            rule.jvp(inputs, tangents)
+            memo::jvp(equation, inputs, tangents, |inputs, tangents| rule.jvp(inputs, tangents))
         } else if let Some(rule) = primitive.rule::<dyn VjpRule>() {
             let outputs = equation.rebind(inputs)?;
             let pullback = |cotangents: &[Option<Value>]| rule.vjp(inputs, &outputs, cotangents);

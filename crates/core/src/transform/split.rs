@@ -1,5 +1,6 @@
 //! Partial evaluation: computes what the known inputs determine, and defers the rest.
 
+use super::memo;
 use crate::{
     Atom, Closure, Graph, Operand, Rest, Result, Split, SplitRule, Tangents, Type, Value, Values,
     Var, error, masked, pack, trace, unmasked,
@@ -59,7 +60,8 @@ impl Graph {
                 values.set(equation.outputs(), equation.rebind(&inputs)?);
             } else if let Some(rule) = equation.primitive().rule::<dyn SplitRule>() {
                 let operands = values.operands(self, equation.inputs());
-                let Split { known, rest } = equation.in_scope(|| rule.split(&operands))?;
+                let Split { known, rest } =
+                    equation.in_scope(|| memo::split(equation, &operands, |x| rule.split(x)))?;
                 let inputs = equation.inputs().iter().filter(|atom| values.get(atom).is_none());
                 let (inputs, mut outputs) = (inputs.cloned().collect(), Vec::new());
                 for (&var, value) in equation.outputs().iter().zip(known) {

@@ -1,6 +1,7 @@
 //! Transposition: runs a linear graph backwards.
 
 use super::jvp::checked_derivative;
+use super::memo;
 use super::split::Environment;
 use crate::primitive::missing_rule;
 use crate::{
@@ -32,7 +33,8 @@ impl Graph {
     ) -> Result<Tangents> {
         let primitive = equation.primitive();
         if let Some(rule) = primitive.rule::<dyn TransposeRule>() {
-            let results = rule.transpose(inputs, cotangents)?;
+            let results =
+                memo::transpose(equation, inputs, cotangents, |x, ct| rule.transpose(x, ct))?;
             let (expected, found) = (inputs.len(), results.len());
             let check = |(input, result): (&Operand, Option<Value>)| match input {
                 Operand::Known(_) => Ok(None),

@@ -32,12 +32,17 @@ impl Backend for Native {
     }
 
     fn compile(&self, graph: &Graph) -> Result<Arc<dyn Executable>> {
+        let graph = &graph.simplified()?;
         let detail = if self.writes_perf_map { Detail::Regions } else { Detail::Nothing };
         Ok(Arc::new(self.executable(graph, self.kernels(graph, detail)?)?))
     }
 
     fn explain(&self, graph: &Graph, stage: Stage) -> Result<String> {
         if stage == Stage::Graph {
+            return Ok(format!("{graph}\n"));
+        }
+        let graph = &graph.simplified()?;
+        if stage == Stage::Simplified {
             return Ok(format!("{graph}\n"));
         }
         let Emitted { mut module, statistics, regions, .. } =
@@ -56,7 +61,7 @@ impl Native {
     /// What `graph` compiles to, in numbers.
     #[doc(hidden)]
     pub fn statistics(&self, graph: &Graph) -> Result<Statistics> {
-        Ok(self.kernels(graph, Detail::Nothing)?.statistics)
+        Ok(self.kernels(&graph.simplified()?, Detail::Nothing)?.statistics)
     }
 
     /// Calls `function` on `arguments` again and again for `duration`, and tells where the time goes.
@@ -66,7 +71,8 @@ impl Native {
         arguments: &[Value],
         duration: Duration,
     ) -> Result<Profile> {
-        let function = function.expand()?;
+        let mut function = function.expand()?;
+        function.graph = function.graph.simplified()?;
         let addresses = ["stopwatch", "runs"].map(|name| Var::new(name, DType::U64));
         let detail = Detail::Timed { stopwatch: &addresses[0], runs: &addresses[1] };
         let mut emitted = self.kernels(&function.graph, detail)?;

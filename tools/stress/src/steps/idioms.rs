@@ -1,14 +1,14 @@
 //! Steps that are several operations in a shape that some optimization looks for.
 
-use tanjit_array::lax::{DotDimensions, Reduction};
+use tanjit_array::lax::{Combine, DotDimensions, IndexAxes, Reduction};
 use tanjit_array::{Array, control, lax};
 use tanjit_core::{OrRaise, Result};
-use tanjit_math::{BinaryOp, DType};
+use tanjit_math::{BinaryOp, DType, Scalar};
 
 use super::control::{repeat, scan};
 use super::elementwise::mix;
 use super::transforms::map;
-use super::{Made, entries, folds, indexing};
+use super::{Made, entries, folds, indexing, other_axes, with_extent};
 use crate::scope::{Scope, Spelling};
 use crate::setting::Promise;
 
@@ -159,4 +159,110 @@ fn guard(scope: &mut Scope<'_>, x: &Array, depth: usize) -> Result<Array> {
         Spelling::Structured => Ok(control::cond(condition, then, otherwise)),
         Spelling::Unrolled => lax::select(&condition, &then(), &otherwise()),
     }
+}
+
+/// `x` with a few of its slices along its longest axis changed to `values`, at a place that moves
+/// with the scalar `step`.
+fn small_update(scope: &mut Scope<'_>, x: &Array, values: &Array, step: &Array) -> Result<Array> {
+    let axis = (0..x.ndim()).max_by_key(|&axis| x.shape()[axis]).expect("there is an axis");
+    let (way, count) = (scope.choices.below(4), scope.choices.pick(&[1, 1, 2]));
+    let shape = with_extent(x.shape(), axis, count);
+    let places = scope.positions(&[count], 4)?.astype(DType::I32) + step;
+    if way == 0 {
+        let start = |k| if k == axis { places.at(0) } else { Array::scalar(0) };
+        let starts = Vec::from_iter((0..x.ndim()).map(start));
+        return lax::dynamic_update_slice(x, &scope.fit(values, &shape)?, &starts);
+    }
+    let others = other_axes(x.ndim(), &[axis]);
+    let axes = IndexAxes {
+        window: others,
+        collapsed: vec![axis],
+        indexed: vec![axis],
+        ..Default::default()
+    };
+    let combine = if way == 1 { Combine::Set } else { Combine::Add };
+    lax::scatter(x, &places.expand_dims(-1), &scope.fit(values, &shape)?, &axes, combine)
+}
+
+/// `body` three times in a row. It gets the number of the step.
+fn thrice(scope: &Scope<'_>, start: &Array, body: impl Fn(&Array, Array) -> Array) -> Array {
+    match scope.spelling {
+        Spelling::Structured => control::fori_loop(0, 3, |k, x| body(&k, x), start),
+        Spelling::Unrolled => (0..3).fold(start.clone(), |x, k| body(&Array::scalar(k), x)),
+    }
+}
+
+/// A loop that adds arrays of mostly zeros to a total, as the gradient of indexing does.
+pub fn accumulation(scope: &mut Scope<'_>, x: Array) -> Made {
+    let shape = scope.choices.pick::<&[usize]>(&[&[40], &[33, 2], &[3, 20], &[17, 2, 3]]);
+    let x = floats(scope, &x)?;
+    // Few formats have sums that are exact in any order.
+    let x = if x.dtype().real().bits() < 16 { scope.convert(&x, DType::F32)? } else { x };
+    let x = scope.whole(&x, 2);
+    let start = match scope.choices.one_in(2) {
+        true => Array::zeros(shape, x.dtype()),
+        false => scope.fit(&x, shape)?,
+    };
+    let step = |k: &Array, total: Array| {
+        let mut scope = scope.clone();
+        let term = sparse(&mut scope, shape, &x, k, 2).or_raise();
+        if scope.choices.one_in(4) { total - term } else { total + term }
+    };
+    Ok(vec![thrice(scope, &start, step)])
+}
+
+fn sparse(
+    scope: &mut Scope<'_>,
+    shape: &[usize],
+    x: &Array,
+    step: &Array,
+    depth: usize,
+) -> Result<Array> {
+    let zeros = Array::zeros(shape, x.dtype());
+    let inner = |scope: &mut Scope<'_>, shape: &[usize], step: &Array| {
+        sparse(scope, shape, x, step, depth - 1)
+    };
+    Ok(match if depth == 0 { 0 } else { scope.choices.below(9) } {
+        0 | 1 => small_update(scope, &zeros, x, step)?,
+        2 | 3 => inner(scope, shape, step)? + inner(scope, shape, step)?,
+        4 => inner(scope, &[zeros.size()], step)?.reshape(shape),
+        5 => inner(scope, &Vec::from_iter(shape.iter().rev().copied()), step)?.t(),
+        6 => {
+            let mask = scope.condition(shape)?;
+            let scaled =
+                inner(scope, shape, step)? * Array::scalar(Scalar::from_f64(x.dtype(), -1.0));
+            lax::select(&mask, &zeros, &scaled)?
+        }
+        7 => {
+            let condition = scope.condition(&[])? ^ step.equal(1);
+            let taken = || inner(&mut scope.clone(), shape, step).or_raise();
+            match scope.spelling {
+                Spelling::Structured => control::cond(condition, taken, || zeros.clone()),
+                Spelling::Unrolled => lax::select(&condition, &taken(), &zeros)?,
+            }
+        }
+        _ => thrice(scope, &zeros, |k, sum| {
+            sum + inner(&mut scope.clone(), shape, &(k + step)).or_raise()
+        }),
+    })
+}
+
+/// Selects among short chains of updates of one array, as `vmap` makes of a `switch`.
+pub fn masked_updates(scope: &mut Scope<'_>, x: Array) -> Made {
+    let shape = scope.choices.pick::<&[usize]>(&[&[200], &[2, 130]]);
+    let x = scope.fit(&x, shape)?;
+    let (x, mut chosen) = (scope.whole(&x, 2), None);
+    for _ in 0..2 + scope.choices.below(3) {
+        let mut y = x.clone();
+        for _ in 0..scope.choices.below(3) {
+            let values = if scope.choices.one_in(3) { y.clone() } else { x.clone() };
+            y = small_update(scope, &y, &values, &Array::scalar(0))?;
+        }
+        let varying = scope.choices.some(shape.len());
+        let mask =
+            lax::broadcast_in_dim(&scope.condition(&entries(shape, &varying))?, shape, &varying)?;
+        chosen =
+            Some(chosen.map_or_else(|| Ok(y.clone()), |other| lax::select(&mask, &y, &other))?);
+    }
+    Ok(Vec::from_iter(chosen))
 }

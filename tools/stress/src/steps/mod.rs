@@ -82,6 +82,8 @@ pub static KINDS: &[Kind] = kinds![
     idioms::layer 3,
     idioms::band 2,
     idioms::guarded 3,
+    idioms::accumulation 3,
+    idioms::masked_updates 2,
     idioms::repeated 2,
     idioms::histogram 1,
     idioms::columns 1,

@@ -1,0 +1,130 @@
+//! Sparse accumulation: adding an array that is mostly zero to another updates that other in place.
+//!
+//! This is what makes the gradient of `table[i]` in a loop linear.
+//!
+//! ```text
+//! row = zeros.at[i].set(v)      =>    next = total.at[i].add(v)
+//! next = total + row
+//! ```
+//!
+//! Values that meet in one element are then added to it one by one, so they may round otherwise.
+//! All else keeps its bits, the signs of zeros too: [`plan`](super::plan) proves that the total
+//! holds no -0. Where that depends on how a loop starts, the loop carries a flag, and adds whole
+//! arrays for as long as a -0 is left. That is usually one step at most.
+
+use tanjit_core::{
+    Closure, Equation, Graph, OrRaise, Result, Term, Value, Values, smallvec, trace,
+};
+
+use super::array;
+use super::plan::{Body, Nested, Plan, Planner, sparse_operand};
+use crate::Array;
+use crate::control::{Scan, While, bind_scan, bind_switch, bind_while, cond};
+
+/// `graph` with its sparse sums as updates, if it has any.
+pub(crate) fn accumulate_in_place(graph: &Graph) -> Result<Option<Graph>> {
+    let mut planner = Planner::default();
+    if graph.operations() < 2 || planner.sparse_sizes(graph).is_empty() {
+        return Ok(None);
+    }
+    let plan = planner.plan(graph, vec![false; graph.inputs().len()])?;
+    let rewrite = || trace("simplify", graph.input_types(), |inputs| apply(&plan, inputs, None));
+    (plan.count > 0).then(|| Ok(rewrite()?.graph)).transpose()
+}
+
+/// Binds the graph of `plan`. While the scalar `is_dirty` holds, what the plan takes to be clean
+/// may not be.
+fn apply(plan: &Plan, inputs: &[Value], is_dirty: Option<&Array>) -> Result<Values> {
+    let uses = plan.graph.use_counts();
+    plan.graph.rewrite(inputs, |flow, position, equation| {
+        let operands = || Values::from_iter(flow.operands(equation).into_iter().map(Term::value));
+        if let Some(nested) = plan.nested.get(&position) {
+            return apply_nested(nested, equation, &operands(), is_dirty).map(Some);
+        }
+        let Some((&total, sum)) = plan.sums.get(&position).zip(flow.result(equation)) else {
+            return Ok(None);
+        };
+        let sparse = sparse_operand(sum, total, &uses, &|_| false).expect("the plan has seen it");
+        let total = array(sum.operands()[total]);
+        let updated =
+            || sparse.addends.iter().try_fold(total, |total, addend| addend.add_to(&total));
+        let sum = match is_dirty {
+            None => updated()?,
+            Some(is_dirty) => {
+                let whole = || recomputed(sum, &sparse.parts).or_raise();
+                cond(is_dirty, whole, || updated().or_raise())
+            }
+        };
+        Ok(Some(smallvec![sum.into()]))
+    })
+}
+
+/// Binds the equation of `term` again, and those of the `parts` that it is made of. This moves the
+/// whole arrays into the branch that needs them.
+fn recomputed(term: Term<'_>, parts: &[Term<'_>]) -> Result<Array> {
+    let operand = |x: Term<'_>| match parts.iter().any(|part| part.var() == x.var()) {
+        true => recomputed(x, parts).map(Array::into_value),
+        false => Ok(x.value()),
+    };
+    let operands = term.operands().into_iter().map(operand).collect::<Result<Values>>()?;
+    term.definition().expect("a part has an equation").rebind(&operands)?.remove(0).try_into()
+}
+
+fn apply_nested(
+    Nested { plans, watched }: &Nested,
+    equation: &Equation,
+    operands: &[Value],
+    is_dirty: Option<&Array>,
+) -> Result<Values> {
+    let Some(Body { graph, skipped, carries }) = Body::of(equation) else {
+        let branch = |plan| trace("simplify", [], |_| apply(plan, &operands[1..], is_dirty));
+        let branches = plans.iter().map(|plan| branch(plan)).collect::<Result<_>>()?;
+        return bind_switch(&operands[0], branches, &[]);
+    };
+    let (of_condition, operands) = operands.split_at(skipped);
+    let (constants, xs) = (&operands[..carries.start], &operands[carries.end..]);
+    let any_dirty = |carry: &[Value]| {
+        let arrays = watched.iter().map(|k| Array::from_value(carry[k - carries.start].clone()));
+        arrays.map(|x| has_negative_zero(&x)).reduce(|a, b| a | b)
+    };
+
+    // The flag of this loop, if it needs one, comes before the other carries.
+    let flag = any_dirty(&operands[carries.clone()]).map(Array::into_value);
+    let flags = flag.iter().len();
+    let init = Values::from_iter(flag.iter().chain(&operands[carries.clone()]).cloned());
+    let types = flag.iter().map(Value::ty).chain(graph.input_types().skip(carries.start));
+    let body = trace("simplify", types, |arguments| {
+        let own = arguments[..flags].first().cloned().map(Array::from_value);
+        let either = own.iter().chain(is_dirty).cloned().reduce(|a, b| a | b);
+        let mut next =
+            apply(&plans[0], &[constants, &arguments[flags..]].concat(), either.as_ref())?;
+        if let Some(own) = own {
+            let still = || any_dirty(&next).expect("a carry is watched");
+            next.insert(0, cond(own, still, || Array::from(false)).into());
+        }
+        Ok(next)
+    })?;
+    let results = match equation.primitive().downcast::<While>() {
+        Some(looped) => bind_while(test_of(looped, of_condition, &init, flags)?, body, &init)?,
+        None => {
+            let scan =
+                equation.primitive().downcast::<Scan>().expect("there are two kinds of loop");
+            bind_scan(body, &init, xs, scan.length, scan.reverse)?
+        }
+    };
+    Ok(results[flags..].into())
+}
+
+/// The condition of a loop, for a carry like `init` that begins with so many `flags`.
+fn test_of(looped: &While, constants: &[Value], init: &[Value], flags: usize) -> Result<Closure> {
+    trace("simplify", init.iter().map(Value::ty), |carry| {
+        looped.condition().call(&[constants, &carry[flags..]].concat())
+    })
+}
+
+fn has_negative_zero(x: &Array) -> Array {
+    match x.dtype().is_complex() {
+        true => has_negative_zero(&x.real()) | has_negative_zero(&x.imag()),
+        false => (x.equal(0) & x.signbit()).any(),
+    }
+}

@@ -1,0 +1,48 @@
+//! The rewrites that turn passes over a whole array into updates of a few elements, in place.
+//!
+//! Derivatives and `vmap` state such an update as a sum or a select of whole arrays. In a loop that
+//! makes each step cost as much as the array, and the loop quadratic.
+
+mod accumulate;
+mod guard;
+mod plan;
+mod sparse;
+mod update;
+
+use tanjit_core::{Result, Term};
+use tanjit_math::{DType, Scalar};
+
+pub(crate) use self::accumulate::accumulate_in_place;
+pub(crate) use self::guard::guarded_updates;
+use crate::primitives::broadcast::BROADCAST_IN_DIM;
+use crate::{Array, lax};
+
+/// What a rewrite computes with in the place of `term`.
+pub(crate) fn array(term: Term<'_>) -> Array {
+    Array::from_value(term.value())
+}
+
+pub(crate) fn shape(term: Term<'_>) -> &[usize] {
+    term.ty().as_array().map_or(&[], |ty| ty.shape())
+}
+
+fn size(term: Term<'_>) -> usize {
+    shape(term).iter().product()
+}
+
+/// The number that every element of `term` is, if it is a literal or the broadcast of one.
+pub(crate) fn splat(term: Term<'_>) -> Option<Scalar> {
+    term.literal().or_else(|| BROADCAST_IN_DIM.matches(term)?.1[0].literal())
+}
+
+/// The rule of a primitive that only moves the elements of `x`, to a result of this `shape`: of a
+/// [`splat`] it makes another.
+pub(crate) fn moved_splat(x: Term<'_>, shape: &[usize]) -> Result<Option<Array>> {
+    splat(x).map(|number| lax::broadcast_in_dim(&number.into(), shape, &[])).transpose()
+}
+
+/// Whether sums are those of integers, or of IEEE 754 when it rounds to nearest. Other formats may
+/// saturate, round down, or lack a zero.
+fn has_standard_sums(dtype: DType) -> bool {
+    dtype.is_int() || [DType::F16, DType::BF16, DType::F32, DType::F64].contains(&dtype.real())
+}
