@@ -35,7 +35,7 @@ fn hidden(program: &mut Program, values: impl IntoIterator<Item: Into<Scalar>>) 
 
 #[test]
 fn constant_strides() {
-    for stride in [1i64, -1, 0, 2, -2, 3, 4, -4, 5, 33] {
+    for stride in [1i64, -1, 0, 2, -2, 3, 4, -4, 5, 8, 33] {
         check(&format!("stride {stride}"), |program, lanes| {
             let span = (lanes as i64 - 1) * stride.abs();
             let first = hidden(program, [if stride < 0 { span } else { 0 }]);
@@ -46,7 +46,7 @@ fn constant_strides() {
 
 #[test]
 fn masked_lanes_touch_no_memory() {
-    for stride in [1i64, -1, 3] {
+    for stride in [1i64, -1, 2, -3, 9] {
         for is_known in [false, true] {
             // The lanes from `skipped` up to `kept` are inside the array.
             for (skipped, kept) in [(0, 1), (0, 5), (2, 11), (0, 64)] {
@@ -72,6 +72,13 @@ fn gathers_and_scatters_go_in_lane_order() {
         let mut random = Random(lanes as u64);
         (hidden(program, (0..lanes).map(|_| random.below(9) as i64)), None, 9)
     });
+    for narrow in [DType::I32, DType::U32] {
+        check("widened indexed", |program, lanes| {
+            let mut random = Random(lanes as u64);
+            let indices = (0..lanes).map(|_| Scalar::from_int(narrow, random.below(9) as i128));
+            (hidden(program, indices).cast(DType::I64), None, 9)
+        });
+    }
     check("masked indexed", |program, lanes| {
         let mut random = Random(lanes as u64);
         let index = hidden(program, (0..lanes).map(|_| random.below(15) as i32 - 3));
@@ -144,5 +151,17 @@ fn a_load_sees_the_stores_before_it_and_none_after() {
         Stmt::store(&cell, run_of(0, 8), 5.0),
         program.observe("the difference".into(), load() - &before),
     ];
+    program.check(body);
+}
+
+#[test]
+fn widened_indices_keep_their_sign() {
+    let mut program = Program::default();
+    let flat = program.array(&Random(1).scalars(DType::F32, 16));
+    let body = [(DType::I32, -8i64), (DType::U32, 1 << 31)].map(|(narrow, first)| {
+        let indices = (0..16).map(|k| Scalar::from_int(narrow, (first + 15 - k).into()));
+        let indices = hidden(&mut program, indices).cast(DType::I64);
+        program.observe(format!("a load by {narrow}"), flat.load([indices - first]))
+    });
     program.check(body);
 }

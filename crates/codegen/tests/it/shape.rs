@@ -126,3 +126,43 @@ fn division_by_a_constant_multiplies() {
     });
     assert!(!mnemonics(&lines).contains("div"), "{lines:#?}");
 }
+
+#[test]
+fn only_masked_lanes_that_lie_far_apart_are_gathered() {
+    for isa in OWN {
+        let copy = |stride: i64, is_masked: bool| {
+            let lines = inner_loop(isa, 2, |x, lanes| {
+                repeat(|i| {
+                    let at = [PrimExpr::ramp(i, stride, lanes)];
+                    let mask = is_masked.then(|| x[0].load(run_of(i, lanes)).lt(0.0));
+                    let value = PrimExpr::try_load(x[0].clone(), at.clone(), mask.clone()).unwrap();
+                    Stmt::store_masked(&x[1], at, value, mask)
+                })
+            });
+            mnemonics(&lines)
+        };
+        for (stride, is_masked) in [(-1, true), (2, true), (3, false), (50, false)] {
+            let code = copy(stride, is_masked);
+            assert!(
+                !["gather", "scatter", "cmov"].iter().any(|slow| code.contains(slow)),
+                "{code}"
+            );
+        }
+        assert!(copy(50, true).contains("gather"));
+    }
+}
+
+#[test]
+fn widened_indices_are_extracted_in_pairs() {
+    for isa in OWN {
+        let lines = inner_loop(isa, 2, |x, lanes| {
+            repeat(|i| {
+                let indices = bitcast(x[0].load(run_of(i, lanes)), DType::I32).cast(DType::I64);
+                Stmt::store(&x[1], run_of(i, lanes), x[0].load([indices]))
+            })
+        });
+        let code = mnemonics(&lines);
+        assert!(!code.contains("gather") && !code.contains("vpmovsx"), "{code}");
+        assert_eq!(code.matches("vpextrq").count(), isa.vector_bytes() / 16, "{code}");
+    }
+}

@@ -127,7 +127,9 @@ impl Native {
     pub(super) fn assemble(&self, mut module: Module) -> Result<Code> {
         let vector_bytes = self.isa.vector_bytes();
         let lowerings: [&Pass; _] = [
+            &passes::split_index_sets,
             &passes::unroll,
+            &passes::forward_stores,
             &passes::vectorize,
             &passes::lower_complex,
             &passes::lower_narrow,

@@ -5,10 +5,13 @@ mod contract;
 mod cost;
 mod cse;
 mod expand;
+mod forward;
 mod hoist;
 mod interleave;
+mod loads;
 mod narrow;
 mod simplify;
+mod split;
 mod unroll;
 mod vectorize;
 
@@ -16,11 +19,13 @@ pub use complex::lower_complex;
 pub use contract::contract;
 pub use cse::cse;
 pub use expand::expand_math;
+pub use forward::forward_stores;
 pub use hoist::hoist;
 pub use interleave::interleave;
 pub use narrow::lower_narrow;
 pub use simplify::simplify;
 #[doc(hidden)]
 pub use simplify::{Linear, Ranges};
+pub use split::split_index_sets;
 pub use unroll::unroll;
 pub use vectorize::vectorize;

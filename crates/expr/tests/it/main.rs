@@ -12,6 +12,7 @@ mod lowering;
 mod mutator;
 mod normalizers;
 mod properties;
+mod recurrences;
 mod simplify;
 mod type_errors;
 mod unroll;

@@ -78,9 +78,11 @@ fn vectorize() {
 #[test]
 fn the_passes_in_a_row() {
     use passes::*;
-    let pipeline: [fn(&Stmt) -> Result<Stmt>; 10] = [
+    let pipeline: [fn(&Stmt) -> Result<Stmt>; 12] = [
         simplify,
+        split_index_sets,
         unroll,
+        forward_stores,
         vectorize,
         lower_complex,
         lower_narrow,

@@ -37,7 +37,7 @@ fn random_index(random: &mut Generator, vars: &[Var; 2], depth: u32) -> PrimExpr
     const LARGE: [i64; 7] = [1 << 31, -(1 << 31), 1 << 32, 1 << 62, 3 << 61, i64::MAX, i64::MIN];
     let mut below = |bound: usize| random.scalar(DType::U8).to_i64() as usize % bound;
     let constant = if below(4) == 3 { LARGE[below(7)] } else { [1, 2, 3, 4, 6, 12, -1][below(7)] };
-    let choice = below(13);
+    let choice = below(18);
     if depth == 0 {
         return vars[choice % 2].expr();
     }
@@ -54,6 +54,11 @@ fn random_index(random: &mut Generator, vars: &[Var; 2], depth: u32) -> PrimExpr
         8 => a.cast(DType::I32).cast(DType::I64),
         9 => a.cast(DType::U32).cast(DType::I64),
         10 => a.max(b),
+        11 => (a.cast(DType::I32) * constant - b.cast(DType::I32)).cast(DType::I64),
+        12 => PrimExpr::select(a.le(constant), &a + constant, &a),
+        13 => (a & constant) >> 1,
+        14 => a.cast(DType::U32).cast(DType::I64) - b,
+        15 => a.cast(DType::I16).cast(DType::I64).min(constant) * 3,
         _ => PrimExpr::select(a.lt(constant), a, b),
     }
 }
@@ -80,4 +85,30 @@ fn indices_keep_their_values_where_they_wrap() {
             }
         }
     }
+}
+
+/// The text of the vector code for `a[i] = value`, with `k` in `0..64`.
+fn vectorized(value: impl Fn(&Buffer, &Var, &Var) -> PrimExpr) -> String {
+    let ([a, b], [i, k]) = (buffers(["a", "b"]), index_vars(["i", "k"]));
+    let store = Stmt::store(&a, [i.expr()], value(&b, &i, &k));
+    let row = Stmt::for_loop(&i, 0, 64, ForKind::Vectorized(4), store);
+    one_line(&vectorize(&Stmt::for_loop(&k, 0, 64, ForKind::Serial, row)).unwrap())
+}
+
+#[test]
+fn a_clamped_i32_stays_narrow_in_vectors() {
+    let text = vectorized(|b, i, k| {
+        let index = b.load([i.expr()]).cast(DType::I32).cast(DType::I64);
+        b.load([index.max(0).min(7) * 8 + k / 8])
+    });
+    assert!(text.contains("= b[i64(min(max(i32("), "{text}");
+}
+
+#[test]
+fn a_load_that_may_lie_far_outside_its_buffer_is_skipped_there() {
+    let shifted = |by: fn(&Var) -> PrimExpr| {
+        vectorized(|b, i, k| intrinsics::if_then_else(i.expr().ge(by(k)), b.load([i - by(k)]), 0.0))
+    };
+    assert!(shifted(Var::expr).contains("any("));
+    assert!(!shifted(|_| index(1)).contains("any("));
 }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use tanjit_expr::{BinaryKind, DType, PrimType, TensorLoad};
 
 use super::convert::{extension, scalar_extension};
-use super::memory::Access;
+use super::memory::{Access, Spacing};
 use super::{Parts, Selector, Unit};
 use crate::Result;
 use crate::x86::ir::{Address, Inst, Op, Value};
@@ -29,8 +29,7 @@ impl Selector<'_> {
     fn load_lanes(&mut self, unit: Unit, access: &Access, mask: Option<Parts>) -> Parts {
         let Access { size, lanes, .. } = *access;
         let is_whole_lane = size >= 4;
-        // Beyond this step, loading what lies between the lanes costs more than it saves.
-        let widest_step = if self.is_avx512() { 4 } else { 2 };
+        let can_mask = is_whole_lane || self.is_avx512();
         match (access.step(), &mask) {
             (Some(0), None) => {
                 // From an integer register, a broadcast could not absorb the load.
@@ -39,7 +38,7 @@ impl Selector<'_> {
                 self.broadcast_parts(&scalar, lanes).retyped(unit)
             }
             _ if lanes == 1 => self.load_each(unit, access, mask),
-            (Some(1), _) if is_whole_lane || self.is_avx512() || mask.is_none() => {
+            (Some(1), _) if can_mask || mask.is_none() => {
                 let mask = mask.map(|mask| self.mask_for(mask, unit));
                 Parts::from_fn(unit, lanes, |first, count| {
                     let address = self.lane_address(access, first);
@@ -52,12 +51,19 @@ impl Selector<'_> {
                     )
                 })
             }
-            (Some(step), None) if step.unsigned_abs() <= widest_step => {
+            (Some(step), None) if self.is_short_step(unit, step) => {
                 self.load_around(unit, access, step)
             }
-            _ if is_whole_lane && (self.is_avx512() || mask.is_some()) => {
-                self.gather(unit, access, mask)
+            (Some(step), Some(_)) if can_mask && self.is_short_step(unit, step) => {
+                let (span, mask) = self.spread_out(unit, access, step, mask);
+                let all =
+                    self.load_lanes(self.fitted(unit, unit.width, span.lanes), &span, Some(mask));
+                self.rearrange(unit, lanes, |lane| {
+                    all.locate(Spacing { step, lanes }.element_of(lane))
+                })
             }
+            // Without a mask to test for each lane, plain loads are faster than a gather.
+            (_, Some(_)) if is_whole_lane => self.gather(unit, access, mask),
             _ => self.load_each(unit, access, mask),
         }
     }
@@ -95,8 +101,7 @@ impl Selector<'_> {
             let loaded = self.load_bytes(bytes, address);
             return extension.map_or(loaded, |opcode| self.b.unary(opcode, len, loaded));
         } else if extension.is_some() && !self.is_avx512() {
-            let access = Access { address, stride: size as i64, indices: None, size, lanes: count };
-            return self.load_each(unit, &access, None).values[0];
+            return self.load_each(unit, &Access::contiguous(address, size, count), None).values[0];
         }
         let (mask, first) = mask.unzip();
         let mut mask = self.part_mask(unit, mask, first.unwrap_or(0), count);
@@ -121,11 +126,11 @@ impl Selector<'_> {
     /// Loads all that lies from the lowest lane to the highest, and picks the lanes from that.
     fn load_around(&mut self, unit: Unit, access: &Access, step: i64) -> Parts {
         let (size, per_register) = (access.size, usize::from(unit.lanes));
-        let distance = step.unsigned_abs() as usize;
         Parts::from_fn(unit, access.lanes, |first, count| {
             let lowest =
                 self.lane_address(access, if step < 0 { first + count - 1 } else { first });
-            let span = (count - 1) * distance + 1;
+            let spacing = Spacing { step, lanes: count };
+            let span = spacing.span();
             let each = per_register.min(span);
             // The last register overlaps the one before, so as not to read past the end.
             let start = |register: usize| (register * each).min(span - each);
@@ -135,7 +140,7 @@ impl Selector<'_> {
             });
             let registers: SmallVec<[Value; 4]> = registers.collect();
             let picked = self.rearrange(unit, count, |lane| {
-                let element = distance * if step < 0 { count - 1 - lane } else { lane };
+                let element = spacing.element_of(lane);
                 (registers[element / each], element - start(element / each))
             });
             picked.values[0]
@@ -162,18 +167,49 @@ impl Selector<'_> {
         self.rearrange(unit, access.lanes, |lane| gathered.locate(lane))
     }
 
-    /// Loads lane by lane.
+    /// Loads an element into `lane` of a block of 16 bytes. The first lane starts a new block.
+    fn load_into_lane(
+        &mut self,
+        block: Value,
+        size: usize,
+        lane: usize,
+        address: Address,
+    ) -> Value {
+        let (opcode, immediate) = match size {
+            4 | 8 if lane == 0 => return self.load_bytes(size, address),
+            1 => (VPINSRB, lane),
+            2 => (VPINSRW, lane),
+            4 => (VINSERTPS, lane << 4),
+            _ => (VMOVHPS, 0),
+        };
+        let block = if lane == 0 { self.b.vector(16, 8, |_| 0) } else { block };
+        self.b.pure(Inst::new(opcode, 16).vvvv(block).at(address).imm(immediate as i32))
+    }
+
+    /// Loads lane by lane. Each block of a register is filled before the next one's addresses are
+    /// computed, which keeps few of them alive.
     fn load_each(&mut self, unit: Unit, access: &Access, mask: Option<Parts>) -> Parts {
         let size = access.size;
-        let scalar =
-            Unit { is_float: unit.is_float || unit.lanes > 1 && size >= 4, ..unit.scalar() };
+        let address = |this: &mut Self, lane| this.guarded_address(access, mask.as_ref(), lane);
         let loaded = Parts::from_fn(unit, access.lanes, |first, count| {
-            let scalars = (first..first + count).map(|lane| {
-                let address = self.guarded_address(access, mask.as_ref(), lane);
-                self.load_scalar(scalar, size, address)
+            if unit.lanes == 1 {
+                let address = address(self, first);
+                return self.load_scalar(unit, size, address);
+            }
+            let blocks = (first..first + count).step_by(16 / size).map(|start| {
+                let lanes = start..(start + 16 / size).min(first + count);
+                lanes.fold(Value::NONE, |block, lane| {
+                    let address = address(self, lane);
+                    self.load_into_lane(block, size, lane - start, address)
+                })
             });
-            let scalars: SmallVec<[Value; 16]> = scalars.collect();
-            self.assemble(Unit { is_float: false, ..unit }, &scalars)
+            let blocks: SmallVec<[Value; 4]> = blocks.collect();
+            match (size, self.join_blocks(&blocks)) {
+                (1 | 2, packed) => {
+                    self.b.unary(extension(size, unit.is_signed), unit.len(), packed)
+                }
+                (_, vector) => vector,
+            }
         });
         let Some(mask) = mask else { return loaded };
         let zero = self.constant(unit, 0);

@@ -2,11 +2,13 @@
 
 use tanjit_expr::{Buffer, Kind, PrimExpr};
 
+use super::convert::extension;
+use super::integer::Shift;
 use super::{Affine, Parts, Selector, Unit};
 use crate::Result;
 use crate::language::check_dtype;
 use crate::walk::Walk;
-use crate::x86::ir::{Address, Inst, Value};
+use crate::x86::ir::{Address, Field, Inst, Value};
 use crate::x86::opcode::Condition;
 use crate::x86::opcodes::{CMOV, TEST_IMM};
 
@@ -21,6 +23,10 @@ pub struct Access {
 }
 
 impl Access {
+    pub fn contiguous(address: Address, size: usize, lanes: usize) -> Self {
+        Self { address, stride: size as i64, indices: None, size, lanes }
+    }
+
     /// The distance between lanes in elements, if it is constant.
     pub fn step(&self) -> Option<i64> {
         match self.indices {
@@ -31,7 +37,39 @@ impl Access {
     }
 }
 
+/// Where evenly spaced lanes lie among the elements from the lowest of them to the highest.
+#[derive(Clone, Copy)]
+pub struct Spacing {
+    pub step: i64,
+    pub lanes: usize,
+}
+
+impl Spacing {
+    pub fn span(self) -> usize {
+        (self.lanes - 1) * self.step.unsigned_abs() as usize + 1
+    }
+
+    pub fn element_of(self, lane: usize) -> usize {
+        self.ascending(lane) * self.step.unsigned_abs() as usize
+    }
+
+    pub fn lane_at(self, element: usize) -> Option<usize> {
+        let distance = self.step.unsigned_abs() as usize;
+        element.is_multiple_of(distance).then(|| self.ascending(element / distance))
+    }
+
+    fn ascending(self, lane: usize) -> usize {
+        if self.step < 0 { self.lanes - 1 - lane } else { lane }
+    }
+}
+
 impl Selector<'_> {
+    /// Whether lanes that are `step` elements apart are best reached through whole vectors: each of
+    /// those then holds two lanes or more.
+    pub(super) fn is_short_step(&self, unit: Unit, step: i64) -> bool {
+        (1..=u64::from(unit.lanes / 2).max(1)).contains(&step.unsigned_abs())
+    }
+
     pub(super) fn access(
         &mut self,
         buffer: &Buffer,
@@ -131,12 +169,60 @@ impl Selector<'_> {
         Address { base, index: Value::NONE, scale: access.size as u8, ..access.address }
     }
 
+    /// One lane of a vector of indices. If they were widened from four bytes, two are extracted at
+    /// once, since leaving a vector register is what takes the time.
+    fn lane_index(&mut self, indices: &Parts, lane: usize) -> Value {
+        let (value, lane) = indices.locate(lane);
+        let widened = self.b.definition(value).and_then(|inst| {
+            let is_signed = [true, false].into_iter().find(|&s| inst.opcode == extension(4, s))?;
+            Some((inst[Field::Rm], is_signed))
+        });
+        let Some((narrow, is_signed)) = widened else {
+            return self.extract(indices.unit, value, lane);
+        };
+        let pair = self.extract(indices.unit, narrow, lane / 2);
+        if lane % 2 == 0 {
+            let low = Parts::scalar(Unit { width: 4, is_signed, ..Unit::INDEX }, pair);
+            return self.resize(low, 8).values[0];
+        }
+        let shift = if is_signed { Shift::Arithmetic } else { Shift::Logical };
+        self.shift_by(shift, Unit::INDEX, pair, 32)
+    }
+
+    /// The contiguous access from the lowest lane of `access` to the highest, for a `step` of
+    /// elements from lane to lane, and the mask that leaves it only the lanes that `mask` sets.
+    pub(super) fn spread_out(
+        &mut self,
+        unit: Unit,
+        access: &Access,
+        step: i64,
+        mask: Option<Parts>,
+    ) -> (Access, Parts) {
+        let spacing = Spacing { step, lanes: access.lanes };
+        let lowest = self.lane_address(access, spacing.lane_at(0).expect("a lane comes first"));
+        let span = Access::contiguous(lowest, access.size, spacing.span());
+        let narrow = Unit { is_float: false, ..unit };
+        let wide = self.fitted(narrow, unit.width, span.lanes);
+        let Some(mask) = mask else {
+            return (
+                span,
+                self.mask_from_fn(wide, spacing.span(), |_, at| spacing.lane_at(at).is_some()),
+            );
+        };
+        // Only a vector of all ones or all zeros can be shuffled.
+        let [zeros, ones] = [0, u64::MAX].map(|bits| self.constant(wide, bits));
+        let filled = self.mask_for(mask, narrow).map(|mask| self.select(narrow, mask, ones, zeros));
+        let spread = self.rearrange(wide, span.lanes, |at| {
+            spacing.lane_at(at).map_or((zeros, 0), |lane| filled.locate(lane))
+        });
+        (span, if self.is_avx512() { self.number_to_mask(spread) } else { spread })
+    }
+
     /// The address of one lane.
     pub(super) fn lane_address(&mut self, access: &Access, lane: usize) -> Address {
         let address = match &access.indices {
             Some(indices) => {
-                let (value, lane) = indices.locate(lane);
-                let index = self.extract(indices.unit, value, lane);
+                let index = self.lane_index(indices, lane);
                 Address { index, ..self.without_index(access) }
             }
             None => access.address,

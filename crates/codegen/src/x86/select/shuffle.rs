@@ -159,20 +159,25 @@ impl Selector<'_> {
         if scalars.iter().all(|&scalar| self.b.info(scalar).is_constant()) {
             return self.rearrange(unit, scalars.len(), |lane| (scalars[lane], 0)).values[0];
         }
-        self.concatenate(unit.width, &scalars)
+        let blocks = scalars.chunks(usize::from(16 / unit.width)).map(|block| {
+            (1..).zip(&block[1..]).fold(block[0], |vector, (lane, &scalar)| match unit.width {
+                4 => self.b.binary_imm(VINSERTPS, 16, vector, scalar, lane << 4),
+                _ => self.join_halves(16, vector, scalar),
+            })
+        });
+        let blocks: SmallVec<[Value; 4]> = blocks.collect();
+        self.join_blocks(&blocks)
     }
 
-    fn concatenate(&mut self, width: u8, scalars: &[Value]) -> Value {
-        let len = (scalars.len().next_power_of_two() * usize::from(width)) as u8;
-        if len > 16 {
-            let (low, high) = scalars.split_at(usize::from(len / 2 / width));
-            let (low, high) = (self.concatenate(width, low), self.concatenate(width, high));
-            return self.join_halves(len, low, high);
+    /// A register that starts with these blocks of 16 bytes.
+    pub(super) fn join_blocks(&mut self, blocks: &[Value]) -> Value {
+        let count = blocks.len().next_power_of_two();
+        if count == 1 {
+            return blocks[0];
         }
-        (1..).zip(&scalars[1..]).fold(scalars[0], |vector, (lane, &scalar)| match width {
-            4 => self.b.binary_imm(VINSERTPS, 16, vector, scalar, lane << 4),
-            _ => self.b.binary(VMOVHPS, 16, vector, scalar),
-        })
+        let (low, high) = blocks.split_at(count / 2);
+        let (low, high) = (self.join_blocks(low), self.join_blocks(high));
+        self.join_halves(16 * count as u8, low, high)
     }
 
     fn join_halves(&mut self, len: u8, low: Value, high: Value) -> Value {

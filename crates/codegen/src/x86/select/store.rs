@@ -1,8 +1,8 @@
 //! Stores. None touches memory outside the lanes that it is asked for.
 
-use tanjit_expr::{DType, Store};
+use tanjit_expr::{DType, Kind, PrimExpr, Store};
 
-use super::memory::Access;
+use super::memory::{Access, Spacing};
 use super::{Parts, Selector, Unit};
 use crate::Result;
 use crate::x86::ir::{Address, Inst, Op, Value};
@@ -11,7 +11,7 @@ use crate::x86::opcodes::*;
 impl Selector<'_> {
     pub(super) fn store(&mut self, store: &Store) -> Result<()> {
         let mut access = self.access(&store.buffer, &store.indices, store.value.lanes())?;
-        let mut value = self.lower_parts(&store.value)?;
+        let mut value = self.stored_value(&store.value)?;
         let mut mask = self.access_mask(&store.buffer, store.mask.as_ref())?;
         if store.value.dtype() == DType::BOOL {
             value = self.mask_to_number(value, DType::U8);
@@ -20,28 +20,53 @@ impl Selector<'_> {
         if let Some(lanes) = mask.as_ref().and_then(|mask| self.known_prefix(mask)) {
             (access.lanes, mask) = (lanes, None);
         }
-        let lanes = access.lanes;
-        if access.step() == Some(-1) && mask.is_none() && lanes > 1 {
-            value = self.rearrange(unit, lanes, |lane| value.locate(lanes - 1 - lane));
-            access.address = self.lane_address(&access, lanes - 1);
-            access.stride = -access.stride;
-        }
-        let can_mask = size >= 4 || self.is_avx512();
+        let (lanes, can_mask) = (access.lanes, size >= 4 || self.is_avx512());
         match (access.step(), &mask) {
             _ if lanes <= 1 => self.store_each(&access, &value, mask.as_ref()),
-            (Some(1), _) if can_mask || mask.is_none() => {
-                let mask = mask.map(|mask| self.mask_for(mask, unit));
-                for first in (0..lanes).step_by(unit.lanes.into()) {
-                    self.store_run(&access, &value, mask.as_ref(), first);
-                }
+            (Some(1), _) if can_mask || mask.is_none() => self.store_runs(&access, &value, mask),
+            (Some(-1), None) => {
+                let reversed = self.rearrange(unit, lanes, |lane| value.locate(lanes - 1 - lane));
+                let lowest = self.lane_address(&access, lanes - 1);
+                self.store_runs(&Access::contiguous(lowest, size, lanes), &reversed, None);
             }
-            (Some(_), None) => self.store_each(&access, &value, None),
-            _ if size >= 4 && self.is_avx512() && lanes == value.lanes => {
-                self.scatter(&access, &value, mask)
+            // On AVX2 a masked store pays only where it saves testing a mask lane by lane.
+            (Some(step), _)
+                if can_mask
+                    && (self.is_avx512() || mask.is_some())
+                    && self.is_short_step(unit, step) =>
+            {
+                let (span, mask) = self.spread_out(unit, &access, step, mask);
+                let (spacing, distance) = (Spacing { step, lanes }, step.unsigned_abs() as usize);
+                let lane =
+                    |at: usize| spacing.lane_at(at - at % distance).expect("a lane is there");
+                let wide = self.fitted(unit, unit.width, span.lanes);
+                let spread = self.rearrange(wide, span.lanes, |at| value.locate(lane(at)));
+                self.store_runs(&span, &spread, Some(mask));
             }
+            (_, Some(_)) if size >= 4 && self.is_avx512() => self.scatter(&access, &value, mask),
             _ => self.store_each(&access, &value, mask.as_ref()),
         }
         Ok(())
+    }
+
+    /// A value of which only the bytes that are stored need be right.
+    fn stored_value(&mut self, value: &PrimExpr) -> Result<Parts> {
+        match value.kind() {
+            Kind::Cast(cast)
+                if cast.dtype.is_int() && cast.dtype.size() < 4 && cast.value.dtype().is_int() =>
+            {
+                let whole = self.lower_parts(&cast.value)?;
+                Ok(self.resize(whole, 4))
+            }
+            _ => self.lower_parts(value),
+        }
+    }
+
+    fn store_runs(&mut self, access: &Access, parts: &Parts, mask: Option<Parts>) {
+        let mask = mask.map(|mask| self.mask_for(mask, parts.unit));
+        for first in (0..access.lanes).step_by(parts.unit.lanes.into()) {
+            self.store_run(access, parts, mask.as_ref(), first);
+        }
     }
 
     /// Stores the register that starts at lane `first` to neighbouring elements.

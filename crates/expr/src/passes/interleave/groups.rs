@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::movable;
 use crate::passes::Linear;
-use crate::passes::cost::is_lazy_in;
+use crate::passes::loads::{Load, loads_of};
 use crate::{
     Binding, Buffer, DType, Expr, Flags, Kind, PrimExpr, PrimType, Stmt, StmtKind, Walk,
     for_each_expr,
@@ -88,22 +88,17 @@ const MOST_OPEN_GROUPS: usize = 32;
 
 impl Finder {
     fn statement(&mut self, stmt: &Stmt) {
-        if stmt.flags().intersects(Flags::HAS_EFFECT | Flags::LET | Flags::CUSTOM) {
-            return self.close_all();
+        let Some(loads) = loads_of(stmt) else { return self.close_all() };
+        for Load { load, node, is_conditional } in loads {
+            self.load(&load.buffer, self.place(&load.buffer, &load.indices, is_conditional), node);
         }
         match stmt.kind() {
-            StmtKind::Let(binding) => {
-                self.loads([&binding.value]);
-                self.bind(binding);
-            }
-            StmtKind::Assign(assign) => self.loads(&assign.values),
+            StmtKind::Let(binding) => self.bind(binding),
             StmtKind::Store(store) => {
-                let operands = store.indices.iter().chain(&store.mask).chain([&store.value]);
-                self.loads(operands.chain(store.buffer.base().as_prim()));
                 let place = self.place(&store.buffer, &store.indices, store.mask.is_some());
                 self.store(&store.buffer, place);
             }
-            _ => self.close_all(),
+            _ => {}
         }
     }
 
@@ -137,31 +132,6 @@ impl Finder {
             resolved.add(bound.unwrap_or(atom), *factor);
         }
         resolved
-    }
-
-    fn loads<'a>(&mut self, exprs: impl IntoIterator<Item = &'a PrimExpr>) {
-        let reads = |expr: &Expr| expr.flags().contains(Flags::READS_MEMORY);
-        let roots = exprs.into_iter().map(|expr| (&**expr, false));
-        let mut pending: Vec<(&Expr, bool)> = roots.filter(|root| reads(root.0)).collect();
-        let mut seen = FxHashSet::default();
-        while let Some((expr, is_lazy)) = pending.pop() {
-            if expr.is_shared() && !seen.insert((expr.address(), is_lazy)) {
-                continue;
-            }
-            match expr.kind() {
-                Kind::TensorLoad(load) => {
-                    let is_conditional = is_lazy || load.mask.is_some();
-                    let place = self.place(&load.buffer, &load.indices, is_conditional);
-                    self.load(&load.buffer, place, expr.address());
-                }
-                Kind::Call(call) if call.op.flags().contains(Flags::READS_MEMORY) => {
-                    self.open.clear()
-                }
-                _ => {}
-            }
-            let children = expr.children().enumerate().filter(|(_, child)| reads(child));
-            pending.extend(children.map(|(k, child)| (child, is_lazy || is_lazy_in(expr, k))));
-        }
     }
 
     /// The pattern and the offset of an access, if it may be part of a group.

@@ -17,10 +17,11 @@ use rustc_hash::FxHashMap;
 
 use self::groups::{Group, Member, find_groups};
 use self::transpose::Matrix;
+use super::loads::replace_loads;
 use crate::UnchangedOr::{Changed, Unchanged};
 use crate::{
-    DType, ExprMutator, Flags, Mutated, MutatorState, Node, PrimExpr, PrimType, Result, Stmt,
-    StmtKind, TensorLoad, Var,
+    DType, ExprMutator, Flags, Mutated, MutatorState, PrimExpr, PrimType, Result, Stmt, StmtKind,
+    Var,
 };
 
 /// Replaces each group of unmasked vector loads, or stores, that have one constant stride and
@@ -131,31 +132,15 @@ impl Edits {
 
 impl Edit {
     fn apply(self, stmt: &Stmt, code: &mut Vec<Stmt>) -> Result<()> {
-        let mut loads = ReplaceLoads(MutatorState::only(Flags::STRIDED), self.loads);
         code.extend(self.before);
         code.push(match (self.stored, stmt.kind()) {
             (Some(var), StmtKind::Store(store)) => {
-                Stmt::bind(&var, loads.rewrite(&store.value)?.cast(var.dtype()))
+                Stmt::bind(&var, replace_loads(&store.value, &self.loads)?.cast(var.dtype()))
             }
-            _ => loads.rewrite(stmt)?,
+            _ => replace_loads(stmt, &self.loads)?,
         });
         code.extend(self.after);
         Ok(())
-    }
-}
-
-struct ReplaceLoads(MutatorState, FxHashMap<usize, PrimExpr>);
-
-impl ExprMutator for ReplaceLoads {
-    fn state(&mut self) -> &mut MutatorState {
-        &mut self.0
-    }
-
-    fn mutate_tensor_load(&mut self, node: &mut Node<'_, TensorLoad>) -> Mutated<PrimExpr> {
-        match self.1.get(&node.expr().address()) {
-            Some(column) => Ok(Changed(column.clone())),
-            None => self.mutate_children(node),
-        }
     }
 }
 

@@ -7,14 +7,21 @@ pub(super) mod ranges;
 pub use linear::Linear;
 pub use ranges::Ranges;
 
-use crate::UnchangedOr::{Changed, Unchanged};
+use rustc_hash::FxHashSet;
+
+use crate::UnchangedOr::{self, Changed, Unchanged};
 use crate::{
-    Binary, BinaryKind, Binding, Cast, Expr, ExprMutator, Flags, For, Intrinsic, Kind, Let,
-    Mutable, Mutated, MutatorState, Node, PrimExpr, PrimType, Result, Stmt, StmtKind,
+    Binary, BinaryKind, Binding, Cast, DType, Expr, ExprMutator, Flags, For, If, Intrinsic, Kind,
+    Let, Mutable, Mutated, MutatorState, Node, PrimExpr, PrimType, Result, Stmt, StmtKind, Type,
+    Var,
 };
 
+/// The height of the highest index arithmetic that takes the place of its variable.
+const PROPAGATED_HEIGHT: u32 = 4;
+
 /// Folds literals, collects the terms of indices, and drops the divisions, clamps and conditions
-/// that the bounds of the enclosing loops decide. No value changes.
+/// that the bounds of the enclosing loops and branches decide. A variable that stands for a little
+/// index arithmetic is replaced by that. No value changes.
 ///
 /// ```
 /// # use tanjit_expr::{Buffer, DType, ForKind, Stmt, Var, passes};
@@ -29,12 +36,74 @@ pub fn simplify<T: Mutable>(code: &T) -> Result<T> {
     Simplify::default().rewrite(code)
 }
 
+/// [`simplify`] for code in a place where `ranges` hold.
+pub(super) fn simplify_within(ranges: &mut Ranges, stmt: &Stmt) -> Result<Stmt> {
+    let mut pass = Simplify { ranges: std::mem::take(ranges), ..Simplify::default() };
+    let simplified = pass.rewrite(stmt);
+    *ranges = pass.ranges;
+    simplified
+}
+
 #[derive(Default)]
 struct Simplify {
     state: MutatorState,
     ranges: Ranges,
     /// Whether the statement being visited has others after it that its `Let` would reach.
     is_in_block: bool,
+    /// Whether that statement is in a branch that is known to be taken.
+    is_inlining: bool,
+    /// The variables in the values that have taken the place of others.
+    propagated: FxHashSet<u64>,
+}
+
+impl Simplify {
+    /// Puts `value` in the place of `var` from here on, if it is cheap enough to repeat. Its uses
+    /// then show what it is made of, as `i64(i32(i))` does.
+    fn propagate(&mut self, var: &Var, value: &PrimExpr) -> bool {
+        let is_test = |n: &&Binary| n.kind.predicate().is_some();
+        let is_cheap = !var.is_mutable()
+            && value.ty() != PrimType::ADDRESS
+            && value.height() <= PROPAGATED_HEIGHT
+            && match value.as_binary().filter(is_test) {
+                Some(test) => is_index_arithmetic(&test.a) && is_index_arithmetic(&test.b),
+                None => is_index_arithmetic(value),
+            };
+        if is_cheap {
+            self.note_propagated(value);
+            self.set_var_remap(var, value.clone().into());
+        }
+        is_cheap
+    }
+
+    fn note_propagated(&mut self, value: &Expr) {
+        self.propagated.extend(value.as_var().map(Var::id));
+        value.children().for_each(|child| self.note_propagated(child));
+    }
+
+    /// One side of a branch, which runs only if `condition` has the value `holds`.
+    fn side(&mut self, condition: &PrimExpr, holds: bool, side: &Stmt) -> Mutated<Stmt> {
+        let mark = self.ranges.mark();
+        self.ranges.assume_outcome(condition, holds);
+        self.state.forget();
+        let side = self.scoped(|pass| pass.mutate(side));
+        self.ranges.restore(mark);
+        self.state.forget();
+        side
+    }
+}
+
+/// Whether `expr` is a scalar made of integers by sums, constant multiples and casts alone.
+fn is_index_arithmetic(expr: &PrimExpr) -> bool {
+    let is_scalar_integer = expr.lanes() == 1 && !expr.dtype().is_inexact();
+    is_scalar_integer
+        && match expr.kind() {
+            Kind::IntImm(_) => true,
+            Kind::Var(var) => !var.is_mutable(),
+            Kind::Cast(n) => is_index_arithmetic(&n.value),
+            Kind::Add(n) | Kind::Sub(n) => is_index_arithmetic(&n.a) && is_index_arithmetic(&n.b),
+            Kind::Mul(n) => is_index_arithmetic(&n.a) && n.b.as_literal().is_some(),
+            _ => false,
+        }
 }
 
 impl ExprMutator for Simplify {
@@ -48,6 +117,13 @@ impl ExprMutator for Simplify {
             .ranges
             .simplify_root(rebuilt.get(node))
             .map_or(rebuilt, |simpler| Changed(simpler.into())))
+    }
+
+    fn rebind(&mut self, var: &Var, ty: &Type) -> UnchangedOr<Var> {
+        // A value that was propagated must not see the new meaning of its variable.
+        (self.is_inlining || self.propagated.contains(&var.id()))
+            .then(|| var.fresh(ty.clone()))
+            .into()
     }
 
     fn mutate_let(&mut self, node: &mut Node<'_, Let>) -> Mutated<PrimExpr> {
@@ -66,8 +142,11 @@ impl ExprMutator for Simplify {
         let rebuilt = self.dispatch_stmt(stmt)?;
         self.is_in_block = is_in_block;
         let in_force = self.ranges.mark();
-        match rebuilt.get(stmt).kind() {
-            StmtKind::Let(Binding { var, value }) if is_in_block => {
+        match (stmt.kind(), rebuilt.get(stmt).kind()) {
+            (StmtKind::Let(original), StmtKind::Let(Binding { var, value })) if is_in_block => {
+                if self.propagate(&original.var, value) {
+                    return Ok(Changed(Stmt::block([])));
+                }
                 self.ranges.assume_equal(var, value)
             }
             _ => self.ranges.restore(mark),
@@ -81,15 +160,40 @@ impl ExprMutator for Simplify {
 
     fn mutate_for(&mut self, _: &Stmt, n: &For) -> Mutated<Stmt> {
         let (start, end) = (self.mutate(&n.start)?, self.mutate(&n.end)?);
-        self.ranges.enter(n);
-        self.state.forget();
-        let body = self.mutate(&n.body)?;
-        if !(start.is_changed() || end.is_changed() || body.is_changed()) {
+        let is_changed = start.is_changed() || end.is_changed();
+        let (start, end) = (start.or_clone(&n.start), end.or_clone(&n.end));
+        let (looped, body) = self.scoped(|pass| {
+            let var = pass.bind(&n.var, n.var.ty()).or_clone(&n.var);
+            let looped = For { var, start, end, ..n.clone() };
+            pass.ranges.enter(&looped);
+            pass.state.forget();
+            (looped, pass.mutate(&n.body))
+        });
+        let body = body?;
+        if !(is_changed || looped.var != n.var || body.is_changed()) {
             return Ok(Unchanged);
         }
-        let (start, end, body) =
-            (start.or_clone(&n.start), end.or_clone(&n.end), body.or_clone(&n.body));
-        Stmt::new(StmtKind::For(For { start, end, body, ..n.clone() })).map(Changed)
+        Stmt::new(StmtKind::For(For { body: body.or_clone(&n.body), ..looped })).map(Changed)
+    }
+
+    fn mutate_if(&mut self, _: &Stmt, n: &If) -> Mutated<Stmt> {
+        let rebuilt = self.mutate(&n.condition)?;
+        let condition = rebuilt.get(&n.condition);
+        if let Some(holds) = condition.as_i64() {
+            let taken = if holds != 0 { Some(&n.then) } else { n.otherwise.as_ref() };
+            // Its variables will reach to the end of the enclosing block, where they must hide none.
+            let was_inlining = std::mem::replace(&mut self.is_inlining, true);
+            let taken = self.scoped(|pass| pass.rewrite(&taken.cloned()));
+            self.is_inlining = was_inlining;
+            return Ok(Changed(Stmt::block(taken?)));
+        }
+        let then = self.side(condition, true, &n.then)?;
+        let otherwise = n.otherwise.as_ref().map(|side| self.side(condition, false, side));
+        let otherwise = otherwise.transpose()?.unwrap_or(Unchanged).map(Some);
+        let is_changed = rebuilt.is_changed() || then.is_changed() || otherwise.is_changed();
+        let rebuild =
+            || Stmt::branch(condition, then.or_clone(&n.then), otherwise.or_clone(&n.otherwise));
+        Ok(is_changed.then(rebuild).into())
     }
 }
 
@@ -105,6 +209,11 @@ impl Ranges {
             Kind::Not(n) => Some(expr.like(n.value.as_i64()? ^ 1)),
             Kind::Cast(n) => self.simplify_cast(expr, n),
             Kind::Select(n) => choose(&n.condition, &n.then, &n.otherwise),
+            Kind::Call(n)
+                if n.intrinsic() == Some(Intrinsic::Neg) && expr.ty() == PrimType::INDEX =>
+            {
+                Some(Linear::of(&(n.arg(0) * -1)).to_expr())
+            }
             Kind::Call(n) if n.intrinsic() == Some(Intrinsic::IfThenElse) => {
                 choose(n.arg(0), n.arg(1), n.arg(2)).map(|side| side.broadcast(expr.lanes()))
             }
@@ -178,11 +287,31 @@ impl Ranges {
             return Some(expr.like(value.cast(n.dtype)));
         }
         // An integer that passes through a type that holds it is unchanged by that.
-        let Kind::Cast(inner) = n.value.kind() else { return None };
-        let lossless = inner.value.dtype().is_int()
-            && inner.dtype.is_int()
-            && ranges::fits(self.bounds(&inner.value), inner.dtype);
-        lossless.then(|| PrimExpr::try_cast(inner.value.clone(), n.dtype, n.mode).ok())?
+        if !n.value.dtype().is_int() {
+            return None;
+        }
+        let wide = match n.value.kind() {
+            Kind::Cast(inner) if inner.value.dtype().is_int() => inner.value.clone(),
+            _ if expr.ty() == PrimType::INDEX && n.value.height() <= PROPAGATED_HEIGHT => {
+                Linear::of(&without_truncation(&n.value)?).to_expr()
+            }
+            _ => return None,
+        };
+        let lossless = ranges::fits(self.bounds(&wide), n.value.dtype());
+        lossless.then(|| PrimExpr::try_cast(wide, n.dtype, n.mode).ok())?
+    }
+}
+
+/// Arithmetic on truncated i64s as arithmetic on those i64s, whose result has the same low bits.
+fn without_truncation(expr: &PrimExpr) -> Option<PrimExpr> {
+    let both = |n: &Binary| without_truncation(&n.a).zip(without_truncation(&n.b));
+    match expr.kind() {
+        Kind::IntImm(value) => Some(value.cast(DType::I64).into()),
+        Kind::Cast(n) if n.value.dtype() == DType::I64 => Some(n.value.clone()),
+        Kind::Add(n) => both(n).map(|(a, b)| a + b),
+        Kind::Sub(n) => both(n).map(|(a, b)| a - b),
+        Kind::Mul(n) => both(n).map(|(a, b)| a * b),
+        _ => None,
     }
 }
 

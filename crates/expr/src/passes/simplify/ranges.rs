@@ -5,7 +5,10 @@ use std::ops::RangeInclusive;
 use rustc_hash::FxHashMap;
 
 use super::Linear;
-use crate::{DType, For, Kind, PrimExpr, Var};
+use crate::{
+    BinaryKind, Binding, DType, ExprMutator, Flags, For, Kind, Mutated, PrimExpr, Stmt, StmtKind,
+    Var,
+};
 
 /// How far below an expression its bounds are looked for.
 const DEPTH: u32 = 7;
@@ -32,6 +35,65 @@ impl Ranges {
         if value.dtype().is_int() && !var.is_mutable() {
             self.declare(var, Some(self.bounds(value)));
         }
+    }
+
+    /// Declares that `condition` has the value `holds`.
+    pub(super) fn assume_outcome(&mut self, condition: &PrimExpr, holds: bool) {
+        match condition.kind() {
+            _ if condition.height() > DEPTH => {}
+            Kind::Not(n) => self.assume_outcome(&n.value, !holds),
+            Kind::And(n) if holds => {
+                [&n.a, &n.b].into_iter().for_each(|x| self.assume_outcome(x, true))
+            }
+            Kind::Or(n) if !holds => {
+                [&n.a, &n.b].into_iter().for_each(|x| self.assume_outcome(x, false))
+            }
+            _ => {
+                if let Some((value, bounds)) = self.tested(condition, holds, DEPTH)
+                    && let Some(var) = value.as_var().filter(|var| !var.is_mutable())
+                {
+                    self.declare(var, Some(bounds));
+                }
+            }
+        }
+    }
+
+    /// The left side of an ordering of integers, and its bounds where that has the value `holds`.
+    fn tested<'a>(
+        &self,
+        condition: &'a PrimExpr,
+        holds: bool,
+        depth: u32,
+    ) -> Option<(&'a PrimExpr, Bounds)> {
+        let test = condition.as_binary().filter(|test| test.a.dtype().is_int())?;
+        let (is_below, is_strict) = match test.kind {
+            BinaryKind::Lt => (holds, holds),
+            BinaryKind::Le => (holds, !holds),
+            BinaryKind::Gt => (!holds, holds),
+            BinaryKind::Ge => (!holds, !holds),
+            _ => return None,
+        };
+        let ((low, high), limit) = (self.search(&test.a, depth), self.search(&test.b, depth));
+        let bounds = match is_below {
+            true => (low, high.min(limit.1 - i128::from(is_strict))),
+            false => (low.max(limit.0 + i128::from(is_strict)), high),
+        };
+        (bounds.0 <= bounds.1).then_some((&test.a, bounds))
+    }
+
+    /// Bounds on one side of a `Select`. In `select(i < 0, i + n, i)`, each knows the sign of `i`.
+    fn of_side(&self, condition: &PrimExpr, holds: bool, side: &PrimExpr, depth: u32) -> Bounds {
+        let (value, shift) = match side.kind() {
+            Kind::Add(n) => n.b.as_literal().map_or((side, 0), |shift| (&n.a, shift.to_i128())),
+            _ => (side, 0),
+        };
+        let is_tested = condition.as_binary().is_some_and(|test| test.a == *value)
+            && !(condition.flags() | side.flags()).contains(Flags::HAS_EFFECT);
+        let tested = is_tested.then(|| self.tested(condition, holds, depth)).flatten();
+        let shifted = tested.map(|(_, (low, high))| (low + shift, high + shift));
+        shifted
+            .filter(|bounds| fits(*bounds, side.dtype()))
+            .unwrap_or_else(|| self.search(side, depth))
     }
 
     /// Declares that nothing is known of `var`.
@@ -124,8 +186,14 @@ impl Ranges {
                 let most = positive(&n.b)? - 1;
                 (if of(&n.a).0 < 0 { -most } else { 0 }, most)
             }
+            Kind::BitwiseAnd(n) => (0, positive(&n.b)?),
+            Kind::RShift(n) => {
+                let by = positive(&n.b).filter(|by| *by < expr.dtype().bits().into())?;
+                each(of(&n.a), (by, by), |a, b| a >> b)
+            }
             Kind::Select(n) => {
-                let (then, otherwise) = (of(&n.then), of(&n.otherwise));
+                let then = self.of_side(&n.condition, true, &n.then, depth);
+                let otherwise = self.of_side(&n.condition, false, &n.otherwise, depth);
                 (then.0.min(otherwise.0), then.1.max(otherwise.1))
             }
             Kind::Cast(n) if n.value.dtype().is_int() => of(&n.value),
@@ -140,7 +208,27 @@ impl Ranges {
     }
 }
 
-fn limits(dtype: DType) -> Bounds {
+/// Runs a pass that steps over `Let`s on a block, and tells its `ranges` of each of them.
+pub(crate) fn mutate_with_ranges<M: ExprMutator>(
+    pass: &mut M,
+    stmts: &[Stmt],
+    ranges: fn(&mut M) -> &mut Ranges,
+) -> Mutated<Stmt> {
+    let (mut code, mut is_changed) = (stmts.to_vec(), false);
+    // The `Let`s after the last loop are of no use to a pass over loops.
+    let last_loop = stmts.iter().rposition(|stmt| stmt.flags().contains(Flags::LOOP));
+    for (position, stmt) in code.iter_mut().enumerate() {
+        is_changed |= pass.mutate(stmt)?.store_in(stmt);
+        if let StmtKind::Let(Binding { var, value }) = stmt.kind()
+            && Some(position) < last_loop
+        {
+            ranges(pass).assume_equal(var, value);
+        }
+    }
+    Ok(is_changed.then(|| Stmt::block(code)).into())
+}
+
+pub(crate) fn limits(dtype: DType) -> Bounds {
     let int = dtype.int_type().expect("only integers have bounds");
     (int.min(), int.max())
 }

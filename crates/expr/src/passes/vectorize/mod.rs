@@ -4,6 +4,7 @@ mod widen;
 
 use widen::Widen;
 
+use super::simplify::ranges::mutate_with_ranges;
 use super::simplify::{Linear, Ranges};
 use crate::UnchangedOr::Changed;
 use crate::{
@@ -44,17 +45,13 @@ impl ExprMutator for Vectorize {
 
     fn mutate_stmt(&mut self, stmt: &Stmt) -> Mutated<Stmt> {
         let mark = self.ranges.mark();
-        for inner in stmt.as_slice() {
-            // The walk steps over these, and one may hide the variable of an enclosing loop.
-            if let StmtKind::Let(binding) = inner.kind()
-                && binding.value.dtype() == DType::I64
-            {
-                self.ranges.forget(&binding.var);
-            }
-        }
         let rebuilt = self.dispatch_stmt(stmt);
         self.ranges.restore(mark);
         rebuilt
+    }
+
+    fn mutate_block(&mut self, _: &Stmt, stmts: &[Stmt]) -> Mutated<Stmt> {
+        mutate_with_ranges(self, stmts, |pass| &mut pass.ranges)
     }
 
     fn mutate_for(&mut self, stmt: &Stmt, looped: &For) -> Mutated<Stmt> {

@@ -1,9 +1,13 @@
 //! Rewrites the body of a loop for several iterations at once.
 
 use super::{Partial, accumulate};
-use crate::UnchangedOr::{self, Changed};
+use crate::UnchangedOr::{self, Changed, Unchanged};
 use crate::passes::simplify::{Ranges, ranges::fits};
 use crate::*;
+
+/// An index that may leave its buffer by more than one part in so many is worth a branch. Padding
+/// rarely does, and the two sides of a concatenation do.
+const STRAY_SHARE: i128 = 16;
 
 pub(super) fn unfit(what: &str) -> Error {
     Error::new(format!("a loop with {what} cannot be vectorized"))
@@ -51,6 +55,24 @@ impl<'a> Widen<'a> {
         self.mask.iter().cloned().chain(own).reduce(|a, b| a & b)
     }
 
+    /// Whether any lane runs, for an access that may well lie wholly outside its buffer if none
+    /// does. On a page that is not mapped, even an empty mask takes hundreds of cycles.
+    fn stray_guard(&self, buffer: &Buffer, indices: &[PrimExpr]) -> Option<PrimExpr> {
+        let mask = self.mask.as_ref().filter(|_| self.may_be_idle)?;
+        let strays = |(index, &extent): (&PrimExpr, &usize)| {
+            let ((low, high), extent) = (self.ranges.bounds(index), extent as i128);
+            let overhang = (-low).max(high + 1 - extent);
+            overhang > (extent / STRAY_SHARE).max(self.lanes as i128)
+        };
+        let is_ramp = |(index, _): &(&PrimExpr, _)| matches!(index.kind(), Kind::Ramp(_));
+        indices
+            .iter()
+            .zip(buffer.shape())
+            .filter(is_ramp)
+            .any(strays)
+            .then(|| intrinsics::any(mask))
+    }
+
     /// `new` in the lanes that run, and `old` in the others.
     fn blend(&self, new: PrimExpr, old: &PrimExpr) -> PrimExpr {
         match &self.mask {
@@ -67,17 +89,45 @@ impl<'a> Widen<'a> {
         Ok(Stmt::assign_all(vars.into_iter().zip(values).map(blend)))
     }
 
-    /// An index as an i32, if it is evenly spaced and small: twice as many of those fit a register.
-    fn as_i32(&self, index: &PrimExpr) -> Option<PrimExpr> {
+    /// A vector of i64s in a `dtype` of four bytes, if it was widened from so few or is evenly
+    /// spaced, and fits: twice as many of those fit a register.
+    fn narrowed(&self, index: &PrimExpr, dtype: DType) -> Option<PrimExpr> {
+        let fits = || fits(self.ranges.bounds(index), dtype);
+        if let Some(source) = widened_from(index) {
+            return fits().then(|| source.cast(dtype));
+        }
         let (base, stride) = affine(index)?;
         let stride = i64::from(i32::try_from(stride).ok()?);
-        fits(self.ranges.bounds(index), DType::I32).then(|| {
-            let base = base
-                .as_i64()
-                .map_or_else(|| base.cast(DType::I32), |n| PrimExpr::int(DType::I32, n));
+        fits().then(|| {
+            let base = base.as_i64().map_or_else(|| base.cast(dtype), |n| PrimExpr::int(dtype, n));
             spaced(base, stride, index.lanes())
         })
     }
+
+    /// `expr`, an operation on the two vectors of i64s `a` and `b`, as `rebuild` makes it of narrower
+    /// ones, if its result is the same.
+    fn in_fewer_bytes(
+        &self,
+        expr: &PrimExpr,
+        [a, b]: [&PrimExpr; 2],
+        rebuild: impl FnOnce(PrimExpr, PrimExpr) -> Result<PrimExpr>,
+    ) -> Mutated<PrimExpr> {
+        let (dtype, is_test) = (expr.dtype(), expr.dtype() == DType::BOOL);
+        if !is_test && widened_from(a).or(widened_from(b)).is_none() {
+            return Ok(Unchanged);
+        }
+        let operands = [DType::I32, DType::U32].into_iter().find_map(|narrow| {
+            let operands = self.narrowed(a, narrow).zip(self.narrowed(b, narrow))?;
+            (is_test || fits(self.ranges.bounds(expr), narrow)).then_some(operands)
+        });
+        UnchangedOr::from(operands).try_map(|(a, b)| Ok(rebuild(a, b)?.cast(dtype)))
+    }
+}
+
+/// The integers of four bytes or fewer that a vector of i64s was cast from.
+fn widened_from(index: &PrimExpr) -> Option<&PrimExpr> {
+    let Kind::Cast(Cast { value, dtype: DType::I64, .. }) = index.kind() else { return None };
+    (value.lanes() > 1 && value.dtype().is_int() && value.dtype().size() <= 4).then_some(value)
 }
 
 /// The first lane and the constant step of a vector of i64s.
@@ -107,30 +157,49 @@ impl ExprMutator for Widen<'_> {
     }
 
     fn mutate_binary(&mut self, node: &mut Node<'_, Binary>) -> Mutated<PrimExpr> {
+        use BinaryKind::{Add, Max, Min, Mul, Sub};
         let rebuilt = self.mutate_children(node)?;
         let Changed(expr) = &rebuilt else { return Ok(rebuilt) };
         let Some(Binary { kind, a, b, mode }) = expr.as_binary() else { return Ok(rebuilt) };
-        let (Some((x, dx)), Some((y, dy))) = (affine(a), affine(b)) else { return Ok(rebuilt) };
-        let stride = match (kind, x.as_i64(), y.as_i64()) {
-            (BinaryKind::Add, ..) => dx.wrapping_add(dy),
-            (BinaryKind::Sub, ..) => dx.wrapping_sub(dy),
-            (BinaryKind::Mul, _, Some(y)) if dy == 0 => dx.wrapping_mul(y),
-            (BinaryKind::Mul, Some(x), _) if dx == 0 => dy.wrapping_mul(x),
-            _ => {
-                let narrow = kind.predicate().and_then(|_| self.as_i32(a).zip(self.as_i32(b)));
-                let compare = |(a, b)| PrimExpr::binary(*kind, a, b, *mode);
-                return Ok(UnchangedOr::from(narrow).try_map(compare)?.or(rebuilt));
+        let spacing = affine(a).zip(affine(b)).and_then(|((x, dx), (y, dy))| {
+            let stride = match (kind, x.as_i64(), y.as_i64()) {
+                (Add, ..) => dx.wrapping_add(dy),
+                (Sub, ..) => dx.wrapping_sub(dy),
+                (Mul, _, Some(y)) if dy == 0 => dx.wrapping_mul(y),
+                (Mul, Some(x), _) if dx == 0 => dy.wrapping_mul(x),
+                _ => return None,
+            };
+            Some((x, y, stride))
+        });
+        let Some((x, y, stride)) = spacing else {
+            if !matches!(kind, Add | Sub | Mul | Min | Max) && kind.predicate().is_none() {
+                return Ok(rebuilt);
             }
+            let rebuild = |a, b| PrimExpr::binary(*kind, a, b, *mode);
+            return Ok(self.in_fewer_bytes(expr, [a, b], rebuild)?.or(rebuilt));
         };
         let base = PrimExpr::binary(*kind, x.clone(), y.clone(), *mode)?;
         let base = self.ranges.simplify_root(&base).unwrap_or(base);
         Ok(Changed(spaced(base, stride, expr.lanes())))
     }
 
+    fn mutate_select(&mut self, node: &mut Node<'_, Select>) -> Mutated<PrimExpr> {
+        let rebuilt = self.mutate_children(node)?;
+        let Changed(expr) = &rebuilt else { return Ok(rebuilt) };
+        let Kind::Select(n) = expr.kind() else { return Ok(rebuilt) };
+        let rebuild = |then, otherwise| PrimExpr::try_select(n.condition.clone(), then, otherwise);
+        Ok(self.in_fewer_bytes(expr, [&n.then, &n.otherwise], rebuild)?.or(rebuilt))
+    }
+
     fn mutate_cast(&mut self, node: &mut Node<'_, Cast>) -> Mutated<PrimExpr> {
         let value = self.mutate(&node.value)?;
-        let cast =
-            |value| PrimExpr::try_cast(self.as_i32(&value).unwrap_or(value), node.dtype, node.mode);
+        let cast = |value| {
+            PrimExpr::try_cast(
+                self.narrowed(&value, DType::I32).unwrap_or(value),
+                node.dtype,
+                node.mode,
+            )
+        };
         value.try_map(cast)
     }
 
@@ -152,7 +221,12 @@ impl ExprMutator for Widen<'_> {
             }
             _ => own,
         };
-        PrimExpr::try_load(buffer, indices, mask).map(Changed)
+        let guard = self.stray_guard(&buffer, &indices);
+        let load = PrimExpr::try_load(buffer, indices, mask)?;
+        Ok(Changed(match guard {
+            Some(guard) => intrinsics::if_then_else(guard, &load, load.like(0)),
+            None => load,
+        }))
     }
 
     fn mutate_call(&mut self, node: &mut Node<'_, Call>) -> Mutated<Expr> {
@@ -183,14 +257,18 @@ impl ExprMutator for Widen<'_> {
         if n.var.is_mutable() {
             value = value.broadcast(self.lanes);
         }
-        // An evenly spaced index stays visible as one, so that accesses through it are not gathers.
+        // An evenly spaced index stays visible as one, so that accesses through it are not gathers,
+        // and a widened one stays narrow.
         let spacing = affine(&value).filter(|_| !n.var.is_mutable());
-        let bound = spacing.map_or(&value, |(base, _)| base);
+        let narrow = widened_from(&value).filter(|_| !n.var.is_mutable());
+        let bound = spacing.map(|(base, _)| base).or(narrow).unwrap_or(&value);
         // The body is copied for the tail, and each copy binds variables of its own.
         let var = n.var.fresh(bound.ty());
         self.ranges.assume_equal(&var, bound);
-        let uses = spacing
-            .map_or_else(|| var.expr(), |(_, stride)| spaced(var.expr(), stride, self.lanes));
+        let uses = match spacing {
+            Some((_, stride)) => spaced(var.expr(), stride, self.lanes),
+            None => var.expr().cast(value.dtype()),
+        };
         self.set_var_remap(&n.var, uses.into());
         self.locals.extend(var.is_mutable().then(|| var.clone()));
         Ok(Changed(Stmt::bind(&var, bound)))
@@ -204,8 +282,13 @@ impl ExprMutator for Widen<'_> {
     fn mutate_store(&mut self, _: &Stmt, n: &Store) -> Mutated<Stmt> {
         let (buffer, indices) = (self.rewrite(&n.buffer)?, self.rewrite(&n.indices)?);
         let (value, own) = (self.rewrite(&n.value)?, self.rewrite(&n.mask)?);
-        Stmt::new(StmtKind::Store(Store { buffer, indices, value, mask: self.masked(own) }))
-            .map(Changed)
+        let guard = self.stray_guard(&buffer, &indices);
+        let store =
+            Stmt::new(StmtKind::Store(Store { buffer, indices, value, mask: self.masked(own) }))?;
+        Ok(Changed(match guard {
+            Some(guard) => Stmt::branch(guard, store, None),
+            None => store,
+        }))
     }
 
     fn mutate_for(&mut self, stmt: &Stmt, n: &For) -> Mutated<Stmt> {
