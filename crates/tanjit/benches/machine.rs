@@ -73,6 +73,84 @@ fn ticks() -> Option<u64> {
     fields.skip(11).take(2).map(|field| field.parse::<u64>().ok()).sum()
 }
 
+/// Runs `rounds` rounds of independent fused multiply-adds on registers of `isa`, and gives how many
+/// floating-point operations that was.
+#[cfg(target_arch = "x86_64")]
+fn multiply_and_add(isa: Isa, dtype: DType, rounds: u64) -> Option<f64> {
+    /// Twelve sums hide a latency of up to six cycles on two units.
+    macro_rules! run {
+        ($fma:literal, $register:literal) => {
+            // SAFETY: the processor has `isa`, and only registers that a call may change are written.
+            unsafe {
+                std::arch::asm!(
+                    "vzeroall",
+                    "2:",
+                    ".irp sum, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11",
+                    concat!($fma, " ", $register, "\\sum, ", $register, "14, ", $register, "15"),
+                    ".endr",
+                    "dec rcx",
+                    "jnz 2b",
+                    "vzeroupper",
+                    inout("rcx") rounds => _,
+                    clobber_abi("sysv64"),
+                )
+            }
+        };
+    }
+    match (isa, dtype) {
+        _ if !isa.is_supported() => return None,
+        (Isa::Avx2, DType::F32) => run!("vfmadd231ps", "ymm"),
+        (Isa::Avx2, DType::F64) => run!("vfmadd231pd", "ymm"),
+        (Isa::Avx512, DType::F32) => run!("vfmadd231ps", "zmm"),
+        (Isa::Avx512, DType::F64) => run!("vfmadd231pd", "zmm"),
+        _ => return None,
+    }
+    Some((2 * 12 * isa.vector_bytes() / dtype.size()) as f64 * rounds as f64)
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn multiply_and_add(_: Isa, _: DType, _: u64) -> Option<f64> {
+    None
+}
+
+/// The floating-point operations in a second of all cores, when they do nothing else.
+fn fma_peak(isa: Isa, dtype: DType) -> Option<f64> {
+    const ROUNDS: u64 = 20_000_000;
+    let each = multiply_and_add(isa, dtype, ROUNDS)?;
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let run = || multiply_and_add(isa, dtype, ROUNDS);
+    let on_all = || std::thread::scope(|scope| (0..cores).for_each(|_| _ = scope.spawn(run)));
+    Some(each * cores as f64 / best(10, on_all))
+}
+
+/// Prints the share of the peak that a large product reaches, with each factor transposed or not.
+fn products() -> Result<()> {
+    const SIZE: usize = 2048;
+    println!(
+        "\nproducts of {SIZE} by {SIZE}, as a share of the cores' peak of fused multiply-adds\n"
+    );
+    let titles = ["peak GFLOP/s", "a @ b", "a @ b.T", "a.T @ b", "a.T @ b.T"];
+    println!("{:<14}{}", "", titles.map(|title| format!("{title:>14}")).concat());
+    let isas = [Isa::Avx2, Isa::Avx512];
+    for (isa, dtype) in isas.into_iter().flat_map(|isa| [(isa, DType::F32), (isa, DType::F64)]) {
+        let Some(peak) = fma_peak(isa, dtype) else { continue };
+        print!("{:<14}{:>14.1}", format!("{isa} {dtype}"), peak / 1e9);
+        let factor = |k: usize| Array::from_fn(&[SIZE, SIZE], |i| ((i[0] + k * i[1]) as f32).sin());
+        let arguments = vec![factor(2).astype(dtype), factor(3).astype(dtype)];
+        for flips in [[false, false], [false, true], [true, false], [true, true]] {
+            let product = jit(move |x: Vec<Array>| {
+                let [a, b] = [0, 1].map(|k| if flips[k] { x[k].t() } else { x[k].clone() });
+                a.matmul(&b)
+            });
+            let values = arguments.iter().cloned().map(Value::from).collect();
+            let time = seconds(&(product.lower(&arguments)?, values), Native::with_isa(isa)?)?;
+            print!("{:>13.0}%", 100.0 * 2.0 * SIZE.pow(3) as f64 / time / peak);
+        }
+        println!();
+    }
+    Ok(())
+}
+
 fn main() -> Result<()> {
     if std::env::args().any(|argument| argument == "rival") {
         std::thread::spawn(|| {
@@ -103,6 +181,7 @@ fn main() -> Result<()> {
             (bytes(prepared), bytes(prepare(program, 10)?));
         println!("{:>14}{:>14}{:>14}", narrow.unwrap_or("-".into()), small?, large?);
     }
+    products()?;
     let before = ticks();
     std::thread::sleep(Duration::from_secs(1));
     if let Some((before, after)) = before.zip(ticks()) {
