@@ -6,7 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tanjit::backend::{Backend, Native, backend_named, current_backend, with_backend};
+use tanjit::backend::{
+    Backend, Native, Profile, ProfileEntry, backend_named, current_backend, with_backend,
+};
 use tanjit::extend::{Value, Values};
 use tanjit::files::{Format, replace, save};
 use tanjit::stablehlo::{Module, export};
@@ -130,20 +132,34 @@ fn bench(
         times.push(before.elapsed());
         drop(results);
     }
-    if let Some(native) = profiler {
-        let profile = native.profile(call.compiled.closure(), &call.arguments, duration);
-        print(profile.map_err(|error| call.source.blame(error))?)?;
-    }
+    let profile =
+        |native: &Native| native.profile(call.compiled.closure(), &call.arguments, duration);
+    let profile = profiler.map(profile).transpose().map_err(|error| call.source.blame(error))?;
+    profile.iter().try_for_each(print)?;
     let count = times.len();
     let (compile, median) = (call.compile_time, *times.select_nth_unstable(count / 2).1);
     if json {
         let (compile, median) = (compile.as_secs_f64(), median.as_secs_f64());
-        print(format_args!("{{\"compile_s\": {compile:e}, \"run_s\": {median:e}}}\n"))
+        let more = profile.as_ref().map(json_fields).unwrap_or_default();
+        print(format_args!("{{\"compile_s\": {compile:e}, \"run_s\": {median:e}{more}}}\n"))
     } else {
         print(format_args!(
             "compiled in {compile:.2?}; runs in {median:.2?} (median of {count} calls)\n"
         ))
     }
+}
+
+/// What a profile adds to the JSON of `bench`, each field after a comma.
+fn json_fields(profile: &Profile) -> String {
+    let kernel = |ProfileEntry { name, runs, tasks, time, .. }: &ProfileEntry| {
+        let name = name.replace(|c: char| c.is_control() || "\"\\".contains(c), " ");
+        let time = time.as_secs_f64();
+        format!(r#"{{"name": "{name}", "runs": {runs}, "tasks": {tasks}, "time_s": {time:e}}}"#)
+    };
+    let on = |(cores, speed_up): &(usize, f64)| format!(r#""{cores}": {speed_up:.2}"#);
+    let kernels = profile.entries.iter().map(kernel).collect::<Vec<_>>().join(", ");
+    let speed_ups = profile.modelled_speed_ups.iter().map(on).collect::<Vec<_>>().join(", ");
+    format!(r#", "kernels": [{kernels}], "modelled_speed_up": {{{speed_ups}}}"#)
 }
 
 fn explain(program: &Program, stage: tanjit::Stage, backend: &Arc<dyn Backend>) -> Result {

@@ -79,7 +79,10 @@ fn bench_profiles_before_its_figures() {
     let command = format!("bench f.mlir {INPUTS} --seconds 0.01 --profile --json --output-dir out");
     let output = folder.output(&command);
     assert!(output.contains("GFLOP/s") && output.contains("making the call"), "{output}");
-    assert!(output.lines().last().unwrap().starts_with("{\"compile_s\""));
+    assert!(output.contains("by a model of these tasks: 1.0 on 16 cores, 1.0 on 64"), "{output}");
+    let json = output.lines().last().unwrap();
+    assert!(json.starts_with("{\"compile_s\"") && json.contains(r#""tasks": 1,"#), "{json}");
+    assert!(json.ends_with(r#""modelled_speed_up": {"16": 1.00, "64": 1.00}}"#), "{json}");
     let refused = folder.tanjit(&format!("{command} --backend interpreter"));
     assert!(refused.stderr.contains("--profile needs the native backend"), "{}", refused.stderr);
 }

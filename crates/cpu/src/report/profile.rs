@@ -6,11 +6,17 @@ use std::ptr::with_exposed_provenance;
 use std::time::{Duration, Instant};
 
 use tanjit_core::{Result, Source};
+use tanjit_runtime::rehearse;
 
 use super::{Lines, Report};
 
 /// A part with less than this share of the time is not printed.
 const NEGLIGIBLE: f64 = 0.002;
+
+/// The numbers of cores for which a speed-up is modelled.
+const MODELLED_CORES: [usize; 2] = [16, 64];
+/// What the model charges for sharing a job among that many cores.
+const HAND_OFF: Duration = Duration::from_micros(2);
 
 /// The time of a call, part by part. It prints as a table.
 #[derive(Clone, Debug)]
@@ -21,6 +27,11 @@ pub struct Profile {
     pub time: Duration,
     /// The parts that ran, slowest first.
     pub entries: Vec<ProfileEntry>,
+    /// Numbers of cores, each with the speed-up over one thread that the program's tasks allow there.
+    ///
+    /// This is a model. Each job is timed on one thread, its tasks count as equally long and run in
+    /// rounds of one for each core, and sharing it costs 2 us. Memory is taken to keep up.
+    pub modelled_speed_ups: Vec<(usize, f64)>,
 }
 
 /// A kernel, a call of a routine or a stretch of scalar code. The figures are for one call of the
@@ -36,6 +47,8 @@ pub struct ProfileEntry {
     pub sources: Vec<Source>,
     /// How often it runs.
     pub runs: u64,
+    /// The tasks that threads may share in one run, on average; 1 if it gives them none.
+    pub tasks: u64,
     /// The time of all those runs.
     pub time: Duration,
     /// The bytes that they read and write, not counting what stays inside a kernel.
@@ -96,50 +109,110 @@ impl Stopwatch {
             self.accounts[none].take().0 / 100
         };
         let overhead = (0..10).map(idle_laps).min().unwrap_or_default();
-        let (start, mut calls) = (Instant::now(), 0u64);
-        while calls == 0 || start.elapsed() < duration {
-            call()?;
-            calls += 1;
-        }
+        let mean_times =
+            |duration, call: &dyn Fn() -> Result<()>| -> Result<(Vec<Duration>, u32)> {
+                self.switch(none);
+                self.accounts.iter().for_each(|account| _ = account.take());
+                let (start, mut calls) = (Instant::now(), 0);
+                while calls == 0 || start.elapsed() < duration && calls < u32::MAX {
+                    call()?;
+                    calls += 1;
+                }
+                let mean = |(time, laps): (Duration, u64)| {
+                    time.saturating_sub(overhead.mul_f64(laps as f64)) / calls
+                };
+                Ok((self.accounts.iter().map(|account| mean(account.get())).collect(), calls))
+            };
+        let (times, _) = mean_times(duration, &call)?;
 
-        let time = |region: usize| {
-            let (time, laps) = self.accounts[region].get();
-            time.saturating_sub(overhead.mul_f64(laps as f64)).div_f64(calls as f64)
+        let jobs = Jobs { tasks: vec![Cell::new(0); none + 1], saved: Default::default() };
+        let observer = |tasks, time| jobs.add(self.running.get().0, tasks, time);
+        let (alone, calls) = mean_times(duration / 2, &|| rehearse(&observer, call))?;
+        let alone = alone.iter().sum::<Duration>().max(Duration::from_nanos(1)).as_secs_f64();
+        // The saving includes some reading of the clock, and so may seem greater than can be.
+        let speed_up = |(cores, saved): (usize, &Cell<f64>)| {
+            (cores, alone / (alone - saved.get() / f64::from(calls)).max(alone / cores as f64))
         };
+
         let entry = |number: usize| ProfileEntry {
             name: report.regions[number].kind.to_string(),
             operations: report.operations(number),
             sources: report.sources(number),
             runs: runs[number],
-            time: time(number),
+            tasks: (jobs.tasks[number].get() / u64::from(calls) / runs[number]).max(1),
+            time: times[number],
             bytes: report.regions[number].bytes.saturating_mul(runs[number]),
             flops: report.regions[number].flops.saturating_mul(runs[number]),
         };
         let mut entries: Vec<_> = (0..none).filter(|region| runs[*region] > 0).map(entry).collect();
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.time));
-        Ok(Profile { time: (0..=none).map(time).sum(), entries })
+        let modelled_speed_ups =
+            MODELLED_CORES.into_iter().zip(&jobs.saved).map(speed_up).collect();
+        Ok(Profile { time: times.iter().sum(), entries, modelled_speed_ups })
+    }
+}
+
+/// The jobs that calls on one thread would have given to the pool.
+struct Jobs {
+    /// Their tasks, by region.
+    tasks: Vec<Cell<u64>>,
+    /// The seconds that each of the [`MODELLED_CORES`] would have saved on them.
+    saved: [Cell<f64>; MODELLED_CORES.len()],
+}
+
+impl Jobs {
+    fn add(&self, region: usize, tasks: usize, time: Duration) {
+        self.tasks[region].update(|total| total + tasks as u64);
+        for (cores, saved) in MODELLED_CORES.into_iter().zip(&self.saved).filter(|_| tasks > 1) {
+            let shared = time.mul_f64(tasks.div_ceil(cores) as f64 / tasks as f64) + HAND_OFF;
+            saved.update(|saved| saved + time.as_secs_f64() - shared.as_secs_f64());
+        }
     }
 }
 
 impl fmt::Display for Profile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, " share       time     runs       bytes    GB/s  GFLOP/s  what")?;
+        writeln!(f, " share       time     runs   tasks       bytes    GB/s  GFLOP/s  what")?;
         let share = |time: Duration| time.div_duration_f64(self.time.max(Duration::from_nanos(1)));
         let shown = self.entries.partition_point(|entry| share(entry.time) >= NEGLIGIBLE);
         let (shown, others) = self.entries.split_at(shown);
-        for ProfileEntry { name, operations, sources, runs, time, bytes, flops } in shown {
+        for ProfileEntry { name, operations, sources, runs, tasks, time, bytes, flops } in shown {
             let [traffic, speed] = [bytes, flops].map(|n| *n as f64 / time.as_secs_f64() / 1e9);
-            write!(f, "{:5.1}% {time:>10.2?} {runs:8} {bytes:11} ", 100.0 * share(*time))?;
+            write!(
+                f,
+                "{:5.1}% {time:>10.2?} {runs:8} {tasks:7} {bytes:11} ",
+                100.0 * share(*time)
+            )?;
             let what = format!("{name}: {} ({})", operations.join(", "), Lines(sources));
             writeln!(f, "{traffic:7.1} {speed:8.1}  {}", what.replace(char::is_control, " "))?;
         }
         let total = |entries: &[ProfileEntry]| entries.iter().map(|entry| entry.time).sum();
         let mut line = |time: Duration, what: &str| {
-            writeln!(f, "{:5.1}% {time:>10.2?} {:39}{what}", 100.0 * share(time), "")
+            writeln!(f, "{:5.1}% {time:>10.2?} {:47}{what}", 100.0 * share(time), "")
         };
         if !others.is_empty() {
             line(total(others), &format!("{} more", others.len()))?;
         }
-        line(self.time.saturating_sub(total(&self.entries)), "making the call")
+        line(self.time.saturating_sub(total(&self.entries)), "making the call")?;
+        let on = |(cores, speed_up): &(usize, f64)| format!("{speed_up:.1} on {cores} cores");
+        let speed_ups: Vec<_> = self.modelled_speed_ups.iter().map(on).collect();
+        writeln!(f, "speed-up over one thread, by a model of these tasks: {}", speed_ups.join(", "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_takes_whole_rounds_and_a_hand_off() {
+        let saved = |tasks, micros| {
+            let jobs = Jobs { tasks: vec![Cell::new(0)], saved: Default::default() };
+            jobs.add(0, tasks, Duration::from_micros(micros));
+            jobs.saved.map(|saved| (saved.get() * 1e6).round())
+        };
+        assert_eq!(saved(1, 100), [0.0, 0.0]);
+        assert_eq!(saved(20, 200), [200.0 - 22.0, 200.0 - 12.0]);
+        assert_eq!(saved(2, 2), [-1.0, -1.0]);
     }
 }

@@ -58,6 +58,17 @@ fn a_profile_counts_runs_bytes_and_operations() {
     assert_eq!(figures("sin"), (7, 7 * 8 * 150, 7 * 2 * 50));
 }
 
+#[test]
+fn a_profile_counts_tasks_whatever_the_number_of_threads() {
+    let x = sample(&[500_000]);
+    let lowered = jit(|x: Array| x.tanh()).lower(&x).unwrap();
+    let [alone, shared] = [1, 3].map(|threads| {
+        let native = Native::new().unwrap().threads(threads).unwrap();
+        native.profile(&lowered, &[x.clone().into()], Duration::ZERO).unwrap().entries[0].tasks
+    });
+    assert!(alone >= 16 && alone == shared, "{alone} and {shared}");
+}
+
 /// The setting is read from the environment, so the test runs again in a process of its own.
 #[test]
 #[cfg(target_os = "linux")]
