@@ -77,6 +77,11 @@ impl Builder {
         self.depths[self.info(value).scope as usize]
     }
 
+    /// Whether `value` is defined in the innermost open scope.
+    pub fn is_local(&self, value: Value) -> bool {
+        self.depth(value) as usize == self.open.len() - 1
+    }
+
     /// The instruction that defines `value`.
     pub fn definition(&self, value: Value) -> Option<&Inst> {
         match self.info(value).origin {

@@ -166,3 +166,15 @@ fn widened_indices_are_extracted_in_pairs() {
         assert_eq!(code.matches("vpextrq").count(), isa.vector_bytes() / 16, "{code}");
     }
 }
+
+#[test]
+fn four_masks_that_accumulate_are_not_spilled() {
+    let lines = inner_loop(Isa::Avx512, 1, |x, lanes| {
+        let any = Var::mutable("any", PrimType::new(DType::BOOL, 4 * lanes));
+        let test =
+            repeat(|i| Stmt::assign(&any, any.expr() | x[0].load(run_of(i, 4 * lanes)).lt(0.0)));
+        let store = Stmt::store(&x[0], run_of(0, 4 * lanes), any.expr().cast(DType::F32));
+        Stmt::block([Stmt::bind(&any, PrimExpr::bool(false)), test, store])
+    });
+    assert!(!mnemonics(&lines).contains("kmov"), "{lines:#?}");
+}

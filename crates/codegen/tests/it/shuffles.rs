@@ -71,3 +71,21 @@ fn random_lanes_of_vectors_scalars_and_constants() {
         program.check(body);
     }
 }
+
+#[test]
+fn runs_of_a_mask() {
+    for dtype in [DType::F32, DType::I64] {
+        let (mut program, mut body) = (Program::default(), Vec::new());
+        let values = program.array(&Random(5).scalars(dtype, 64));
+        for (lanes, first, count) in
+            [(64, 32, 32), (16, 8, 8), (8, 4, 3), (4, 2, 2), (27, 16, 11), (16, 3, 4)]
+        {
+            let mask =
+                PrimExpr::shuffle([values.load(run_of(0, lanes)).lt(0)], first..first + count);
+            let name = format!("{count} lanes from {first} of a mask for {dtype}x{lanes}");
+            body.push(program.observe(name.clone(), tanjit_expr::intrinsics::any(&mask)));
+            body.push(program.observe(name, mask));
+        }
+        program.check(body);
+    }
+}

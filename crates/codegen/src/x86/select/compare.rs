@@ -10,7 +10,6 @@ use crate::x86::opcodes::*;
 /// The immediates of `vcmp`, all quiet.
 pub mod predicate {
     pub const EQ: i32 = 0x00;
-    pub const UNORDERED: i32 = 0x03;
     pub const NE: i32 = 0x04;
     pub const LT: i32 = 0x11;
     pub const LE: i32 = 0x12;

@@ -2,7 +2,6 @@
 
 use tanjit_expr::{BinaryKind, Intrinsic, Mode};
 
-use super::compare::predicate;
 use super::{Selector, Unit};
 use crate::x86::ir::{Field, Inst, Op, Value};
 use crate::x86::opcodes::*;
@@ -112,17 +111,17 @@ impl Selector<'_> {
             }
         }
         let (one, other) = (self.extremum(is_max, unit, a, b), self.extremum(is_max, unit, b, a));
+        if is_max && mode.contains(Mode::NNAN) {
+            return self.and(unit, one, other);
+        }
+        // They differ only for zeros, where the sign then wins, and for a NaN, which stays one.
+        let either = self.or(unit, one, other);
         if !is_max {
-            // They differ only for zeros, where the sign should win, and for a NaN, which stays one.
-            return self.or(unit, one, other);
+            return either;
         }
-        let larger = self.and(unit, one, other);
-        if mode.contains(Mode::NNAN) {
-            return larger;
-        }
-        let unordered = self.float_compare(predicate::UNORDERED, unit, a, b);
-        let nan = self.constant(unit, u64::MAX);
-        self.select(unit, unordered, nan, larger)
+        // This takes away +0, which changes nothing, or else takes -0 from -0 or anything from NaN.
+        let discrepancy = self.xor(unit, one, other);
+        self.float(VSUB, unit, either, discrepancy)
     }
 
     fn float_literal(&self, unit: Unit, value: Value) -> Option<f64> {

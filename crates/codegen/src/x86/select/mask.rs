@@ -7,8 +7,11 @@ use tanjit_expr::{BinaryKind, DType, PrimType, Scalar};
 
 use super::{Parts, Selector, Unit};
 use crate::x86::ir::{Class, Field, Inst, Value};
-use crate::x86::opcode::ZEROING;
+use crate::x86::opcode::{EVEX, ZEROING};
 use crate::x86::opcodes::*;
+
+/// The mask registers of AVX-512 that can choose lanes.
+const MASK_REGISTERS: usize = 7;
 
 impl Selector<'_> {
     pub(super) fn mask_class(&self, unit: Unit) -> Class {
@@ -133,7 +136,12 @@ impl Selector<'_> {
         let is_vague = self.b.info(a.values[0]).is_constant() || a.unit.is_general();
         let unit = if is_vague { b.unit } else { a.unit };
         let (a, b) = (self.mask_for(a, unit), self.mask_for(b, unit));
+        let is_crowded =
+            self.mask_class(unit) == Class::Mask && 2 * a.values.len() > MASK_REGISTERS;
         a.zip(&b, |mut a, mut b| {
+            if is_crowded {
+                [a, b] = [a, b].map(|mask| self.compared_here(mask));
+            }
             match kind {
                 Lt | Le | Eq => a = self.mask_not(unit, a),
                 Gt | Ge => b = self.mask_not(unit, b),
@@ -145,6 +153,34 @@ impl Selector<'_> {
                 _ => BitwiseXor,
             };
             self.mask_binary(kind, unit, a, b)
+        })
+    }
+
+    /// `mask`, compared again if this scope has compared it. Its inputs wait in vector registers
+    /// meanwhile, of which there are more, and the first comparison is dropped if nothing else uses it.
+    fn compared_here(&mut self, mask: Value) -> Value {
+        let is_comparison = |inst: &Inst| {
+            inst.opcode.has(EVEX) && inst.opcode.class == Class::Mask && inst[Field::Rm].is_some()
+        };
+        match self.b.definition(mask).copied().filter(is_comparison) {
+            Some(inst) if self.b.is_local(mask) => self.b.pinned(inst),
+            _ => mask,
+        }
+    }
+
+    /// The lanes at `indices` of a mask, if they are an aligned run, as when a reduction folds halves.
+    pub(super) fn slice_mask(&mut self, input: &Parts, indices: &[usize]) -> Option<Parts> {
+        let (first, lanes) = (indices[0], indices.len());
+        let unit = self.fitted(input.unit, input.unit.width, lanes);
+        let is_run = indices.iter().copied().eq(first..first + lanes);
+        (is_run && lanes > 1 && first.is_multiple_of(unit.lanes.into())).then(|| {
+            if !self.is_avx512() {
+                return self.rearrange(unit, lanes, |lane| input.locate(first + lane));
+            }
+            Parts::from_fn(unit, lanes, |lane, _| match input.locate(first + lane) {
+                (mask, 0) => mask,
+                (mask, lane) => self.b.unary_imm(KSHIFTR, 16, mask, lane as i32),
+            })
         })
     }
 

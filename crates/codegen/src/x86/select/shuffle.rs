@@ -73,6 +73,12 @@ impl Selector<'_> {
         for vector in &shuffle.vectors {
             let parts = self.lower_parts(vector)?;
             let is_mask = ty.dtype == DType::BOOL;
+            if is_mask
+                && shuffle.vectors.len() == 1
+                && let Some(run) = self.slice_mask(&parts, &shuffle.indices)
+            {
+                return Ok(run);
+            }
             inputs.push(if is_mask { self.mask_to_number(parts, DType::U32) } else { parts });
         }
         let result = self.pick_lanes(&inputs, &shuffle.indices);
