@@ -350,3 +350,23 @@ fn f16_widens_exactly_and_its_ties_round_to_even() {
     check("widening", &[halves], |x| x[0].cast(DType::F32));
     check("narrowing", &[singles], |x| x[0].cast(DType::F16));
 }
+
+#[test]
+fn range_checks() {
+    for dtype in [DType::I32, DType::I64] {
+        let (mut program, mut body, values) = (Program::default(), Vec::new(), edges(dtype));
+        let input = program.array(&values);
+        let scalars = (0..values.len() as i64).map(|k| input.load(run_of(k, 1)));
+        for x in scalars.chain([input.load(run_of(0, values.len()))]) {
+            for check in [
+                x.ge(0) & x.le(32),
+                x.not_equals(1) & x.ge(0) & x.lt(32),
+                x.ge(0) & x.lt(0),
+                x.ge(0) & x.le(-1),
+            ] {
+                body.push(program.observe(check.to_string(), check));
+            }
+        }
+        program.check(body);
+    }
+}

@@ -178,3 +178,14 @@ fn four_masks_that_accumulate_are_not_spilled() {
     });
     assert!(!mnemonics(&lines).contains("kmov"), "{lines:#?}");
 }
+
+#[test]
+fn the_guard_of_an_index_is_one_comparison() {
+    let lines = inner_loop(Isa::Avx2, 2, |x, _| {
+        repeat(|i| {
+            let index = x[0].reinterpret(DType::I64, &[1]).load([i.expr()]);
+            Stmt::branch(index.ge(0) & index.le(99), Stmt::store(&x[1], [index], 1.0), None)
+        })
+    });
+    assert!(!mnemonics(&lines).contains("set"), "{lines:#?}");
+}

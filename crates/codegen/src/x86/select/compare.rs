@@ -1,8 +1,9 @@
 //! Comparisons, to a mask or to the flags.
 
-use tanjit_expr::{BinaryKind, Scalar};
+use tanjit_expr::{Binary, BinaryKind, DType, Flags, Kind, Scalar};
 
 use super::{Lowered, Parts, Selector, Unit};
+use crate::Result;
 use crate::x86::ir::{Class, Field, Inst, Op, Value};
 use crate::x86::opcode::{Condition, Opcode, VEX};
 use crate::x86::opcodes::*;
@@ -35,6 +36,32 @@ impl Selector<'_> {
                 kind.eval(Scalar::from(a), Scalar::from(b)).to_bool()
             })
         })
+    }
+
+    /// `i >= 0 && i <= last`, which guards a write at a computed index, as one unsigned comparison.
+    pub(super) fn range_check(&mut self, both: &Binary) -> Result<Option<Parts>> {
+        let (BinaryKind::And, Kind::Le(high) | Kind::Lt(high)) = (both.kind, both.b.kind()) else {
+            return Ok(None);
+        };
+        // With several axes, the guards of the earlier ones come first.
+        let (earlier, low) = match both.a.kind() {
+            Kind::And(n) => (Some(&n.a), &n.b),
+            _ => (None, &both.a),
+        };
+        let Kind::Ge(low) = low.kind() else { return Ok(None) };
+        let is_range = matches!(low.a.dtype(), DType::I32 | DType::I64)
+            && low.b.as_i64() == Some(0)
+            && high.b.as_i64().is_some_and(|last| last >= 0)
+            && !low.a.flags().contains(Flags::HAS_EFFECT)
+            && low.a == high.a;
+        if !is_range {
+            return Ok(None);
+        }
+        let earlier = earlier.map(|earlier| self.lower_parts(earlier)).transpose()?;
+        let (index, last) = (self.lower_parts(&low.a)?, self.lower_parts(&high.b)?);
+        let unsigned = index.unit.signed(false);
+        let inside = index.zip(&last, |index, last| self.compare(high.kind, unsigned, index, last));
+        Ok(Some(earlier.into_iter().fold(inside, |a, b| self.logic(BinaryKind::And, a, b))))
     }
 
     pub(super) fn float_compare(

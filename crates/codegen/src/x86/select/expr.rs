@@ -45,6 +45,9 @@ impl Selector<'_> {
     }
 
     fn binary(&mut self, binary: &Binary) -> Result<Lowered> {
+        if let Some(is_inside) = self.range_check(binary)? {
+            return Ok(Lowered::Parts(is_inside));
+        }
         // The deeper operand goes first, which keeps fewer values waiting in registers.
         let may_reorder = !(binary.a.flags() | binary.b.flags()).contains(Flags::HAS_EFFECT);
         if may_reorder && binary.b.height() > binary.a.height() {
