@@ -64,6 +64,21 @@ fn blocks_of_a_transpose() {
 }
 
 #[test]
+fn rows_that_are_a_page_apart_move_whole() {
+    let columns: Vec<i64> = (0..16).collect();
+    assert!([13, 16].into_iter().all(|rows| copy_columns(DType::F32, 1024, &columns, rows)));
+
+    let x = Program::default().array(&Random(1).scalars(DType::F32, 1));
+    let loads = |stride: i64| {
+        let sum =
+            (0..16).map(|column| x.load([PrimExpr::ramp(column, stride, 16)])).reduce(|a, b| a + b);
+        let body = Stmt::bind(&Var::new("sum", sum.as_ref().unwrap().ty()), sum.unwrap());
+        passes::interleave(&body, 64).unwrap().to_string().matches("ramp").count()
+    };
+    assert_eq!([loads(1000), loads(1024)], [32, 16]);
+}
+
+#[test]
 fn gaps_are_not_written() {
     for dtype in DTYPES {
         for stride in [3, 4, 7, 12, -3] {

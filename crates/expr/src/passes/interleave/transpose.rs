@@ -22,6 +22,9 @@ use crate::{PrimExpr, Scalar, Stmt, Var};
 const BLOCK_BYTES: usize = 16;
 /// An odd number of dense columns costs as many blends for each vector, which pays up to this.
 const MOST_DENSE_COLUMNS: usize = 7;
+/// The first cache is sure to hold only so many lines that are a multiple of so many bytes apart.
+const L1_WAYS: usize = 8;
+const L1_WAY_BYTES: usize = 4096;
 
 /// Neighbouring accesses of a group.
 pub(super) struct Matrix<'a> {
@@ -59,6 +62,10 @@ impl<'a> Matrix<'a> {
             && stride != piece
             && stride <= MOST_DENSE_COLUMNS.min(2 * piece - 1);
         let dense = within(stride, true).filter(|all| !group.is_store || all.columns == stride);
+        // Rows that evict one another are best moved in one piece, as a whole cache line.
+        let is_conflicting = (stride * pattern.buffer.dtype().size()).is_multiple_of(L1_WAY_BYTES)
+            && (L1_WAYS + 1..=register).contains(&pattern.lanes);
+        let piece = if is_conflicting { register } else { piece };
         let longest = piece.min(stride).min(pattern.lanes.next_power_of_two());
         dense.filter(|_| may_be_dense).or_else(|| within(longest, false))
     }
