@@ -107,7 +107,8 @@ fn seconds(isa: Isa, memory: &Var, body: Stmt, rows: i64) -> f64 {
     let slots = [words[skipped..].as_mut_ptr() as u64];
     let time = |_| {
         let start = Instant::now();
-        // SAFETY: the one parameter is the address of the three arrays, and `words` has room for four.
+        // SAFETY: the one parameter is the address of the three arrays, and `words` has room for
+        // four.
         unsafe { code.entry(&global)(slots.as_ptr()) };
         start.elapsed().as_secs_f64()
     };

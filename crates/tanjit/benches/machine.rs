@@ -73,14 +73,15 @@ fn ticks() -> Option<u64> {
     fields.skip(11).take(2).map(|field| field.parse::<u64>().ok()).sum()
 }
 
-/// Runs `rounds` rounds of independent fused multiply-adds on registers of `isa`, and gives how many
-/// floating-point operations that was.
+/// Runs `rounds` rounds of independent fused multiply-adds on registers of `isa`, and gives how
+/// many floating-point operations that was.
 #[cfg(target_arch = "x86_64")]
 fn multiply_and_add(isa: Isa, dtype: DType, rounds: u64) -> Option<f64> {
     /// Twelve sums hide a latency of up to six cycles on two units.
     macro_rules! run {
         ($fma:literal, $register:literal) => {
-            // SAFETY: the processor has `isa`, and only registers that a call may change are written.
+            // SAFETY: the processor has `isa`, and only registers that a call may change are
+            // written.
             unsafe {
                 std::arch::asm!(
                     "vzeroall",

@@ -27,7 +27,8 @@ pub struct Profile {
     pub time: Duration,
     /// The parts that ran, slowest first.
     pub entries: Vec<ProfileEntry>,
-    /// Numbers of cores, each with the speed-up over one thread that the program's tasks allow there.
+    /// Numbers of cores, each with the speed-up over one thread that the program's tasks allow
+    /// there.
     ///
     /// This is a model. Each job is timed on one thread, its tasks count as equally long and run in
     /// rounds of one for each core, and sharing it costs 2 us. Memory is taken to keep up.

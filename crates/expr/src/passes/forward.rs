@@ -31,8 +31,8 @@ const MOST_STORES: usize = 32;
 /// In each innermost serial loop, replaces a scalar load by the value that a store of the same
 /// iteration, or of one shortly before, has put there.
 ///
-/// Every store of the loop to that buffer must be unconditional, with an index that differs from the
-/// load's by a constant.
+/// Every store of the loop to that buffer must be unconditional, with an index that differs from
+/// the load's by a constant.
 pub fn forward_stores(stmt: &Stmt) -> Result<Stmt> {
     Forward(MutatorState::only(Flags::LOOP)).rewrite(stmt)
 }

@@ -203,7 +203,8 @@ impl Interior {
         }
     }
 
-    /// The part of the line on the left of `test` that has the order `kind` to the literal on its right.
+    /// The part of the line on the left of `test` that has the order `kind` to the literal on its
+    /// right.
     fn ordered(&self, test: &Binary, kind: BinaryKind) -> Option<Line> {
         let (line, limit) = (self.line(&test.a)?, i128::from(test.b.as_i64()?));
         let (least, most) = limits(test.a.dtype());

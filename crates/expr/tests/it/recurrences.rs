@@ -32,7 +32,8 @@ impl Setting {
         Stmt::for_loop(&self.i, start, end, ForKind::Serial, Stmt::block(body))
     }
 
-    /// The statements that give `index` the meaning that NumPy does, by way of an i32, and its value.
+    /// The statements that give `index` the meaning that NumPy does, by way of an i32, and its
+    /// value.
     fn wrapped(&self, index: PrimExpr) -> ([Stmt; 3], PrimExpr) {
         let [narrow, wrapped] = ["narrow", "wrapped"].map(|name| Var::new(name, DType::I32));
         let is_negative = Var::new("is_negative", DType::BOOL);
@@ -99,7 +100,8 @@ fn an_unknown_end_gets_a_loop_without_clamps_that_carries_its_value() {
     let s = Setting::new();
     let text = one_line(&optimize(&s.serial(1, &s.bounds[1], [s.update(s.i.expr(), &s.i - 1)])));
     let expected = "if 1 < min(n, 40) { | let mut carry: i64 = x[0] | for i in 1..min(n, 40) { \
-                    | let v: i64 = carry * 3 + 1 | x[i] = v | carry = v | } | } | for i_1 in 40..n {";
+                    | let v: i64 = carry * 3 + 1 | x[i] = v | carry = v | } | } \
+                    | for i_1 in 40..n {";
     assert!(text.starts_with(expected), "{text}");
 }
 

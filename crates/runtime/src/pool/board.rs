@@ -1,12 +1,13 @@
 //! Where one caller posts its jobs, and where threads claim their tasks.
 //!
-//! The tasks of a job are cut into contiguous *shares*, one for each thread that it can use. A share
-//! is one word on a cache line of its own: its owner claims tasks from the front, others steal them
-//! from the back, and all count there what they have finished. No line is written by all threads.
+//! The tasks of a job are cut into contiguous *shares*, one for each thread that it can use. A
+//! share is one word on a cache line of its own: its owner claims tasks from the front, others
+//! steal them from the back, and all count there what they have finished. No line is written by all
+//! threads.
 //!
 //! Posting writes no share. Each word carries the *epoch* of the job that it describes, so one with
-//! another epoch is a share that nobody has opened yet. And a thread need not announce itself: a job
-//! lasts until all its tasks are finished, so whoever has claimed one may use it.
+//! another epoch is a share that nobody has opened yet. And a thread need not announce itself: a
+//! job lasts until all its tasks are finished, so whoever has claimed one may use it.
 
 use std::cell::UnsafeCell;
 use std::ops::Range;

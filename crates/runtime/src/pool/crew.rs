@@ -103,7 +103,8 @@ impl Crew {
             self.boards_in_use.fetch_max(number + 1, SeqCst);
         }
         let (board, unwinding) = (&self.boards[number], AbortOnDrop);
-        // SAFETY: we have just taken the board, and neither return nor unwind before giving it back.
+        // SAFETY: we have just taken the board, and neither return nor unwind before giving it
+        // back.
         let job = unsafe { board.post(tasks, task) };
         for share in 0..board.shares(job) {
             self.drain(Posted { board: number, job }, share, 0);
@@ -173,7 +174,8 @@ impl Crew {
         let _floats = FloatSettings::standard();
         let seat = &self.seats[thread - 1];
         seat.thread.get_or_init(thread::current);
-        // For each board, the last job that this thread has seen, and the last that it has searched.
+        // For each board, the last job that this thread has seen, and the last that it has
+        // searched.
         let (mut seen, mut searched) =
             ([Job::default(); MOST_CALLERS], [Job::default(); MOST_CALLERS]);
         let mut idle_since = Instant::now();

@@ -1,9 +1,9 @@
 //! A fork-join pool whose hand-off costs a fraction of a microsecond.
 //!
-//! The caller takes work too and waits only for tasks that have begun, so a worker that is asleep or
-//! off its core delays nothing. Several callers share the workers, each through a [board] of its own.
-//! A job of `n` tasks involves at most `n` threads, and gives each the same tasks every time, so a
-//! thread finds its rows in its own cache.
+//! The caller takes work too and waits only for tasks that have begun, so a worker that is asleep
+//! or off its core delays nothing. Several callers share the workers, each through a [board] of its
+//! own. A job of `n` tasks involves at most `n` threads, and gives each the same tasks every time,
+//! so a thread finds its rows in its own cache.
 
 mod board;
 mod crew;

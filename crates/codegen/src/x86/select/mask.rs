@@ -157,7 +157,8 @@ impl Selector<'_> {
     }
 
     /// `mask`, compared again if this scope has compared it. Its inputs wait in vector registers
-    /// meanwhile, of which there are more, and the first comparison is dropped if nothing else uses it.
+    /// meanwhile, of which there are more, and the first comparison is dropped if nothing else uses
+    /// it.
     fn compared_here(&mut self, mask: Value) -> Value {
         let is_comparison = |inst: &Inst| {
             inst.opcode.has(EVEX) && inst.opcode.class == Class::Mask && inst[Field::Rm].is_some()
@@ -168,7 +169,8 @@ impl Selector<'_> {
         }
     }
 
-    /// The lanes at `indices` of a mask, if they are an aligned run, as when a reduction folds halves.
+    /// The lanes at `indices` of a mask, if they are an aligned run, as when a reduction folds
+    /// halves.
     pub(super) fn slice_mask(&mut self, input: &Parts, indices: &[usize]) -> Option<Parts> {
         let (first, lanes) = (indices[0], indices.len());
         let unit = self.fitted(input.unit, input.unit.width, lanes);

@@ -79,7 +79,8 @@ struct Finder {
 struct Open {
     /// The groups that may still grow.
     groups: Vec<usize>,
-    /// The one pattern of the stores, and the remainder and the quotient of each offset by its stride.
+    /// The one pattern of the stores, and the remainder and the quotient of each offset by its
+    /// stride.
     stores: Option<(Pattern, BTreeSet<(i64, i64)>)>,
 }
 

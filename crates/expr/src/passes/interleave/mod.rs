@@ -35,7 +35,8 @@ use crate::{
 /// ```
 /// # use tanjit_expr::{Buffer, DType, Flags, PrimExpr, Stmt, Var, passes};
 /// let p = Var::new("p", DType::U64);
-/// let [z, norm] = [("z", 0), ("norm", 64)].map(|(s, at)| Buffer::new(s, DType::F32, &[16], &p, at));
+/// let z = Buffer::new("z", DType::F32, &[16], &p, 0);
+/// let norm = Buffer::new("norm", DType::F32, &[8], &p, 64);
 /// let [re, im] = [0, 1].map(|part| z.load([PrimExpr::ramp(part, 2, 8)]));
 /// let strided = Stmt::store(&norm, [PrimExpr::ramp(0, 1, 8)], &re * &re + &im * &im);
 /// assert!(!passes::interleave(&strided, 32)?.flags().contains(Flags::STRIDED));

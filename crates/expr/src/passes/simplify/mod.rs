@@ -181,7 +181,8 @@ impl ExprMutator for Simplify {
         let condition = rebuilt.get(&n.condition);
         if let Some(holds) = condition.as_i64() {
             let taken = if holds != 0 { Some(&n.then) } else { n.otherwise.as_ref() };
-            // Its variables will reach to the end of the enclosing block, where they must hide none.
+            // Its variables will reach to the end of the enclosing block, where they must hide
+            // none.
             let was_inlining = std::mem::replace(&mut self.is_inlining, true);
             let taken = self.scoped(|pass| pass.rewrite(&taken.cloned()));
             self.is_inlining = was_inlining;

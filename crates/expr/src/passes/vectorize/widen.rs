@@ -104,8 +104,8 @@ impl<'a> Widen<'a> {
         })
     }
 
-    /// `expr`, an operation on the two vectors of i64s `a` and `b`, as `rebuild` makes it of narrower
-    /// ones, if its result is the same.
+    /// `expr`, an operation on the two vectors of i64s `a` and `b`, as `rebuild` makes it of
+    /// narrower ones, if its result is the same.
     fn in_fewer_bytes(
         &self,
         expr: &PrimExpr,
