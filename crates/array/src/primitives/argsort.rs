@@ -1,6 +1,8 @@
 //! The order of integer keys, and the keys that put numbers in order.
 
 use tanjit_core::{ArrayType, Result, Shape, Type, ensure, operands, stop_gradient};
+use tanjit_expr::PrimExpr;
+use tanjit_loops::{Builder, Tensor};
 use tanjit_math::{DType, FloatFormat, IntType, Scalar};
 
 use super::routine::Call;
@@ -9,6 +11,9 @@ use crate::define::{DTypes, Defined, Definition, emit_as};
 use crate::harness::Case;
 use crate::stablehlo::Attributes;
 use crate::{Array, lax, where_};
+
+/// Rows of up to so many keys are ordered by comparing all pairs, with the rows in SIMD lanes.
+const COUNTED_KEYS: usize = 8;
 
 pub static ARGSORT: Defined<usize> = Defined::new(|| {
     Definition::new(
@@ -45,6 +50,9 @@ pub static ARGSORT: Defined<usize> = Defined::new(|| {
         ))
     })
     .kernel(|&count, b, x, y| {
+        if x[0].shape()[y[0].rank() - 1] <= COUNTED_KEYS {
+            return Ok([by_counting(b, &x[0], y[0].shape())?].into());
+        }
         let routine =
             tanjit_dense::argsort(x[0].dtype() == DType::I64, x[0].shape()[y[0].rank() - 1], count);
         Call { name: "sort", routine, items: y[0].size() / count }.lower(b, x, y)
@@ -75,6 +83,39 @@ pub static ARGSORT: Defined<usize> = Defined::new(|| {
         ]
     })
 });
+
+/// The order of short rows of `keys`, cut to `shape`. A key's place is the number of keys before it.
+fn by_counting(b: &mut Builder, keys: &Tensor, shape: &[usize]) -> Result<Tensor> {
+    let (&length, rows) = keys.shape().split_last().expect("the keys have an axis");
+    let key = |row: &[PrimExpr], k: usize| keys.at(&[row, &[PrimExpr::index(k as i64)]].concat());
+    let place_of = |own: usize| {
+        b.element(rows, |row| {
+            let precedes = |other: usize| match other < own {
+                true => key(row, other).le(key(row, own)),
+                false => key(row, other).lt(key(row, own)),
+            };
+            let others = (0..length).filter(|&other| other != own).map(precedes);
+            Ok(others.fold(Scalar::zero(keys.dtype()).into(), |count: PrimExpr, one| {
+                count + one.cast(keys.dtype())
+            }))
+        })
+    };
+    let places = (0..length).map(place_of).collect::<Result<Vec<_>>>()?;
+    let key_at = |place: usize| {
+        b.element(rows, |row| {
+            let choose = |other, k: usize| {
+                PrimExpr::select(
+                    places[k].at(row).equals(place as i64),
+                    PrimExpr::index(k as i64),
+                    other,
+                )
+            };
+            Ok((1..length).fold(PrimExpr::index(0), choose))
+        })
+    };
+    let order = (0..shape[rows.len()]).map(key_at).collect::<Result<_>>()?;
+    b.join(shape, order)
+}
 
 /// Integers of type i32 or i64 that are ordered as the real numbers `x` are. The zeros are equal,
 /// and NaN is greater than all else.

@@ -16,6 +16,7 @@ mod schur;
 pub(crate) mod solve;
 pub(crate) mod svd;
 pub(crate) mod triangular;
+mod unrolled;
 
 use tanjit_core::{ArrayType, Result, ensure, error};
 use tanjit_dense::Decomposition;
@@ -28,8 +29,8 @@ use crate::define::{Batch, DTypes, Defined, Definition, Parameters};
 use crate::harness::Case;
 use crate::{Array, lax, where_};
 
-/// A primitive whose value, interpreted or native, comes from a routine in double precision. The
-/// routine's sizes are those of the last operand.
+/// A primitive whose value comes from a routine in double precision, unless native code has it
+/// [`unrolled`]. The routine's sizes are those of the last operand.
 fn decomposition<P: Parameters>(
     this: &'static Defined<P>,
     name: &'static str,
@@ -56,6 +57,9 @@ fn decomposition<P: Parameters>(
             results.iter().zip(ys).map(|(y, ty)| convert(y, ty.dtype())).collect::<Result<Vec<_>>>()
         })
         .kernel(move |p, b, xs, ys| {
+            if let Some(results) = unrolled::lower(routine(p), b, xs)? {
+                return Ok(results);
+            }
             let convert = |b: &mut Builder, x: &Tensor, dtype| {
                 b.element(x.shape(), |at| Ok(x.at(at).cast(dtype)))
             };

@@ -91,8 +91,9 @@ impl Builder {
             .any(|load| matches!(self.forms.get(&load.array), Some(Form::Split { .. })))
     }
 
-    /// The tensor of `shape` made of one part for each index of its unrolled axes.
-    pub(super) fn join(&mut self, shape: &[usize], parts: Vec<Tensor>) -> Result<Tensor> {
+    /// The tensor of `shape` made of one part for each index of its last axes, in row-major order.
+    /// A read at a constant index along those axes is a read of that part.
+    pub fn join(&mut self, shape: &[usize], parts: Vec<Tensor>) -> Result<Tensor> {
         let (kept, dtype) = (parts[0].shape().len(), parts[0].dtype());
         if kept == shape.len() {
             return Ok(parts[0].clone());

@@ -25,6 +25,7 @@ mod passes;
 mod reading;
 mod reports;
 mod simplify;
+mod small_matrices;
 mod sums;
 mod support;
 mod vmap;
