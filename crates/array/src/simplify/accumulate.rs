@@ -7,7 +7,7 @@
 //! next = total + row
 //! ```
 //!
-//! Values that meet in one element are then added to it one by one, so they may round otherwise.
+//! What a scatter, a branch or an inner loop adds to one element may reach it in another order.
 //! All else keeps its bits, the signs of zeros too: [`plan`](super::plan) proves that the total
 //! holds no -0. Where that depends on how a loop starts, the loop carries a flag, and adds whole
 //! arrays for as long as a -0 is left. That is usually one step at most.
@@ -17,7 +17,8 @@ use tanjit_core::{
 };
 
 use super::array;
-use super::plan::{Body, Nested, Plan, Planner, sparse_operand};
+use super::plan::{Body, Nested, Plan, Planner, Sum};
+use super::sparse::{Sparse, placed};
 use crate::Array;
 use crate::control::{Scan, While, bind_scan, bind_switch, bind_while, cond};
 
@@ -29,25 +30,34 @@ pub(crate) fn accumulate_in_place(graph: &Graph) -> Result<Option<Graph>> {
     }
     let plan = planner.plan(graph, vec![false; graph.inputs().len()])?;
     let rewrite = || trace("simplify", graph.input_types(), |inputs| apply(&plan, inputs, None));
-    (plan.count > 0).then(|| Ok(rewrite()?.graph)).transpose()
+    (plan.saved > 0).then(|| Ok(rewrite()?.graph)).transpose()
 }
 
 /// Binds the graph of `plan`. While the scalar `is_dirty` holds, what the plan takes to be clean
 /// may not be.
 fn apply(plan: &Plan, inputs: &[Value], is_dirty: Option<&Array>) -> Result<Values> {
+    const PLANNED: &str = "the plan has matched it";
     let uses = plan.graph.use_counts();
     plan.graph.rewrite(inputs, |flow, position, equation| {
         let operands = || Values::from_iter(flow.operands(equation).into_iter().map(Term::value));
         if let Some(nested) = plan.nested.get(&position) {
             return apply_nested(nested, equation, &operands(), is_dirty).map(Some);
         }
-        let Some((&total, sum)) = plan.sums.get(&position).zip(flow.result(equation)) else {
+        let Some((&Sum { total, last_term }, sum)) =
+            plan.sums.get(&position).zip(flow.result(equation))
+        else {
             return Ok(None);
         };
-        let sparse = sparse_operand(sum, total, &uses, &|_| false).expect("the plan has seen it");
-        let total = array(sum.operands()[total]);
+        let x = sum.operands();
+        if let Some(last) = last_term {
+            let terms = [Some(x[1 - total]), flow.result(&plan.graph.equations()[last])];
+            let [term, last] = terms.map(|term| term.and_then(placed).expect(PLANNED));
+            return Ok(Some(smallvec![term.add_after(&last, &array(x[total]))?.into()]));
+        }
+        let (sparse, total) =
+            (Sparse::added_to(sum, total, &uses, &|_| false).expect(PLANNED), array(x[total]));
         let updated =
-            || sparse.addends.iter().try_fold(total, |total, addend| addend.add_to(&total));
+            || sparse.addend.iter().try_fold(total, |total, addend| addend.add_to(&total));
         let sum = match is_dirty {
             None => updated()?,
             Some(is_dirty) => {

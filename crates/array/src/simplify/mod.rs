@@ -4,9 +4,11 @@
 //! makes each step cost as much as the array, and the loop quadratic.
 
 mod accumulate;
+mod addend;
 mod guard;
 mod plan;
 mod sparse;
+mod thread;
 mod update;
 
 use tanjit_core::{Result, Term};

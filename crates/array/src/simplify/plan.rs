@@ -8,15 +8,16 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tanjit_core::{Dataflow, Equation, Graph, Result, Term, Value, Values, Var, trace};
-use tanjit_math::{Mode, Scalar, UnaryOp};
+use tanjit_core::{Dataflow, Equation, Graph, Result, Term, Var};
+use tanjit_math::{Mode, Scalar};
 
-use super::sparse::{Sparse, most_values};
+use super::addend::Addend;
+use super::sparse::{Sparse, most_values, placed};
+use super::thread::{Chain, thread_totals};
 use super::update::Update;
 use super::{size, splat};
-use crate::Array;
-use crate::control::{Scan, Switch, While, bind_switch};
-use crate::lax::{self, BinaryOp, Combine};
+use crate::control::{Scan, Switch, While};
+use crate::lax::Combine;
 use crate::primitives::arithmetic::{ADD, SUB};
 use crate::primitives::broadcast::BROADCAST_IN_DIM;
 use crate::primitives::pad::PAD;
@@ -27,13 +28,20 @@ use crate::primitives::transpose::TRANSPOSE;
 /// What to do to a graph, given which of its inputs are clean.
 pub(super) struct Plan {
     pub graph: Graph,
-    /// By the position of each sum that becomes an update, which operand is updated.
-    pub sums: FxHashMap<usize, usize>,
+    /// The sums that become updates, by their positions.
+    pub sums: FxHashMap<usize, Sum>,
     /// By the position of each loop or branch that has such sums.
     pub nested: FxHashMap<usize, Nested>,
-    /// How many sums there are, with the nested ones.
-    pub count: usize,
+    /// How many whole arrays are no longer computed, here and in nested graphs.
+    pub saved: usize,
     clean_outputs: Vec<bool>,
+}
+
+pub(super) struct Sum {
+    /// Which operand is updated.
+    pub total: usize,
+    /// Unless that is clean, the position of the addend at whose places it may hold -0.
+    pub last_term: Option<usize>,
 }
 
 pub(super) struct Nested {
@@ -133,7 +141,7 @@ impl Planner {
             {
                 clean.set(equation.outputs(), &outputs);
                 nested.extend(
-                    inner.plans.iter().any(|plan| plan.count > 0).then_some((position, inner)),
+                    inner.plans.iter().any(|plan| plan.saved > 0).then_some((position, inner)),
                 );
             } else if let Some(result) = flow.result(equation) {
                 clean.set(equation.outputs(), &[clean.follows(result)]);
@@ -157,20 +165,21 @@ impl Planner {
                 let can_nest =
                     |nested| may_nest && x[k].position().is_none_or(|total| total < nested);
                 (is_exact && size(x[k]) == size(result)).then_some(())?;
-                let sparse = sparse_operand(result, k, &uses, &can_nest)?;
+                let sparse = Sparse::added_to(result, k, &uses, &can_nest)?;
                 pays(x[k], &sparse).then_some((k, sparse))
             });
             let Some((total, sparse)) = found else { continue };
             absorbed.extend(sparse.parts.iter().filter_map(|part| part.var()));
             let parts = Vec::from_iter(sparse.nested.iter().filter_map(|part| part.var()));
             chains.extend((!parts.is_empty()).then_some(Chain { sum: position, total, parts }));
-            sums.insert(position, total);
+            sums.insert(position, Sum { total, last_term: None });
         }
+        find_placed_sums(graph, &flow, &mut sums, &absorbed);
 
         let inner = nested.values().flat_map(|nested: &Nested| &nested.plans);
-        let count = sums.len() + inner.map(|plan| plan.count).sum::<usize>();
+        let saved = sums.len() + absorbed.len() + inner.map(|plan| plan.saved).sum::<usize>();
         let clean_outputs = graph.outputs().iter().map(|y| clean.is(flow.term(y))).collect();
-        Ok((Plan { graph: graph.clone(), sums, nested, count, clean_outputs }, chains))
+        Ok((Plan { graph: graph.clone(), sums, nested, saved, clean_outputs }, chains))
     }
 
     /// The plans for the graphs of a loop or a branch, and which of its results are clean.
@@ -203,7 +212,7 @@ impl Planner {
         body.carries.clone().for_each(|k| hoped[k] |= sizes.contains(&size(operands[k])));
         let (better, hoped) = self.settle(&body, hoped)?;
         let mut watched = Vec::new();
-        if better.count > plan.count {
+        if better.saved > plan.saved {
             plan = better;
             watched.extend(body.carries.clone().filter(|&k| hoped[k] && !certain[k]));
         }
@@ -223,14 +232,31 @@ impl Planner {
     }
 }
 
-/// What the `sum` or difference adds to its operand `total`, if that is sparse.
-pub(super) fn sparse_operand<'a>(
-    sum: Term<'a>,
-    total: usize,
-    uses: &[u32],
-    can_nest: &dyn Fn(usize) -> bool,
-) -> Option<Sparse<'a>> {
-    Sparse::of(sum.operands()[1 - total], SUB.matches(sum).is_some(), uses, can_nest)
+/// Finds sums `(a + b) + c` of [`placed`] arrays among those that are left. No total of them
+/// is clean, but a -0 can only be at the places of its last term.
+fn find_placed_sums(
+    graph: &Graph,
+    flow: &Dataflow<'_>,
+    sums: &mut FxHashMap<usize, Sum>,
+    absorbed: &FxHashSet<Var>,
+) {
+    // By the position of such a sum, that of its last term.
+    let mut last_terms = FxHashMap::default();
+    for (position, equation) in graph.equations().iter().enumerate() {
+        let sum = flow.result(equation).filter(|_| {
+            !sums.contains_key(&position) && !absorbed.contains(&equation.outputs()[0])
+        });
+        let Some((_, x)) = sum.and_then(|sum| ADD.matches(sum)) else { continue };
+        let link = (0..2).find_map(|total| {
+            let (term, own) = (placed(x[1 - total])?, x[total].position()?);
+            let first = || (placed(x[total])?.is_stored() || term.is_stored()).then_some(own);
+            Some((total, last_terms.get(&own).copied().or_else(first)?))
+        });
+        if let Some((total, last)) = link {
+            last_terms.extend(x[1 - total].position().map(|term| (position, term)));
+            sums.insert(position, Sum { total, last_term: Some(last) });
+        }
+    }
 }
 
 /// An update stores `total`, which a sum might have fused. That is a loss unless `total` or a part
@@ -239,8 +265,7 @@ fn pays(total: Term<'_>, sparse: &Sparse<'_>) -> bool {
     total.definition().is_none_or(|equation| !equation.primitive().graphs().is_empty())
         || Update::of(total).is_some()
         || !sparse.nested.is_empty()
-        || sparse.addends.is_empty()
-        || sparse.addends.iter().any(|addend| addend.is_stored())
+        || sparse.addend.as_ref().is_none_or(Addend::is_stored)
 }
 
 /// By variable, whether it is known to hold no -0.
@@ -280,79 +305,4 @@ impl Clean {
             _ => SUB.matches(term).is_some() && self.is(x[0]),
         }
     }
-}
-
-/// The sum at a position, whose operand `total` can pass through the equations of its nested `parts`.
-struct Chain {
-    sum: usize,
-    total: usize,
-    parts: Vec<Var>,
-}
-
-/// Moves each sum into the branches and loops that make its parts.
-///
-/// ```text
-/// a = switch(k, || f(), || g())          t = switch(k, || total + f(), || total + g())
-/// b = scan(zeros, |s| s + h())     =>    u = scan(t + zeros, |s| s + h())
-/// total + (a + b)                        u + (-0 + -0)
-/// ```
-fn thread_totals(graph: &Graph, chains: &[Chain]) -> Result<Graph> {
-    let add = |a: &Value, b: &Value| -> Result<Value> {
-        Ok(lax::binary(BinaryOp::Add, &a.clone().try_into()?, &b.clone().try_into()?)?.into())
-    };
-    let chain_of_part: FxHashMap<Var, &Chain> = chains
-        .iter()
-        .flat_map(|chain| chain.parts.iter().map(move |&part| (part, chain)))
-        .collect();
-    let chain_of_sum: FxHashMap<usize, &Chain> = chains.iter().map(|c| (c.sum, c)).collect();
-    // By the position of a sum, its total with the parts so far.
-    let mut totals = FxHashMap::<usize, Value>::default();
-    let threaded = trace("simplify", graph.input_types(), |inputs| {
-        graph.rewrite(inputs, |flow, position, equation| {
-            let mut operands: Values =
-                flow.operands(equation).into_iter().map(Term::value).collect();
-            if let Some(chain) = chain_of_sum.get(&position) {
-                operands[chain.total] = totals[&position].clone();
-                return equation.rebind(&operands).map(Some);
-            }
-            let parts = equation.outputs().iter().enumerate();
-            let parts =
-                Vec::from_iter(parts.filter_map(|(k, var)| Some((k, *chain_of_part.get(var)?))));
-            if parts.is_empty() {
-                return Ok(None);
-            }
-            let start =
-                |chain: &Chain| flow.term(&graph.equations()[chain.sum].inputs()[chain.total]);
-            let so_far = |chain: &Chain| {
-                totals.get(&chain.sum).cloned().unwrap_or_else(|| start(chain).value())
-            };
-            let mut results = if let Some(scan) = equation.primitive().downcast::<Scan>() {
-                for &(k, chain) in &parts {
-                    operands[scan.constants + k] =
-                        add(&so_far(chain), &operands[scan.constants + k])?;
-                }
-                equation.rebind(&operands)?
-            } else {
-                let branch = |branch: &Graph| {
-                    trace("simplify", [], |_| {
-                        let mut results = branch.call(&operands[1..])?;
-                        for &(k, chain) in &parts {
-                            results[k] = add(&so_far(chain), &results[k])?;
-                        }
-                        Ok(results)
-                    })
-                };
-                let branches = equation.primitive().graphs().iter().map(branch);
-                bind_switch(&operands[0], branches.collect::<Result<_>>()?, &[])?
-            };
-            for (k, chain) in parts {
-                let total = Array::try_from(results[k].clone())?;
-                let nothing = UnaryOp::Neg.eval(Scalar::zero(total.dtype())).into();
-                results[k] = lax::broadcast_in_dim(&nothing, total.shape(), &[])?.into();
-                totals.insert(chain.sum, total.into());
-            }
-            Ok(Some(results))
-        })
-    })?;
-    Ok(threaded.graph)
 }

@@ -1,13 +1,12 @@
-//! Recognizes an array that is zero but for a few elements, as a sum of small addends.
+//! Recognizes an array that is zero but for a few elements.
 
-use tanjit_core::{Dataflow, Equation, Graph, Result, Shape, Term, Values, Var};
-use tanjit_math::{DType, Scalar};
+use tanjit_core::{Dataflow, Equation, Graph, Term, Var};
 
-use super::update::{Place, Update};
-use super::{array, has_standard_sums, shape, size, splat};
-use crate::Array;
+use super::addend::{Addend, Source, Step};
+use super::update::Update;
+use super::{has_standard_sums, shape, size, splat};
 use crate::control::{Scan, Switch};
-use crate::lax::{self, Combine};
+use crate::lax::Combine;
 use crate::primitives::arithmetic::{ADD, DIV, MUL, NEG, SUB};
 use crate::primitives::broadcast::BROADCAST_IN_DIM;
 use crate::primitives::convert::CONVERT;
@@ -29,112 +28,60 @@ pub(super) fn most_values(term: Term<'_>) -> Option<usize> {
     has_standard_sums(ty.dtype()).then(|| ty.size() / ELEMENTS_PER_VALUE)
 }
 
-/// An array that equals the sum of its addends and of its nested parts, up to the signs of zeros.
+/// An array that equals the sum of an addend and of its nested parts, up to the signs of zeros.
 #[derive(Default)]
 pub(super) struct Sparse<'a> {
-    pub addends: Vec<Addend<'a>>,
+    pub addend: Option<Addend<'a>>,
     /// Sparse results of a `switch` or a `scan`, which nothing but this sum reads.
     pub nested: Vec<Term<'a>>,
     /// The arrays that it is made of, and itself.
     pub parts: Vec<Term<'a>>,
 }
 
-/// Values in an array of zeros, and what has been done to that array since.
-pub(super) struct Addend<'a> {
-    source: Source<'a>,
-    shape: &'a [usize],
-    /// In the order in which they were done.
-    steps: Vec<Step<'a>>,
-}
-
-enum Source<'a> {
-    Update(Update<'a>),
-    /// Values that are padded by so many zeros before them.
-    Pad(Term<'a>, Shape),
-}
-
-#[derive(Clone, Copy)]
-enum Step<'a> {
-    Reshape,
-    Transpose(&'a [usize]),
-    Negate,
-    /// A select by this mask, which keeps the values where it equals the flag.
-    Mask(Term<'a>, bool),
-    /// The elementwise equation of this term, which maps zero to zero. Its operand at this position
-    /// is the sparse one.
-    Map(Term<'a>, usize),
-}
-
 impl<'a> Sparse<'a> {
-    /// `term`, or its negative, if that is sparse. `uses` counts the uses of each variable, and
-    /// `can_nest` tells which equations may be nested parts.
-    pub fn of(
-        term: Term<'a>,
-        is_negated: bool,
+    /// What the `sum` or difference adds to its operand `total`, if that is sparse. `uses` counts the
+    /// uses of each variable, and `can_nest` tells at which positions nested parts may be.
+    pub fn added_to(
+        sum: Term<'a>,
+        total: usize,
         uses: &[u32],
         can_nest: &dyn Fn(usize) -> bool,
     ) -> Option<Self> {
+        let term = sum.operands()[1 - total];
         let mut matcher = Matcher::new(uses, can_nest, most_values(term)?);
-        matcher.path.extend(is_negated.then_some(Step::Negate));
-        matcher.visit(term, true)?;
-        Some(matcher.found)
+        let addend = match SUB.matches(sum) {
+            Some(_) => matcher.under(Step::Negate, term)?,
+            None => matcher.visit(term, true)?,
+        };
+        Some(Self { addend, ..matcher.found })
     }
 }
 
-impl Addend<'_> {
-    /// Whether the array of zeros would be stored, where that of a pad is only an expression.
-    pub fn is_stored(&self) -> bool {
-        matches!(self.source, Source::Update(_))
+/// `term` as an addend, if it is just a few values in the place of some of an array of +0.
+pub(super) fn placed(term: Term<'_>) -> Option<Addend<'_>> {
+    let is_zero = |x: Term<'_>| splat(x).is_some_and(|number| number.to_bits() == 0);
+    let (most, x) = (most_values(term)?, term.operands());
+    if let Some(update) = Update::of(term) {
+        let replaces = update.combine == Combine::Set && update.is_unique();
+        (replaces && is_zero(update.base) && size(update.values) <= most)
+            .then(|| Source::Update(update, shape(term)).into())
+    } else {
+        let corner = PAD.matches(term)?.0.corner()?;
+        (is_zero(x[1]) && size(x[0]) <= most).then(|| Source::Pad(x[0], corner, shape(term)).into())
     }
+}
 
-    /// `x` with the values added to it.
-    pub fn add_to(&self, x: &Array) -> Result<Array> {
-        let (mut place, mut values) = match &self.source {
-            Source::Update(update) => (update.place(), array(update.values)),
-            Source::Pad(values, low) => {
-                let starts = low.iter().map(|&start| Array::scalar(start as i64));
-                (Place::Block(starts.collect()), array(*values))
-            }
-        };
-        let mut shape = Shape::from(self.shape);
-        for step in &self.steps {
-            values = match *step {
-                Step::Reshape => values,
-                Step::Transpose(order) => {
-                    shape = order.iter().map(|&axis| shape[axis]).collect();
-                    (place, values) = place.transposed(order, &values)?;
-                    values
-                }
-                Step::Negate => -values,
-                Step::Mask(mask, keeps) => {
-                    let mask = array(mask);
-                    let mask = if mask.ndim() == 0 { mask } else { lax::reshape(&mask, &shape)? };
-                    let flags = place.read(&mask, values.shape())?;
-                    let zero = Scalar::zero(values.dtype()).into();
-                    lax::select(&if keeps { flags } else { !flags }, &values, &zero)?
-                }
-                Step::Map(result, sparse) => {
-                    let operand = |(k, x): (usize, Term<'_>)| match splat(x) {
-                        Some(number) if k != sparse => Array::from(number).into_value(),
-                        _ => values.value().clone(),
-                    };
-                    let operands: Values =
-                        result.operands().into_iter().enumerate().map(operand).collect();
-                    let equation = result.definition().expect("the step is an equation");
-                    equation.rebind(&operands)?.remove(0).try_into()?
-                }
-            };
-        }
-        lax::reshape(&place.write(Combine::Add, &lax::reshape(x, &shape)?, &values)?, x.shape())
-    }
+/// What a match gives for a sparse array, which is `None` for one of zeros.
+type Found<'a> = Option<Addend<'a>>;
+
+fn sum<'a>(a: Found<'a>, b: Found<'a>) -> Found<'a> {
+    a.into_iter().chain(b).reduce(Addend::plus)
 }
 
 struct Matcher<'a, 'b> {
     found: Sparse<'a>,
     uses: &'b [u32],
     can_nest: &'b dyn Fn(usize) -> bool,
-    /// From the whole to the part that is being visited.
-    path: Vec<Step<'a>>,
     /// The carry of a loop, as long as it is still to be found among the terms of the sum.
     carry: Option<Var>,
     values_left: usize,
@@ -143,78 +90,57 @@ struct Matcher<'a, 'b> {
 
 impl<'a, 'b> Matcher<'a, 'b> {
     fn new(uses: &'b [u32], can_nest: &'b dyn Fn(usize) -> bool, most_values: usize) -> Self {
-        let (found, path, carry) = Default::default();
         let (values_left, equations_left) = (most_values, MOST_EQUATIONS);
-        Self { found, uses, can_nest, path, carry, values_left, equations_left }
+        Self { found: Sparse::default(), uses, can_nest, carry: None, values_left, equations_left }
     }
 
-    /// Adds `term` to what is found. It `is_private` if nothing else reads the sums that hold it.
-    fn visit(&mut self, term: Term<'a>, is_private: bool) -> Option<()> {
+    /// Matches `term`. It `is_private` if only sums lead from it to the whole, and nothing else reads
+    /// those.
+    fn visit(&mut self, term: Term<'a>, is_private: bool) -> Option<Found<'a>> {
         if let Some(number) = splat(term) {
-            return number.is_zero().then_some(());
+            return number.is_zero().then_some(None);
         }
         let var = term.var()?;
-        let is_private = is_private && self.path.is_empty() && self.uses[var.index()] == 1;
+        let is_private = is_private && self.uses[var.index()] == 1;
         if is_private && self.carry.take_if(|carry| *carry == var).is_some() {
-            return Some(());
+            return Some(None);
         }
         self.equations_left = self.equations_left.checked_sub(1)?;
         let (equation, x) = (term.definition()?, term.operands());
         most_values(term)?;
         self.found.parts.push(term);
         if let Some(update) = Update::of(term) {
-            let base = update.base;
             if update.combine != Combine::Add {
-                let is_plain = update.combine == Combine::Set && update.is_unique();
-                splat(base).filter(|number| is_plain && number.is_zero())?;
+                let replaces = update.combine == Combine::Set && update.is_unique();
+                splat(update.base).filter(|number| replaces && number.is_zero())?;
             }
-            self.visit(base, is_private)?;
-            self.push(size(update.values), Source::Update(update), shape(term))
+            let base = self.visit(update.base, is_private)?;
+            Some(sum(base, self.counted(update.values, Source::Update(update, shape(term)))?))
         } else if let Some((pad, _)) = PAD.matches(term) {
             x[1].literal().filter(|number| number.is_zero())?;
-            self.push(size(x[0]), Source::Pad(x[0], pad.corner()?), shape(term))
+            self.counted(x[0], Source::Pad(x[0], pad.corner()?, shape(term)))
         } else if ADD.matches(term).is_some() {
-            x.iter().try_for_each(|&x| self.visit(x, is_private))
+            Some(sum(self.visit(x[0], is_private)?, self.visit(x[1], is_private)?))
         } else if SUB.matches(term).is_some() {
-            self.visit(x[0], is_private)?;
-            self.under(Step::Negate, x[1])
-        } else if NEG.matches(term).is_some() {
-            self.under(Step::Negate, x[0])
+            Some(sum(self.visit(x[0], is_private)?, self.under(Step::Negate, x[1])?))
         } else if SELECT.matches(term).is_some() {
-            self.under(Step::Mask(x[0], true), x[1])?;
-            self.under(Step::Mask(x[0], false), x[2])
-        } else if is_reshape(term) {
-            // No transpose is known that would do to the old shape what this does to the new one.
-            let is_transposed = self.path.iter().any(|step| matches!(step, Step::Transpose(_)));
-            (!is_transposed).then(|| self.under(Step::Reshape, x[0]))?
-        } else if let Some((order, _)) = TRANSPOSE.matches(term) {
-            self.under(Step::Transpose(order), x[0])
-        } else if let Some(sparse) = mapped_operand(term) {
-            let before = self.found.addends.len();
-            self.under(Step::Map(term, sparse), x[sparse])?;
-            // A map of a sum is not the sum of the maps, unless it is only more precise.
-            let is_single = match &self.found.addends[before..] {
-                [Addend { source: Source::Update(update), .. }] => update.is_unique(),
-                addends => addends.len() <= 1,
-            };
-            (is_single || is_widening(term)).then_some(())
+            let on_true = self.under(Step::Mask(x[0], true), x[1])?;
+            Some(sum(on_true, self.under(Step::Mask(x[0], false), x[2])?))
+        } else if let Some((step, operand)) = step(term) {
+            self.under(step, x[operand])
         } else {
-            (is_private && (self.can_nest)(term.position()?))
-                .then(|| self.nested(term, equation))?
+            (is_private && (self.can_nest)(term.position()?)).then_some(())?;
+            self.nested(term, equation).map(|()| None)
         }
     }
 
-    fn under(&mut self, step: Step<'a>, term: Term<'a>) -> Option<()> {
-        self.path.push(step);
-        self.visit(term, false)?;
-        self.path.pop().map(drop)
+    fn under(&mut self, step: Step<'a>, term: Term<'a>) -> Option<Found<'a>> {
+        self.visit(term, false)?.map_or(Some(None), |addend| addend.then(step).map(Some))
     }
 
-    fn push(&mut self, values: usize, source: Source<'a>, shape: &'a [usize]) -> Option<()> {
-        self.values_left = self.values_left.checked_sub(values)?;
-        let steps = self.path.iter().rev().copied().collect();
-        self.found.addends.extend((values > 0).then_some(Addend { source, shape, steps }));
-        Some(())
+    fn counted(&mut self, values: Term<'a>, source: Source<'a>) -> Option<Found<'a>> {
+        self.values_left = self.values_left.checked_sub(size(values))?;
+        Some((size(values) > 0).then(|| source.into()))
     }
 
     /// Adds a result that is sparse in each branch, or that a scan only adds sparse arrays to.
@@ -250,28 +176,26 @@ fn values_in(graph: &Graph, result: usize, carry: Option<Var>, most: usize) -> O
     matcher.carry.is_none().then_some(most - matcher.values_left)
 }
 
-fn is_reshape(term: Term<'_>) -> bool {
-    let broadcast = BROADCAST_IN_DIM.matches(term);
-    RESHAPE.matches(term).is_some()
-        || broadcast.is_some_and(|(p, x)| p.axes.is_sorted() && size(x[0]) == size(term))
-}
-
-/// The operand of a conversion, or of a scaling by a finite number.
-fn mapped_operand(term: Term<'_>) -> Option<usize> {
+/// The equation of `term` as a step that keeps zeros zero, with the operand that it is a step from.
+fn step(term: Term<'_>) -> Option<(Step<'_>, usize)> {
     let x = term.operands();
     let number = |k: usize| splat(x[k]).filter(|number| number.is_finite());
     if MUL.matches(term).is_some() {
-        (0..2).find(|k| number(1 - k).is_some())
+        (0..2).find(|k| number(1 - k).is_some()).map(|k| (Step::Scale(term, k), k))
     } else if DIV.matches(term).is_some() {
-        number(1).filter(|number| !number.is_zero() && number.dtype().is_float()).map(|_| 0)
+        number(1).filter(|number| !number.is_zero() && number.dtype().is_float())?;
+        Some((Step::Scale(term, 0), 0))
+    } else if let Some((to, _)) = CONVERT.matches(term) {
+        let from = x[0].ty().as_array()?.dtype();
+        let widens = from.is_inexact() && from.promote(to.dtype) == to.dtype;
+        Some((if widens { Step::Widen(term) } else { Step::Convert(term) }, 0))
+    } else if let Some((order, _)) = TRANSPOSE.matches(term) {
+        Some((Step::Transpose(order), 0))
+    } else if let Some((broadcast, _)) = BROADCAST_IN_DIM.matches(term) {
+        (broadcast.axes.is_sorted() && size(x[0]) == size(term)).then_some((Step::Reshape, 0))
+    } else if RESHAPE.matches(term).is_some() {
+        Some((Step::Reshape, 0))
     } else {
-        CONVERT.matches(term).map(|_| 0)
+        NEG.matches(term).map(|_| (Step::Negate, 0))
     }
-}
-
-fn is_widening(term: Term<'_>) -> bool {
-    let widens = |from: DType, to: DType| from.is_inexact() && from.promote(to) == to;
-    CONVERT.matches(term).is_some_and(|(to, x)| {
-        x[0].ty().as_array().is_some_and(|from| widens(from.dtype(), to.dtype))
-    })
 }

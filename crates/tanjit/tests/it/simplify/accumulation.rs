@@ -5,7 +5,7 @@ use tanjit::lax;
 use tanjit::prelude::*;
 
 use super::{positions, simplified, whole_numbers, whole_passes};
-use crate::support::count;
+use crate::support::{count, sample};
 
 const SHAPE: [usize; 2] = [200, 6];
 const SIZE: usize = SHAPE[0] * SHAPE[1];
@@ -152,6 +152,19 @@ fn the_gradient_of_updates_in_a_loop() {
 }
 
 #[test]
+fn descent_on_the_rows_of_a_table() {
+    let f = |x: &[Array]| {
+        let step = |i: Array, table: Array| {
+            &table - 0.1 * grad(|table: &Array| (table.at(&i) * table.at(&i % 3)).sum())(&table)
+        };
+        vec![fori_loop(0, 9, step, &x[0])]
+    };
+    let graph = simplified(f, &[whole_numbers(&SHAPE)]);
+    let body = &graph.equations().last().unwrap().primitive().graphs()[0];
+    assert_eq!(count(body, "switch"), 2, "{graph}");
+}
+
+#[test]
 fn a_total_that_may_hold_negative_zeros_is_added_whole() {
     let f = |x: &[Array]| vec![&x[0] + x[0].zeros_like().update(&x[1]).set(-0.0)];
     let graph = simplified(f, &[Array::full(&SHAPE, -0.0), Array::scalar(3)]);
@@ -175,4 +188,39 @@ fn only_finite_factors_keep_zeros() {
 fn pads_that_cover_most_of_an_array_stay_a_sum() {
     let f = |x: &[Array]| vec![grad(|x: &Array| (x.at(1..) - x.at(..-1)).square().sum())(&x[0])];
     assert_eq!(count(&simplified(f, &[whole_numbers(&SHAPE)]), "pad"), 2);
+}
+
+fn in_rows(rows: &Array, start: &Array) -> Array {
+    let zeros = Array::zeros(&SHAPE, rows.dtype());
+    lax::dynamic_update_slice(&zeros, rows, &[start.clone(), start * 0]).unwrap()
+}
+
+#[test]
+fn overlapping_terms_round_as_they_are_written() {
+    let f = |x: &[Array]| {
+        let step = |i: Array, total: Array| {
+            let [a, b, c, d] = [0, 1, 2, 3].map(|k| in_rows(&(&x[0] / (k + 3)), &(&i + k % 3)));
+            let repeated = total.zeros_like().update(stack([&i, &i], 0)).add(x[0].at(..2));
+            total + ((&a + &b) + (&c - &d)) - (a + b + c) * 0.3 - repeated * 0.7
+        };
+        vec![fori_loop(0, 9, step, Array::full(&SHAPE, 0.1))]
+    };
+    let graph = simplified(f, &[sample(&[4, 6])]);
+    assert_eq!(whole_passes(&graph, SIZE), [""; 0], "{graph}");
+}
+
+#[test]
+fn a_sum_of_blocks_outside_a_loop() {
+    let f = |x: &[Array]| {
+        let blocks = (0..6).map(|k| in_rows(&x[0].at(k), &x[1].at(k)));
+        vec![blocks.reduce(|sum, block| block + sum).unwrap()]
+    };
+    for values in [Array::full(&[6, 3, 6], -0.0), sample(&[6, 3, 6])] {
+        for starts in [[4, 5, 4, 3, 4, 4], [0, 9, 9, 300, 1, 1]] {
+            let graph = simplified(f, &[values.clone(), starts.into()]);
+            let is_whole = |var| graph.var_type(var).array().unwrap().size() == SIZE;
+            let sums = graph.equations().iter().filter(|e| e.primitive().name() == "add");
+            assert_eq!(sums.filter(|sum| is_whole(sum.outputs()[0])).count(), 0, "{graph}");
+        }
+    }
 }
