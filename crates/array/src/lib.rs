@@ -5,16 +5,14 @@
 
 mod array;
 mod callback;
+pub mod compose;
 pub mod control;
 pub mod debug;
 pub mod define;
 pub mod devices;
-pub mod fft;
 pub mod harness;
 pub mod lax;
-pub mod linalg;
 pub mod numpy;
-pub mod polynomial;
 mod primitives;
 pub mod random;
 mod simplify;

@@ -1,58 +1,15 @@
-//! Random numbers as pure functions of a key.
-//!
-//! A key is an array of two u32, so it passes through `jit`, `vmap` and loops like any other. The
-//! same key gives the same numbers: [`split`] it for each use. The generator is Threefry, and for
-//! the same seed the keys, bits, uniforms, integers and permutations are those of JAX.
-//!
-//! Each distribution takes the key, then its parameters, then the shape and the dtype of its result.
-//!
-//! ```
-//! use tanjit::DType;
-//! use tanjit::random;
-//!
-//! let keys = random::split(&random::key(0), 2);
-//! let weights = random::normal(&keys.at(0), &[3, 4], DType::F32);
-//! let kept = random::bernoulli(&keys.at(1), 0.9, &[3, 4]);
-//! assert_eq!((weights * kept).shape(), [3, 4]);
-//! ```
-
-mod discrete;
-mod distributions;
-mod poisson;
-mod rejection;
+//! Keys, random bits, and the distributions that StableHLO has too: uniform and normal.
 
 use std::f64::consts::SQRT_2;
 
 use tanjit_core::{ArrayType, Result, ensure, stop_gradient};
 use tanjit_math::{DType, FloatFormat, IntType, Scalar};
 
-pub use self::discrete::{
-    bernoulli, bernoulli_with, categorical, categorical_with, choice, choice_with,
-};
-pub use self::distributions::{
-    cauchy, exponential, gumbel, gumbel_with, laplace, log_normal, logistic, multivariate_normal,
-    truncated_normal,
-};
-pub use self::poisson::poisson;
-pub use self::rejection::{beta, dirichlet, gamma, log_gamma, student_t};
 use crate::define::DTypes;
-use crate::numpy::promote::{broadcast_to, method, resolve_axis};
+use crate::numpy::promote::{broadcast_to, method};
 use crate::primitives::reduce::accumulator;
 use crate::primitives::threefry::{THREEFRY, Word};
 use crate::{Array, complex, lax, stack, where_};
-
-/// How many random bits go into a number, which limits how rare an event can be: JAX's `mode`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Resolution {
-    /// One uniform number. In f32, probabilities are multiples of 2^-23.
-    #[default]
-    Low,
-    /// Two, which squares that step and takes twice as long.
-    High,
-    /// 64 bits for a Gumbel number in f32, and otherwise the same as `High`.
-    Highest,
-}
 
 /// The key for an integer seed, which may be traced.
 #[track_caller]
@@ -136,14 +93,14 @@ pub fn uniform_in(
 }
 
 /// JAX's uniform numbers from `low` up to 1, in f32 or f64.
-fn uniform_from(key: &Array, low: f64, shape: &[usize], dtype: DType) -> Array {
+pub fn uniform_from(key: &Array, low: f64, shape: &[usize], dtype: DType) -> Array {
     let low = Scalar::from_f64(dtype, low);
     (uniform(key, shape, dtype) * Scalar::from_f64(dtype, 1.0 - low.to_f64()) + low).maximum(low)
 }
 
 /// What `draw` gives in f32 or f64, rounded to `dtype`. The uniform numbers of a narrow float are
 /// too few to shape a distribution from.
-fn drawn_wide(dtype: DType, draw: impl FnOnce(DType) -> Result<Array>) -> Result<Array> {
+pub fn drawn_wide(dtype: DType, draw: impl FnOnce(DType) -> Result<Array>) -> Result<Array> {
     let format = float(dtype)?;
     let x = draw(format.to_native().into())?;
     // Without an infinity, an overflow would be NaN.
@@ -205,36 +162,15 @@ pub fn randint(
     })
 }
 
-/// The numbers below `n` in a random order, as i64. Index with them to shuffle an array.
-#[track_caller]
-pub fn permutation(key: &Array, n: usize) -> Array {
-    shuffle(key, &Array::arange(n, DType::I64), 0)
-}
-
-/// `x` with each of its lanes along `axis` in a random order of its own.
-#[track_caller]
-pub fn shuffle(key: &Array, x: &Array, axis: isize) -> Array {
-    method("shuffle", x, || {
-        packed(key)?;
-        resolve_axis(axis, x.ndim())?;
-        // Sorting by random words leaves ties in order, so it is repeated until n^3 words would do.
-        let rounds = (3.0 * (x.size().max(1) as f64).ln() / f64::from(u32::MAX).ln()).ceil();
-        let round = |(key, x): (Array, Array), _| {
-            let [key, own] = parts(&key);
-            (key, x.take_along_axis(bits(&own, x.shape(), DType::U32).argsort(axis), axis))
-        };
-        Ok((0..rounds as usize).fold((key.clone(), x.clone()), round).1)
-    })
-}
-
 /// The rows of [`split`].
 #[track_caller]
-fn parts<const N: usize>(key: &Array) -> [Array; N] {
+pub fn parts<const N: usize>(key: &Array) -> [Array; N] {
     let keys = split(key, N);
     std::array::from_fn(|k| keys.at(k))
 }
 
-fn packed(key: &Array) -> Result<Array> {
+/// The two words of a key as one, or an error if it is no key.
+pub fn packed(key: &Array) -> Result<Array> {
     ensure!(
         key.ty().matches(&ArrayType::new(DType::U32, &[2])),
         Type,
@@ -248,6 +184,11 @@ fn stream(key: &Array, shape: &[usize]) -> Result<Array> {
     ArrayType::new(DType::U64, shape).bytes()?;
     let counters = Array::arange(shape.iter().product(), DType::U64);
     lax::reshape(&THREEFRY.bind((), [&packed(key)?, &counters])?, shape)
+}
+
+/// The two words of the key's 64 bits for each position in `shape`, the high one first.
+pub fn words(key: &Array, shape: &[usize]) -> Result<[Array; 2]> {
+    Ok(Array::halves(&stream(key, shape)?))
 }
 
 /// The bits of an integer of rank 0, as a u64. A narrow one has 32 of them.
@@ -265,7 +206,8 @@ fn unsigned(bits: u32) -> DType {
     IntType::new(bits, false).expect("the width is that of an integer").into()
 }
 
-fn float(dtype: DType) -> Result<FloatFormat> {
+/// The format of `dtype`, or an error if it is no real float.
+pub fn float(dtype: DType) -> Result<FloatFormat> {
     DTypes::FLOAT.check(dtype)?;
     Ok(dtype.format().expect("a float has a format"))
 }

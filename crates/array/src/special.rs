@@ -1,125 +1,36 @@
-//! Special functions of real floats, as in `scipy.special`.
-//!
-//! The error and gamma functions themselves are methods of [`Array`].
-//!
-//! ```
-//! use tanjit::special;
-//!
-//! let quartile = special::ndtri(0.75);
-//! assert!((special::ndtr(quartile).item::<f64>() - 0.75).abs() < 1e-15);
-//! ```
+//! The special functions that the rules of primitives and the importer are stated with.
 
 mod bessel;
-pub(crate) mod divergence;
+mod divergence;
 pub(crate) mod incomplete;
 mod normal;
-pub(crate) mod stirling;
-mod weighted;
-
-use std::f64::consts::PI;
+mod stirling;
 
 pub use self::bessel::{i0, i0e, i1, i1e};
-use self::divergence::{deviance, relative_entropy};
-pub use self::incomplete::{betainc, gammainc, gammaincc};
-pub(crate) use self::normal::lower_quantile;
-pub use self::normal::{log_ndtr, ndtr, ndtri};
-use self::stirling::log_rising;
-pub use self::weighted::signed_logsumexp;
-use crate::define::DTypes;
-use crate::numpy::promote::formula;
+pub use self::divergence::{deviance, relative_entropy};
+pub use self::incomplete::{betainc, gammainc, gammaincc, log_gamma_quantile_slope};
+pub use self::normal::{log_ndtr, lower_quantile, ndtr, ndtri};
+pub use self::stirling::{log_poisson, log_rising};
 use crate::{Array, where_};
 
-/// Functions that apply a formula to real floats.
-macro_rules! functions {
+/// Defines functions that apply a formula to real floats.
+#[macro_export]
+macro_rules! special_functions {
     ($($(#[$doc:meta])* $name:ident |$($x:ident),+| $body:expr;)*) => {$(
         $(#[$doc])*
         #[track_caller]
         pub fn $name($($x: impl Into<Array>),+) -> Array {
-            let (floats, operands) = (crate::define::DTypes::FLOAT, [$($x.into()),+]);
-            crate::numpy::promote::formula(stringify!($name), floats, operands, |[$($x),+]| $body)
+            let (floats, operands) = ($crate::define::DTypes::FLOAT, [$($x.into()),+]);
+            $crate::compose::formula(stringify!($name), floats, operands, |[$($x),+]| $body)
         }
     )*};
 }
-use functions;
 
-functions! {
-    /// `log(p / (1 - p))`, the inverse of [`Array::sigmoid`].
-    logit |p| {
-        let is_central = p.gt(0.25) & p.lt(0.75);
-        let (central, outer) = (where_(&is_central, p, 0.5), where_(&is_central, 0.5, p));
-        where_(is_central, 2 * (2 * central - 1).atanh(), (&outer / (1 - &outer)).log())
-    };
-    /// `x * log(y)`, which is 0 where `x` is, unless `y` is NaN.
-    xlogy |x, y| x * where_(x.equal(0) & (y.le(0) | y.is_infinite()), 1, y).log() + 0.0;
-    /// `x * log(1 + y)`, which is 0 where `x` is, unless `y` is NaN.
-    xlog1py |x, y| x * where_(x.equal(0) & (y.le(-1) | y.is_infinite()), 0, y).log1p() + 0.0;
-    /// `-x * log(x)`, which is 0 at 0 and minus infinity below.
-    entr |x| 0.0 - rel_entr(x, 1);
-    /// `p * log(p / q)`, which is 0 where `p` is, and infinite outside the domain.
-    rel_entr |p, q| divergence(p, q, relative_entropy, Array::from(0));
-    /// `rel_entr(p, q) - p + q`, the divergence of weights that need not sum to 1.
-    kl_div |p, q| divergence(p, q, |p, q| deviance(p, q, &(p - q)), q.clone());
+special_functions! {
     /// The sign of the gamma function, which is NaN at the negative integers.
     gammasgn |x| {
         let is_negative = x.signbit() & (x.floor().fmod(2).not_equal(0) | x.equal(0));
         let is_undefined = x.is_nan() | (x.lt(0) & x.equal(x.floor()));
         where_(is_undefined, f64::NAN, where_(is_negative, -1, x.ones_like()))
     };
-    /// `n!` as `gamma(n + 1)`, and 0 for a negative `n`.
-    factorial |n| where_(n.lt(0), 0, (where_(n.lt(0), 0, n) + 1).gamma());
-    /// The logarithm of the magnitude of [`beta`], accurate also if an argument is large.
-    betaln |a, b| {
-        let (a, b, is_infinite) = off_poles(a, b);
-        let is_ordered = a.le(&b);
-        let (low, high) = (where_(&is_ordered, &a, &b), where_(&is_ordered, &b, &a));
-        let sum = &low + &high;
-        // Here `lgamma(high) - lgamma(sum)` would cancel.
-        let is_close = (high.ge(10) & sum.ge(10)) | low.abs().lt(0.125 * &high);
-        let close = log_rising(&where_(&is_close, &high, 10), &where_(&is_close, &low, 1));
-        let [own, both] = [&high, &sum].map(|x| where_(&is_close, 1, x).lgamma());
-        let value = low.lgamma() + where_(is_close, -close, own - both);
-        let limit = -low.sign() * f64::INFINITY;
-        where_(is_infinite, f64::INFINITY, where_(high.equal(f64::INFINITY), limit, value))
-    };
-    /// `gamma(a) * gamma(b) / gamma(a + b)`. Where poles above and below cancel, it is the limit.
-    beta |a, b| {
-        let sum = a + b;
-        let sign = gammasgn(a) * gammasgn(b) * where_(is_pole(&sum), 1, gammasgn(&sum));
-        let other = where_(is_pole(a), b, a);
-        let is_odd = other.fmod(2).abs().equal(1) & sum.lt(1) & sum.is_finite();
-        let at_pole = where_(is_odd, -1, sign.ones_like());
-        where_(is_pole(a) | is_pole(b), at_pole, sign) * betaln(a, b).exp()
-    };
-}
-
-/// `inside(p, q)` for positive weights, `at_zero` where `p` is 0, and infinity outside the domain.
-fn divergence(p: &Array, q: &Array, inside: fn(&Array, &Array) -> Array, at_zero: Array) -> Array {
-    let is_inside = p.gt(0) & q.gt(0);
-    let [a, b] = [p, q].map(|x| where_(&is_inside, x, 1));
-    let outside = where_(p.equal(0) & q.ge(0), at_zero, f64::INFINITY);
-    where_(p.is_nan() | q.is_nan(), f64::NAN, where_(is_inside, inside(&a, &b), outside))
-}
-
-/// Where the gamma function is infinite.
-fn is_pole(x: &Array) -> Array {
-    x.le(0) & x.equal(x.floor())
-}
-
-/// Arguments for which [`beta`] has the same magnitude, and where that is infinite instead. For a
-/// pole `a` and a whole `b` from 1 to `-a`, the limit is `(-1)^b beta(1 - a - b, b)`.
-fn off_poles(a: &Array, b: &Array) -> (Array, Array, Array) {
-    let (pole, other) = (where_(is_pole(a), a, b), where_(is_pole(a), b, a));
-    let mirrored = 1 - &pole - &other;
-    let cancels = other.gt(0) & other.equal(other.floor()) & mirrored.gt(0) & pole.is_finite();
-    let is_infinite = is_pole(&pole) & !&cancels & !other.is_nan();
-    (other, where_(cancels & is_pole(&pole), mirrored, pole), is_infinite)
-}
-
-/// The logarithm of the gamma function of the matrices of order `d`.
-#[track_caller]
-pub fn multigammaln(a: impl Into<Array>, d: usize) -> Array {
-    formula("multigammaln", DTypes::FLOAT, [a.into()], |[a]| {
-        let terms = (a.expand_dims(-1) - 0.5 * Array::arange(d, a.dtype())).lgamma();
-        terms.sum_over(-1) + 0.25 * d as f64 * (d as f64 - 1.0) * PI.ln()
-    })
 }

@@ -51,7 +51,7 @@ pub use tanjit_array::control::{
 pub use tanjit_array::harness::check_grads;
 pub use tanjit_array::numpy::*;
 pub use tanjit_array::transforms::{hessian, holomorphic_jacobian, jacfwd, jacrev, tree};
-pub use tanjit_array::{Array, debug, fft, lax, linalg, polynomial, random, special, stablehlo};
+pub use tanjit_array::{Array, debug, lax, stablehlo};
 pub use tanjit_core::{
     Compiled, Error, ErrorKind, Input, Jit, LinearMap, Lowered, MappedAxes, Output, PerLeaf,
     Result, Stage, Tree, catch, current_mode, custom_jvp, custom_vjp, debug_nans, grad,
@@ -61,6 +61,7 @@ pub use tanjit_core::{
 };
 pub use tanjit_derive::Tree;
 pub use tanjit_math::{Complex32, Complex64, DType, Element, FloatFormat, Mode, Predicate, Scalar};
+pub use tanjit_science::{fft, linalg, polynomial, random, special};
 
 /// The pages of the manual whose examples run as tests.
 #[cfg(doctest)]

@@ -5,7 +5,7 @@ mod checks;
 mod dtypes;
 mod elementwise;
 mod operands;
-mod reduction;
+pub(crate) mod reduction;
 mod slope;
 
 use std::fmt::Debug;

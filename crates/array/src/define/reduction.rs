@@ -79,7 +79,7 @@ impl Definition<Over> {
 }
 
 /// The axes below `rank` that are not among `axes`.
-pub(crate) fn kept_axes(rank: usize, axes: &[usize]) -> Shape {
+pub fn kept_axes(rank: usize, axes: &[usize]) -> Shape {
     (0..rank).filter(|axis| !axes.contains(axis)).collect()
 }
 

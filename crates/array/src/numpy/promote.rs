@@ -67,7 +67,8 @@ pub(crate) fn stretch(x: &Array, shape: &[usize]) -> Result<Array> {
     if x.ndim() == 0 { Ok(x.clone()) } else { broadcast_to(x, shape) }
 }
 
-pub(crate) fn broadcast_to(x: &Array, shape: &[usize]) -> Result<Array> {
+/// `x` broadcast to `shape` as in NumPy, or an error.
+pub fn broadcast_to(x: &Array, shape: &[usize]) -> Result<Array> {
     let fits = x.shape().iter().rev().zip(shape.iter().rev()).all(|(&n, &to)| n == to || n == 1);
     let added = shape.len().checked_sub(x.ndim()).filter(|_| fits);
     let added = added.ok_or_else(|| error!(Type, "cannot broadcast {} to {shape:?}", x.ty()))?;
@@ -93,7 +94,7 @@ pub fn broadcast_shapes<'a>(shapes: impl IntoIterator<Item = &'a [usize]>) -> Re
 }
 
 /// The axis that `axis` stands for among `rank` axes; a negative one counts from the end.
-pub(crate) fn resolve_axis(axis: isize, rank: usize) -> Result<usize> {
+pub fn resolve_axis(axis: isize, rank: usize) -> Result<usize> {
     let resolved = if axis < 0 { rank.checked_add_signed(axis) } else { Some(axis as usize) };
     resolved.filter(|&axis| axis < rank).ok_or_else(|| {
         error!(Value, "expected an axis in {}..{rank}, found {axis}", -(rank as isize))
@@ -102,13 +103,13 @@ pub(crate) fn resolve_axis(axis: isize, rank: usize) -> Result<usize> {
 
 /// [`wrapper`] for a function of one array, whose errors name it and the array's type.
 #[track_caller]
-pub(crate) fn method<T>(name: &str, x: &Array, body: impl FnOnce() -> Result<T>) -> T {
+pub fn method<T>(name: &str, x: &Array, body: impl FnOnce() -> Result<T>) -> T {
     wrapper(|| catch(body).flatten().map_err(describing(name, std::slice::from_ref(x))))
 }
 
 /// [`wrapper`] for a function of several arrays, which `body` gets promoted to one of `dtypes`.
 #[track_caller]
-pub(crate) fn function<const N: usize, T>(
+pub fn function<const N: usize, T>(
     name: &str,
     dtypes: DTypes,
     operands: [Array; N],
@@ -125,7 +126,7 @@ pub(crate) fn function<const N: usize, T>(
 /// [`function`] for a formula of several steps. Those run in floats of at least 32 bits, and the
 /// result is rounded once.
 #[track_caller]
-pub(crate) fn formula<const N: usize>(
+pub fn formula<const N: usize>(
     name: &str,
     dtypes: DTypes,
     operands: [Array; N],

@@ -60,7 +60,8 @@ impl From<isize> for Axes {
 
 impl Axes {
     /// The axes of an array of this rank, in ascending order.
-    pub(crate) fn resolve(&self, rank: usize) -> Result<Shape> {
+    #[doc(hidden)]
+    pub fn resolve(&self, rank: usize) -> Result<Shape> {
         let Some(listed) = &self.listed else { return Ok((0..rank).collect()) };
         let mut axes =
             listed.iter().map(|&axis| resolve_axis(axis, rank)).collect::<Result<Shape>>()?;

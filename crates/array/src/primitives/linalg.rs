@@ -82,16 +82,21 @@ fn all_mapped(xs: &[Batch]) -> Result<Vec<Array>> {
 
 /// The type of a batch of matrices.
 #[derive(Clone, Copy)]
-pub(crate) struct Matrices<'a> {
+pub struct Matrices<'a> {
+    /// That of an element.
     pub dtype: DType,
+    /// The leading extents.
     pub batch: &'a [usize],
+    /// The number of rows.
     pub m: usize,
+    /// The number of columns.
     pub n: usize,
     /// The lesser of `m` and `n`.
     pub k: usize,
 }
 
 impl<'a> Matrices<'a> {
+    /// `ty`, if it is that of inexact matrices.
     pub fn of(ty: &'a ArrayType) -> Result<Self> {
         DTypes::INEXACT.check(ty.dtype())?;
         let split = ty.shape().split_last_chunk();
@@ -100,6 +105,7 @@ impl<'a> Matrices<'a> {
         Ok(Self { dtype: ty.dtype(), batch, m, n, k: m.min(n) })
     }
 
+    /// [`of`](Self::of), if they are square too.
     pub fn square(ty: &'a ArrayType) -> Result<Self> {
         let matrices = Self::of(ty)?;
         ensure!(matrices.m == matrices.n, Type, "expected square matrices, found {ty}");
@@ -170,22 +176,23 @@ pub(crate) fn transposed(x: &Array) -> Array {
     x.swapaxes(-1, -2)
 }
 
-pub(crate) fn adjoint(x: &Array) -> Array {
+/// The conjugate transposes.
+pub fn adjoint(x: &Array) -> Array {
     transposed(x).conj()
 }
 
 /// Vectors as matrices of one column.
-pub(crate) fn column(x: &Array) -> Array {
+pub fn column(x: &Array) -> Array {
     x.expand_dims(-1)
 }
 
 /// Vectors as matrices of one row.
-pub(crate) fn row(x: &Array) -> Array {
+pub fn row(x: &Array) -> Array {
     x.expand_dims(-2)
 }
 
 /// The first rows and columns of matrices, with zeros where they have too few.
-pub(crate) fn resized(x: &Array, rows: usize, columns: usize) -> Result<Array> {
+pub fn resized(x: &Array, rows: usize, columns: usize) -> Result<Array> {
     let (rank, zero) = (x.ndim(), tanjit_math::Scalar::zero(x.dtype()));
     let shape = [&x.shape()[..rank - 2], &[rows, columns]].concat();
     let kept = Vec::from_iter(shape.iter().zip(x.shape()).map(|(&to, &n)| to.min(n)));
@@ -200,7 +207,7 @@ fn lower_half(x: &Array) -> Array {
 }
 
 /// The Hermitian matrices that have these lower triangles.
-pub(crate) fn from_lower(x: &Array) -> Array {
+pub fn from_lower(x: &Array) -> Array {
     let half = lower_half(x);
     adjoint(&half) + half
 }

@@ -151,7 +151,7 @@ pub fn reduce(reduction: Reduction, x: &Array, axes: &[usize]) -> Result<Array> 
 }
 
 /// The dtype in which many values of `dtype` are joined: itself, unless it is a narrow float.
-pub(crate) fn accumulator(dtype: DType) -> DType {
+pub fn accumulator(dtype: DType) -> DType {
     match dtype {
         DType::Float(format) => DType::Float(format.to_native()),
         _ => dtype,

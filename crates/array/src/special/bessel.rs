@@ -4,10 +4,10 @@ use std::f64::consts::TAU;
 
 use tanjit_math::DType;
 
-use super::functions;
+use crate::special_functions;
 use crate::{Array, where_};
 
-functions! {
+special_functions! {
     /// The modified Bessel function of the first kind and order 0.
     i0 |x| bessel(0.0, x, false);
     /// `exp(-abs(x)) * i0(x)`, which does not overflow.

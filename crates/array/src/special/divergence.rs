@@ -18,7 +18,7 @@ fn log_ratio(p: &Array, q: &Array, gap: &Array) -> Array {
 }
 
 /// `p log(p / q)` for positive `p` and `q`.
-pub(crate) fn relative_entropy(p: &Array, q: &Array) -> Array {
+pub fn relative_entropy(p: &Array, q: &Array) -> Array {
     let rule = |(p, q): &(Array, Array), (dp, dq): &(Array, Array)| {
         (relative_entropy(p, q), dp * (log_ratio(p, q, &(p - q)) + 1) - dq * (p / q))
     };
@@ -29,7 +29,7 @@ pub(crate) fn relative_entropy(p: &Array, q: &Array) -> Array {
 }
 
 /// `p log(p / q) - p + q` for positive `p` and `q`, whose difference is `gap`.
-pub(crate) fn deviance(p: &Array, q: &Array, gap: &Array) -> Array {
+pub fn deviance(p: &Array, q: &Array, gap: &Array) -> Array {
     let value = |(p, q, gap): &(Array, Array, Array)| {
         // The logarithm is `2 atanh(v)`, and the first term of that series cancels.
         let v = 0.5 * gap / (0.5 * p + 0.5 * q);

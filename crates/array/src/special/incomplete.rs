@@ -9,17 +9,23 @@ pub(crate) mod beta;
 pub(crate) mod gamma;
 mod quadrature;
 
-use super::functions;
 use crate::primitives::incomplete::{BETAINC, GAMMAINC, Gamma, apply};
+use crate::special_functions;
 use crate::{Array, where_};
 
-functions! {
+special_functions! {
     /// The probability that a gamma variable of shape `a` is below `x`.
     gammainc |a, x| apply(&GAMMAINC, Gamma::Lower, [a, x]);
     /// `1 - gammainc(a, x)`, accurate also where that is tiny.
     gammaincc |a, x| apply(&GAMMAINC, Gamma::Upper, [a, x]);
     /// The probability that a beta variable with the parameters `a` and `b` is below `x`.
     betainc |a, b, x| apply(&BETAINC, (), [a, b, x]);
+}
+
+/// For a quantile of the gamma distribution of shape `a` whose logarithm is `log_x`, the derivative
+/// of that logarithm in `a`.
+pub fn log_gamma_quantile_slope(a: &Array, log_x: &Array) -> Array {
+    apply(&GAMMAINC, Gamma::LogQuantileSlope, [a, log_x])
 }
 
 /// `x^power * exp(log)`. Neither factor overflows alone, and at `x = 0` the derivatives are those

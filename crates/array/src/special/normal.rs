@@ -4,11 +4,11 @@ use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2, TAU};
 
 use tanjit_math::DType;
 
-use super::functions;
 use crate::define::with_slope;
+use crate::special_functions;
 use crate::{Array, where_};
 
-functions! {
+special_functions! {
     /// The probability that a standard normal variable is below `x`.
     ndtr |x| 0.5 * (-FRAC_1_SQRT_2 * x).erfc();
     /// The logarithm of [`ndtr`], accurate in both tails.
@@ -76,7 +76,7 @@ fn quantile(p: &Array) -> Array {
 }
 
 /// The inverse of [`log_ndtr`], for probabilities of at most a quarter.
-pub(crate) fn lower_quantile(log: &Array) -> Array {
+pub fn lower_quantile(log: &Array) -> Array {
     // Newton's method refines Hastings's approximation, which is good to three digits.
     let value = |log: &Array| {
         let t = (-2 * log).sqrt();

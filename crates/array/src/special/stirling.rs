@@ -29,7 +29,7 @@ pub(crate) fn factorial_excess(x: &Array) -> Array {
 
 /// `lgamma(x + d) - lgamma(x)`, accurate also for a tiny `d`. Either `x` and `x + d` are [`LARGE`],
 /// or `x` is positive and `d` is above `-x / 2` and not vastly above `x`.
-pub(crate) fn log_rising(x: &Array, d: &Array) -> Array {
+pub fn log_rising(x: &Array, d: &Array) -> Array {
     // A small `x` is raised in steps of 1. This is the product of their `1 + d / (x + k)`, less 1.
     let is_small = x.lt(LARGE);
     let step = where_(&is_small, d, 0);
@@ -55,7 +55,7 @@ pub(crate) fn log_rising(x: &Array, d: &Array) -> Array {
 
 /// `log(x^a e^-x / gamma(a + 1))`, which for a whole `a` is the logarithm of a Poisson probability.
 /// `gap` is `a - x`. Only forward derivatives are safe from the NaN of a branch that is not taken.
-pub(crate) fn log_poisson(a: &Array, x: &Array, gap: &Array) -> Array {
+pub fn log_poisson(a: &Array, x: &Array, gap: &Array) -> Array {
     where_(
         a.lt(LARGE),
         a * x.log() - x - log_factorial(a),

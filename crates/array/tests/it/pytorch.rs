@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use tanjit::linalg::{self, Triangle};
 use tanjit_array::harness::{Case, backends, check_close};
-use tanjit_array::linalg::{self, Triangle};
 use tanjit_array::{Array, REGISTRY, Windows};
 use tanjit_core::{ArrayType, OrRaise, Result, catch, vjp, with_backend};
 use tanjit_math::{Complex64, DType, Scalar};

@@ -3,9 +3,10 @@
 use std::sync::{Arc, LazyLock};
 
 use tanjit_array::harness::{Listed, Trial, trials};
-use tanjit_array::{Array, REGISTRY, fft, lax, linalg};
+use tanjit_array::{Array, REGISTRY, lax};
 use tanjit_core::{Backend, Interpreter, OrRaise, Type, Value, with_backend};
 use tanjit_math::DType;
+use tanjit_science::{fft, linalg};
 
 use super::Made;
 use super::elementwise::{bounded, mix, unary};

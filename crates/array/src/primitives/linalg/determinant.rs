@@ -51,12 +51,13 @@ pub(super) fn from_factors(factors: &Array, swaps: &Array, scales: &Array) -> Ar
     sign(swaps, dtype) * ldexp(&factor, &exponent).astype(dtype)
 }
 
-pub(crate) fn det(a: &Array) -> Result<Array> {
+/// The determinant.
+pub fn det(a: &Array) -> Result<Array> {
     Ok(in_native(&[a], |a| DET.bind_many((), a))?.remove(0))
 }
 
 /// The sign of the determinant, and the logarithm of its magnitude.
-pub(crate) fn slogdet(a: &Array) -> Result<[Array; 2]> {
+pub fn slogdet(a: &Array) -> Result<[Array; 2]> {
     Matrices::square(a.ty())?;
     let both = |a: &[Array]| {
         let scales = column_scales(&a[0]);

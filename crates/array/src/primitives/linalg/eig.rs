@@ -3,11 +3,12 @@
 use tanjit_core::{Result, operands, stop_gradient};
 use tanjit_dense::Decomposition;
 
+use super::solve::inverse;
 use super::solve::solve;
 use super::{Matrices, decomposition, fixed, in_native, inverse_gaps, regular, row, schur};
+use crate::Array;
 use crate::define::Defined;
 use crate::harness::Case;
-use crate::{Array, linalg};
 
 /// The parameter says whether the vectors are wanted. They have any length and phase, so only what
 /// depends on neither has a true derivative.
@@ -38,7 +39,7 @@ pub static EIG: Defined<bool> = Defined::new(|| {
             // These depend neither on the order of the values nor on the phases of the vectors.
             let square = |a: &Array, _: &[Array]| {
                 let [w, v] = eig(a)?;
-                Ok((&v * row(&w.square())).matmul(linalg::inv(&v)))
+                Ok((&v * row(&w.square())).matmul(inverse(&v)?))
             };
             let turning = Case::new(|x| Ok(eigenvalues(&x[0])?.imag().sort(0)));
             let cycle = [[0.0, 1.0, 0.0], [0.0, 0.0, 1.0], [1.0, 0.0, 0.0]];
@@ -62,7 +63,8 @@ pub fn eig(a: &Array) -> Result<[Array; 2]> {
     Ok([w, &v / row(&v.norm_over(-2))])
 }
 
-pub(crate) fn eigenvalues(a: &Array) -> Result<Array> {
+/// The eigenvalues of any square matrices.
+pub fn eigenvalues(a: &Array) -> Result<Array> {
     if Matrices::square(a.ty())?.k == 0 {
         return Ok(a.diagonal().astype(a.dtype().to_complex()));
     }

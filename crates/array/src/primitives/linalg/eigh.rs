@@ -64,7 +64,8 @@ pub fn eigh(a: &Array) -> Result<[Array; 2]> {
     in_native(&[a], |a| EIGH.bind_many(true, a)).map(fixed)
 }
 
-pub(crate) fn eigenvalues(a: &Array) -> Result<Array> {
+/// The ascending eigenvalues of Hermitian matrices, from their lower triangles.
+pub fn eigenvalues(a: &Array) -> Result<Array> {
     if Matrices::square(a.ty())?.k == 0 {
         return Ok(a.diagonal().real());
     }

@@ -27,7 +27,8 @@ pub static EXPM: Defined = Defined::new(|| {
     })
 });
 
-pub(crate) fn expm(a: &Array) -> Result<Array> {
+/// The matrix exponential.
+pub fn expm(a: &Array) -> Result<Array> {
     if Matrices::square(a.ty())?.n == 0 {
         return Ok(a.clone());
     }

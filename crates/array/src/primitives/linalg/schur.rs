@@ -1,12 +1,12 @@
 //! The QR algorithm as plain loops, for the export of the eigenvalues of any square matrix.
 
-use tanjit_core::vmap;
+use tanjit_core::{OrRaise, vmap};
 use tanjit_math::{Complex64, DType};
 
 use super::scaling::{is_finite, ldexp, normalized, size};
 use super::{adjoint, column, row};
 use crate::control::{cond, fori_loop, while_loop};
-use crate::{Array, keep, linalg, where_};
+use crate::{Array, keep, lax, where_};
 
 /// The eigenvalues of complex matrices with one batch axis, and if wanted their `vectors`.
 pub(super) fn eig(a: &Array, vectors: bool) -> Vec<Array> {
@@ -70,7 +70,7 @@ fn schur(a: &Array) -> (Array, Array) {
             corner + where_((&count % 8).equal(7), Complex64::new(0.6, 0.4) * &rest, nearer);
         let is_done = rest.le(&small);
         let is_active = index.le(&last) & column(&index).le(&last) & !&is_done;
-        let q = linalg::qr(&where_(is_active, &t - shift * &eye, &eye)).0;
+        let [q, _] = lax::qr(&where_(is_active, &t - shift * &eye, &eye), false).or_raise();
         (adjoint(&q).matmul(t).matmul(&q), z.matmul(q), last - is_done, count + 1)
     };
     let start = (a.clone(), eye.clone(), Array::from(n - 1), Array::from(0));

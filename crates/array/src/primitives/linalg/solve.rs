@@ -6,7 +6,7 @@ use tanjit_math::DType;
 use super::lu::lu;
 use super::scaling::{column_scales, scaled};
 use super::triangular::{Triangle, as_more_columns, system, triangular_solve};
-use super::{all_mapped, column, in_native, regular, transposed};
+use super::{Matrices, all_mapped, column, in_native, regular, transposed};
 use crate::Array;
 use crate::define::{DTypes, Defined, Definition, total};
 use crate::harness::Case;
@@ -58,7 +58,7 @@ pub static SOLVE: Defined<bool> = Defined::new(|| {
 });
 
 /// The solution `x` of `a x = b`, for batches of matrices.
-pub(crate) fn solve(a: &Array, b: &Array) -> Result<Array> {
+pub fn solve(a: &Array, b: &Array) -> Result<Array> {
     system(a.ty(), b.ty())?;
     let solve = |xs: &[Array]| {
         let scales = column_scales(&xs[0]);
@@ -70,8 +70,14 @@ pub(crate) fn solve(a: &Array, b: &Array) -> Result<Array> {
     Ok(in_native(&[a, b], solve)?.remove(0))
 }
 
+/// The inverses of square matrices.
+pub fn inverse(a: &Array) -> Result<Array> {
+    let matrices = Matrices::square(a.ty())?;
+    solve(a, &matrices.eye(matrices.n, matrices.n))
+}
+
 /// Solves with the matrix, or its transpose, whose rows in this `order` have these LU factors.
-pub(crate) fn with_factors(
+pub fn with_factors(
     factors: &Array,
     order: &Array,
     b: &Array,

@@ -136,7 +136,8 @@ pub fn svd(a: &Array, full: bool) -> Result<[Array; 3]> {
     Ok([u, s, vh])
 }
 
-pub(crate) fn singular_values(a: &Array) -> Result<Array> {
+/// The singular values, in descending order.
+pub fn singular_values(a: &Array) -> Result<Array> {
     if Matrices::of(a.ty())?.k == 0 {
         return Ok(a.diagonal().real());
     }

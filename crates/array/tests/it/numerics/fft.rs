@@ -2,7 +2,8 @@
 
 use std::f64::consts::TAU;
 
-use tanjit_array::{Array, fft, lax};
+use tanjit::fft;
+use tanjit_array::{Array, lax};
 use tanjit_math::Complex64;
 
 use super::{assert_gives, scattered};

@@ -1,8 +1,9 @@
 //! Decompositions by their residuals, at sizes that take the blocked paths.
 
+use tanjit::linalg;
 use tanjit_array::harness::check_close;
 use tanjit_array::stablehlo::{export, import};
-use tanjit_array::{Array, complex, lax, linalg, stack, where_};
+use tanjit_array::{Array, complex, lax, stack, where_};
 use tanjit_core::{grad, jit, trace};
 use tanjit_math::DType;
 

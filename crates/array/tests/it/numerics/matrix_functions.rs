@@ -1,7 +1,7 @@
 //! Linear algebra that is built on the decompositions.
 
+use tanjit::linalg::{self, MatrixNorm};
 use tanjit_array::harness::{check_close, check_grads};
-use tanjit_array::linalg::{self, MatrixNorm};
 use tanjit_array::{Array, complex, cross, kron, lax, stack, where_};
 use tanjit_core::{grad, jit, jvp};
 use tanjit_math::DType;

@@ -1,7 +1,7 @@
 //! Random numbers, against what JAX 0.12 gives for the same seeds.
 
+use tanjit::random::{self, Resolution};
 use tanjit_array::Array;
-use tanjit_array::random::{self, Resolution};
 use tanjit_core::{grad, jit, vmap};
 use tanjit_math::DType;
 

@@ -1,7 +1,8 @@
 //! Signals and sampled functions: borders, convolutions, calculus and polynomials.
 
-use tanjit_array::fft::{self, Scaling, Transform};
-use tanjit_array::{Array, Border, Overlap, lax, polynomial};
+use tanjit::fft::{self, Scaling, Transform};
+use tanjit::polynomial;
+use tanjit_array::{Array, Border, Overlap, lax};
 use tanjit_core::{grad, vmap};
 use tanjit_math::{Complex64, DType};
 

@@ -1,7 +1,7 @@
 //! Special functions, against the values of SciPy 1.18.
 
+use tanjit::special::*;
 use tanjit_array::harness::{check_close, check_grads};
-use tanjit_array::special::*;
 use tanjit_array::{Array, polygamma, stack};
 use tanjit_core::{grad, jit, vmap};
 use tanjit_math::DType;

@@ -1,6 +1,6 @@
 //! Values and derivatives where a naive formula cancels, overflows or turns NaN.
 
-use tanjit_array::special::*;
+use tanjit::special::*;
 use tanjit_array::{Array, stack, zeta};
 use tanjit_core::{grad, jit, jvp, vmap};
 use tanjit_math::{Complex64, DType};

@@ -1,14 +1,13 @@
 //! The Poisson distribution.
 
+use tanjit_array::compose::{broadcast_to, method};
+use tanjit_array::control::while_loop;
+use tanjit_array::special::log_poisson;
+use tanjit_array::{Array, where_};
 use tanjit_core::{OrRaise, stop_gradient};
 use tanjit_math::DType;
 
-use super::{parts, stream};
-use crate::control::while_loop;
-use crate::numpy::promote::{broadcast_to, method};
-use crate::primitives::threefry::Word;
-use crate::special::stirling::log_poisson;
-use crate::{Array, where_};
+use super::{parts, words};
 
 /// Counts, as i64, of events that happen at these mean rates, which are broadcast to `shape`. A
 /// rate that is negative or not finite gives -1, and a count beyond the range of i64 saturates.
@@ -31,7 +30,7 @@ pub fn poisson(key: &Array, rate: impl Into<Array>, shape: &[usize]) -> Array {
 /// JAX's uniform f32 numbers, continued as f64 by bits that those leave unused. With 23 bits alone,
 /// a tiny rate would give no event, and a huge one would skip most counts.
 fn refined_uniform(key: &Array, shape: &[usize]) -> Array {
-    let [high, low] = Array::halves(&stream(key, shape).or_raise());
+    let [high, low] = words(key, shape).or_raise();
     let [coarse, fine] = [(high ^ &low) >> 9, low >> 3].map(|bits| bits.astype(DType::F64));
     (coarse + fine * 2f64.powi(-29)) * 2f64.powi(-23)
 }

@@ -1,14 +1,14 @@
 //! What the singular values give: ranks, pseudo-inverses and least squares.
 
+use tanjit_array::compose::function;
+use tanjit_array::compose::matrices::{Matrices, adjoint, column, row};
+use tanjit_array::control::cond;
+use tanjit_array::define::DTypes;
+use tanjit_array::{Array, Ellipsis, Masked, keep, where_};
 use tanjit_core::{OrRaise, Result, custom_jvp, ensure, stop_gradient};
 use tanjit_math::DType;
 
 use super::{on_matrices, svd, svdvals};
-use crate::control::cond;
-use crate::define::DTypes;
-use crate::numpy::promote::function;
-use crate::primitives::linalg::{Matrices, adjoint, column, row};
-use crate::{Array, Ellipsis, Masked, keep, where_};
 
 /// What [`lstsq`] finds.
 #[derive(Clone, Debug)]

@@ -1,12 +1,11 @@
 //! Choices among finitely many outcomes.
 
+use tanjit_array::compose::{accumulator, broadcast_to, method, resolve_axis};
+use tanjit_array::{Array, Side};
 use tanjit_core::{ensure, error};
 use tanjit_math::DType;
 
 use super::{Resolution, float, gumbel_with, permutation, randint, uniform};
-use crate::numpy::promote::{broadcast_to, method, resolve_axis};
-use crate::primitives::reduce::accumulator;
-use crate::{Array, Side};
 
 /// Bools that are true with probability `p`, which is broadcast to `shape`.
 #[track_caller]

@@ -12,13 +12,12 @@
 //! assert_eq!(fft::irfft(&spectrum, 4), signal);
 //! ```
 
+use tanjit_array::compose::{kept_axes, method, resolve_axis};
+use tanjit_array::define::check_axes;
+pub use tanjit_array::lax::Transform;
+use tanjit_array::{Array, Axes, lax, where_};
 use tanjit_core::{Result, ensure};
 use tanjit_math::{DType, Scalar};
-
-use crate::define::{check_axes, kept_axes};
-pub use crate::lax::Transform;
-use crate::numpy::promote::{method, resolve_axis};
-use crate::{Array, Axes, lax, where_};
 
 /// Which direction of a transform divides by the number of points.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

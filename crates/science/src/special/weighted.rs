@@ -1,10 +1,9 @@
 //! `logsumexp` with a weight, of any sign, on each term.
 
+use tanjit_array::compose::function;
+use tanjit_array::define::DTypes;
+use tanjit_array::{Array, Axes, Masked, keep, where_};
 use tanjit_core::{custom_jvp, stop_gradient};
-
-use crate::define::DTypes;
-use crate::numpy::promote::function;
-use crate::{Array, Axes, Masked, keep, where_};
 
 /// The logarithm of the magnitude of `sum(weights * exp(x))` over `axes`, and the sign of that sum.
 /// A term of weight 0 is left out, even if it is infinite. Where no term is left, the derivatives

@@ -2,15 +2,15 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, PI, SQRT_2};
 
+use tanjit_array::compose::{accumulator, broadcast_to, function, method};
+use tanjit_array::define::DTypes;
+use tanjit_array::special::{log_ndtr, lower_quantile};
+use tanjit_array::{Array, where_};
 use tanjit_core::{ensure, stop_gradient};
 use tanjit_math::DType;
 
 use super::{Resolution, bits, drawn_wide, float, normal, uniform, uniform_from};
-use crate::define::DTypes;
-use crate::numpy::promote::{broadcast_to, function, method};
-use crate::primitives::reduce::accumulator;
-use crate::special::{log_ndtr, lower_quantile};
-use crate::{Array, linalg, where_};
+use crate::linalg;
 
 /// Distributions that transform uniform numbers from `low(finfo)` up to 1.
 macro_rules! transformed {

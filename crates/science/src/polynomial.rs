@@ -10,12 +10,13 @@
 //! assert_eq!(polynomial::derivative(&p), Array::from([6.0, 0.0]));
 //! ```
 
+use tanjit_array::compose::function;
+use tanjit_array::control::scan;
+use tanjit_array::define::{DTypes, broadcast_shapes};
+use tanjit_array::{Array, concatenate, keep, lax, where_};
 use tanjit_core::{Result, ensure, error};
 
-use crate::control::scan;
-use crate::define::{DTypes, broadcast_shapes};
-use crate::numpy::promote::function;
-use crate::{Array, concatenate, keep, lax, linalg, where_};
+use crate::linalg;
 
 /// The value at each of `x`, by Horner's rule. Further axes of `p` broadcast with those of `x`.
 #[track_caller]

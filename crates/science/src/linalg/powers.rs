@@ -1,11 +1,11 @@
 //! Powers and the exponential of square matrices.
 
+use tanjit_array::compose::matrices::{self, column};
+use tanjit_array::compose::method;
+use tanjit_array::{Array, where_};
 use tanjit_core::{ensure, stop_gradient};
 
 use super::{MatrixNorm, inv, matrix_norm, on_matrices};
-use crate::numpy::promote::method;
-use crate::primitives::linalg::{column, exponential};
-use crate::{Array, where_};
 
 /// The product of `n` copies of each matrix, or of `-n` copies of its inverse.
 #[track_caller]
@@ -36,11 +36,11 @@ pub fn matrix_power(a: &Array, n: i64) -> Array {
 #[track_caller]
 pub fn expm(a: &Array, max_squarings: impl Into<Option<usize>>) -> Array {
     on_matrices("expm", a, |a| match max_squarings.into() {
-        None => exponential::expm(a),
+        None => matrices::expm(a),
         Some(most) => {
             let norm = matrix_norm(&stop_gradient(a), MatrixNorm::MaxColumn);
             let is_refused = column(&column(&(norm / 5.37).log2().gt(most as f64)));
-            exponential::expm(&where_(is_refused, f64::NAN, a))
+            matrices::expm(&where_(is_refused, f64::NAN, a))
         }
     })
 }

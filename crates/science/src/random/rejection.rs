@@ -1,14 +1,13 @@
 //! The gamma distribution, drawn by rejection, and the distributions that are made of it.
 
+use tanjit_array::compose::{broadcast_to, method};
+use tanjit_array::control::while_loop;
+use tanjit_array::special::{deviance, log_gamma_quantile_slope};
+use tanjit_array::{Array, where_};
 use tanjit_core::{Result, custom_jvp, ensure, vmap};
 use tanjit_math::DType;
 
 use super::{drawn_wide, exponential, float, normal, parts, split, uniform};
-use crate::control::while_loop;
-use crate::numpy::promote::{broadcast_to, method};
-use crate::primitives::incomplete::{GAMMAINC, Gamma, apply};
-use crate::special::divergence::deviance;
-use crate::{Array, where_};
 
 /// Numbers with the density `x^(a - 1) e^-x / gamma(a)`, for shapes `a` that are broadcast to
 /// `shape`. Each moves with `a` as its quantile does, which makes gradients of means unbiased.
@@ -36,7 +35,7 @@ fn unrounded(key: &Array, a: Array, shape: &[usize], dtype: DType) -> Result<Arr
 fn log_gammas(keys_and_shapes: &(Array, Array)) -> Array {
     let rule = |both: &(Array, Array), (_, t): &(Array, Array)| {
         let (log, a) = (log_gammas(both), both.1.astype(DType::F64));
-        let tangent = t.astype(DType::F64) * apply(&GAMMAINC, Gamma::LogQuantileSlope, [&a, &log]);
+        let tangent = t.astype(DType::F64) * log_gamma_quantile_slope(&a, &log);
         (log, tangent)
     };
     custom_jvp(vmap(|(key, a): &(Array, Array)| one_log_gamma(key, a)), rule)(keys_and_shapes)

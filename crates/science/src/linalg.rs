@@ -15,20 +15,18 @@ mod inverse;
 mod norms;
 mod powers;
 
+use tanjit_array::compose::matrices::{self, Matrices, adjoint, column, from_lower, resized};
+use tanjit_array::compose::{broadcast_to, function};
+use tanjit_array::control::scan;
+use tanjit_array::define::{DTypes, broadcast_shapes};
+pub use tanjit_array::lax::Triangle;
+use tanjit_array::{Array, Ellipsis, concatenate, lax, where_};
 use tanjit_core::{Result, ensure};
 use tanjit_math::DType;
 
 pub use self::inverse::{LeastSquares, lstsq, matrix_rank, pinv};
 pub use self::norms::{MatrixNorm, condition_number, matrix_norm, vector_norm};
 pub use self::powers::{expm, matrix_power};
-use crate::control::scan;
-use crate::define::DTypes;
-pub use crate::lax::Triangle;
-use crate::numpy::promote::{broadcast_shapes, broadcast_to, function};
-use crate::primitives::linalg::{
-    Matrices, adjoint, column, determinant, eig, eigh, from_lower, resized, solve, svd,
-};
-use crate::{Array, Ellipsis, concatenate, lax, where_};
 
 /// The lower triangular `l` with `l l^H = a`, for the Hermitian part of `a`. It is NaN unless that
 /// is positive definite.
@@ -40,7 +38,7 @@ pub fn cholesky(a: &Array) -> Array {
 /// The solution `x` of `a x = b`. `b` is one vector, or matrices whose batch broadcasts with `a`'s.
 #[track_caller]
 pub fn solve(a: &Array, b: &Array) -> Array {
-    on_system("solve", a, b, solve::solve)
+    on_system("solve", a, b, matrices::solve)
 }
 
 /// [`solve`] for an `a` that is zero but for a `triangle`. The rest of `a` is not read.
@@ -73,7 +71,7 @@ pub fn lu_solve(factors: &Array, swaps: &Array, b: &Array, transposed: bool) -> 
         let swaps = broadcast_to(swaps, rows)?.moveaxis(-1, 0);
         let steps = (Array::arange(swaps.shape()[0], DType::I64), swaps);
         let order = scan(swap, places.clone(), steps).0;
-        solve::with_factors(factors, &order, b, transposed)
+        matrices::with_factors(factors, &order, b, transposed)
     })
 }
 
@@ -109,23 +107,20 @@ pub fn toeplitz(first_column: &Array, first_row: &Array) -> Array {
 /// The inverse. To apply it to something, [`solve`] is faster and more accurate.
 #[track_caller]
 pub fn inv(a: &Array) -> Array {
-    on_matrices("inv", a, |a| {
-        let matrices = Matrices::square(a.ty())?;
-        solve::solve(a, &matrices.eye(matrices.n, matrices.n))
-    })
+    on_matrices("inv", a, matrices::inverse)
 }
 
 /// The determinant. Its derivatives of any order are right for singular matrices too.
 #[track_caller]
 pub fn det(a: &Array) -> Array {
-    on_matrices("det", a, determinant::det)
+    on_matrices("det", a, matrices::det)
 }
 
 /// The sign of the determinant and the logarithm of its magnitude, which do not overflow. They are
 /// 0 and minus infinity for a singular matrix.
 #[track_caller]
 pub fn slogdet(a: &Array) -> (Array, Array) {
-    on_matrices("slogdet", a, |a| determinant::slogdet(a).map(<_>::from))
+    on_matrices("slogdet", a, |a| matrices::slogdet(a).map(<_>::from))
 }
 
 /// `(order, l, u)` such that the rows of `a` in that order are `l u`. `l` is lower triangular with
@@ -157,10 +152,10 @@ pub fn eig(a: &Array) -> (Array, Array) {
     on_matrices("eig", a, |a| lax::eig(a).map(<_>::from))
 }
 
-/// The eigenvalues of [`eig()`] alone.
+/// The eigenvalues of [`eig`] alone.
 #[track_caller]
 pub fn eigvals(a: &Array) -> Array {
-    on_matrices("eigvals", a, eig::eigenvalues)
+    on_matrices("eigvals", a, matrices::eigenvalues)
 }
 
 /// The ascending eigenvalues of the Hermitian part of `a`, and its eigenvectors as columns. The
@@ -173,7 +168,7 @@ pub fn eigh(a: &Array) -> (Array, Array) {
 /// The eigenvalues of [`eigh`] alone.
 #[track_caller]
 pub fn eigvalsh(a: &Array) -> Array {
-    on_matrices("eigvalsh", a, |a| eigh::eigenvalues(&hermitian_part(a)?))
+    on_matrices("eigvalsh", a, |a| matrices::hermitian_eigenvalues(&hermitian_part(a)?))
 }
 
 /// `(u, s, vh)` with `a = u diag(s) vh`, and as many descending singular values `s` as the shorter
@@ -186,7 +181,7 @@ pub fn svd(a: &Array) -> (Array, Array, Array) {
 /// The singular values of [`svd`] alone.
 #[track_caller]
 pub fn svdvals(a: &Array) -> Array {
-    on_matrices("svdvals", a, svd::singular_values)
+    on_matrices("svdvals", a, matrices::singular_values)
 }
 
 /// Taking it makes gradients Hermitian too.

@@ -1,12 +1,12 @@
 //! Norms of vectors and of matrices.
 
+use tanjit_array::compose::formula;
+use tanjit_array::compose::matrices::Matrices;
+use tanjit_array::define::DTypes;
+use tanjit_array::{Array, Axes, Masked, keep, where_};
 use tanjit_core::{ensure, stop_gradient};
 
 use super::{inv, on_matrices, svdvals};
-use crate::define::DTypes;
-use crate::numpy::promote::formula;
-use crate::primitives::linalg::Matrices;
-use crate::{Array, Axes, Masked, keep, where_};
 
 /// A measure of the size of a matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

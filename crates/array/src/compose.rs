@@ -1,0 +1,16 @@
+//! What functions that are composed of array operations are written with, beyond the public ones.
+
+pub use crate::define::reduction::kept_axes;
+pub use crate::numpy::promote::{broadcast_to, formula, function, method, resolve_axis};
+pub use crate::primitives::reduce::accumulator;
+
+/// The steps of linear algebra, on batches of matrices that are promoted and broadcast already.
+pub mod matrices {
+    pub use crate::primitives::linalg::determinant::{det, slogdet};
+    pub use crate::primitives::linalg::eig::eigenvalues;
+    pub use crate::primitives::linalg::eigh::eigenvalues as hermitian_eigenvalues;
+    pub use crate::primitives::linalg::exponential::expm;
+    pub use crate::primitives::linalg::solve::{inverse, solve, with_factors};
+    pub use crate::primitives::linalg::svd::singular_values;
+    pub use crate::primitives::linalg::{Matrices, adjoint, column, from_lower, resized, row};
+}
