@@ -52,7 +52,7 @@ enum Known<'a> {
     Literal(Atom),
     /// The same as the input at this position.
     Input(usize),
-    /// The one result of an equation on literals, such as an array of zeros.
+    /// What an equation makes of one literal, such as an array of zeros.
     Constant(&'a Equation),
 }
 
@@ -242,5 +242,6 @@ fn has_only_literals(equation: &Equation) -> bool {
 
 /// Whether a nested graph may as well compute the equation's result for itself.
 fn is_constant(equation: &Equation) -> bool {
-    has_only_literals(equation) && equation.outputs().len() == 1 && !equation.has_effect()
+    let arity = (equation.inputs().len(), equation.outputs().len());
+    arity == (1, 1) && has_only_literals(equation) && !equation.has_effect()
 }
