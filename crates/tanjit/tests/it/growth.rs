@@ -22,6 +22,7 @@ static COUNTED: Defined = Defined::new(|| {
         .linear(|_, ct, _, _| Ok(COUNTED.apply([ct.clone()])))
 });
 
+type Transform = fn(&dyn Fn(&Array) -> Array, &Array) -> Array;
 type Loop = fn(&dyn Fn(Array) -> Array, &Array) -> Array;
 
 /// Loops whose carries start out constant, so that no rule is right about them at first.
@@ -43,7 +44,7 @@ const SCAN_OF_COND: Loop =
     |inner, x| SCAN(&|y| cond(y.gt(0), || inner(y.clone()), || y.clone()), x);
 
 #[track_caller]
-fn assert_linear_in_depth(looped: Loop, transform: fn(&dyn Fn(&Array) -> Array, &Array) -> Array) {
+fn assert_linear_in_depth(looped: Loop, transform: Transform) {
     let work = |depth| {
         BINDS.set(0);
         let f = |x: Array| transform(&|x| nest(looped, depth, x.clone()), &x);

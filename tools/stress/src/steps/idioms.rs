@@ -198,10 +198,11 @@ pub fn accumulation(scope: &mut Scope<'_>, x: Array) -> Made {
     let x = floats(scope, &x)?;
     // Few formats have sums that are exact in any order.
     let x = if x.dtype().real().bits() < 16 { scope.convert(&x, DType::F32)? } else { x };
+    let x = scope.fit(&x, shape)?;
     let x = scope.whole(&x, 2);
     let start = match scope.choices.one_in(2) {
         true => Array::zeros(shape, x.dtype()),
-        false => scope.fit(&x, shape)?,
+        false => x.clone(),
     };
     let step = |k: &Array, total: Array| {
         let mut scope = scope.clone();

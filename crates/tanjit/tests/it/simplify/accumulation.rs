@@ -115,7 +115,9 @@ fn passes_unless_dirty(graph: &Graph) -> usize {
 fn a_total_that_starts_with_negative_zeros() {
     let add_row = |total: Array, i: &Array, row: &Array| {
         let zeros = total.zeros_like();
-        total + lax::dynamic_update_slice(&zeros, &row.expand_dims(0), &[i.clone(), 0 * i]).unwrap()
+        total
+            + lax::dynamic_update_slice(&zeros, &row.expand_dims(0), &[i.clone(), i.zeros_like()])
+                .unwrap()
     };
     let scanned = |x: &[Array]| {
         // Each step shows the signs that it finds.
@@ -125,7 +127,7 @@ fn a_total_that_starts_with_negative_zeros() {
     };
     let repeated = |x: &[Array]| {
         let step = |k: Array, total: Array| add_row(total, &x[1].at(k), &x[2]);
-        vec![fori_loop(0, x[1].sum() * 0 + x[1].size() as i32, step, &x[0])]
+        vec![fori_loop(0, x[1].ge(0).sum(), step, &x[0])]
     };
     let negative = Array::full(&SHAPE, -0.0);
     for start in [negative.clone(), whole_numbers(&SHAPE), whole_numbers(&SHAPE).abs()] {
@@ -192,7 +194,7 @@ fn pads_that_cover_most_of_an_array_stay_a_sum() {
 
 fn in_rows(rows: &Array, start: &Array) -> Array {
     let zeros = Array::zeros(&SHAPE, rows.dtype());
-    lax::dynamic_update_slice(&zeros, rows, &[start.clone(), start * 0]).unwrap()
+    lax::dynamic_update_slice(&zeros, rows, &[start.clone(), start.zeros_like()]).unwrap()
 }
 
 #[test]
