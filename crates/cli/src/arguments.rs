@@ -136,6 +136,10 @@ pub enum Stage {
     Graph,
     /// The graph once it is simplified
     Simplified,
+    /// What is computed for each array
+    Stages,
+    /// The tree of loops, with their tasks and vectors
+    Schedule,
     /// The fused kernels
     Kernels,
     /// The machine code

@@ -42,6 +42,8 @@ pub fn run(arguments: &Arguments) -> Result {
                 _ if *dot => tanjit::Stage::Dot,
                 Stage::Graph => tanjit::Stage::Graph,
                 Stage::Simplified => tanjit::Stage::Simplified,
+                Stage::Stages => tanjit::Stage::Stages,
+                Stage::Schedule => tanjit::Stage::Schedule,
                 Stage::Kernels => tanjit::Stage::Kernels,
                 Stage::Asm => tanjit::Stage::Asm,
             };

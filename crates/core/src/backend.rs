@@ -66,6 +66,10 @@ pub enum Stage {
     Graph,
     /// That graph once it is [simplified](Graph::simplified).
     Simplified,
+    /// What is computed: a domain and an expression for each array.
+    Stages,
+    /// How that is computed: the tree of loops, with their tasks and vectors.
+    Schedule,
     /// The fused kernels.
     Kernels,
     /// The machine code.

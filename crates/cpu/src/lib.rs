@@ -1,22 +1,25 @@
 //! The native backend of tanjit: graphs to fused, threaded loop nests. It knows a few lowering
 //! forms, and no primitive by name.
 //!
-//! [`Native`] takes a graph through these modules, in order:
+//! `backend/pipeline.rs` lists the passes in order. They live in these modules:
 //!
-//! 1. `lower`: each primitive's rule states its results as stages.
-//! 2. `optimize`: decides which arrays exist, and which share memory.
-//! 3. `schedule`: orders each stage's loops and fuses them into a tree.
-//! 4. `emit`: plans memory and writes functions of the kernel language.
-//! 5. `runtime`: runs their machine code, with threads and library routines.
-//!
-//! Beside them, `report` tells users what became of their operations.
+//! - `optimize`: which arrays exist, and which share memory.
+//! - `tile`: the stages and the loops that run tile by tile.
+//! - `schedule`: the loops of each stage, chosen by the estimate in `cost` for a `target`.
+//! - `tree`: the loops that stages share, their tasks and their parts.
+//! - `emit`: the memory plan, and functions of the kernel language.
+//! - `report`: what became of a user's operations.
 
 mod backend;
+mod cost;
 mod emit;
 mod memory;
 mod optimize;
 mod report;
 mod schedule;
+mod target;
+mod tile;
+mod tree;
 
 pub use tanjit_codegen::Isa;
 

@@ -6,7 +6,8 @@ use tanjit_math::{DType, Scalar};
 /// How the project's own tests have programs compiled. It is no part of the stable interface.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Audit {
-    /// Halves, this many times, the sizes from which work is split into chunks or tiles.
+    /// Halves, this many times, the sizes from which work is split into tasks or tiles. Above 0,
+    /// it also distorts the estimates of cost, so that any legal schedule may be chosen.
     pub halvings: u32,
     /// Gives the address of so many bytes for one array of the workspace or of the scratch area,
     /// which can then lie against a guard page.
@@ -30,27 +31,38 @@ macro_rules! optimizations {
 }
 
 optimizations!(
-    TiledProduct,
-    GroupedPanels,
-    SwappedProduct,
-    FinishedProduct,
+    Reorder,
+    Coalesce,
+    Split,
+    Unroll,
+    StagedOperand,
+    HoistedOperand,
+    StagedResult,
+    Epilogue,
+    CacheTiles,
+    Halo,
+    LaneTiles,
     TiledLoop,
     TiledWhile,
-    ThinLanes,
+    BatchInLanes,
+    LoopFission,
     DirectRows,
     ReusedValue,
     HoistedSum,
     WidenedScatter,
     CountedScatter,
-    Band,
-    Squares,
+    MergedUpdate,
+    UpdateInPlace,
     CarryInPlace,
     BranchInPlace,
     NestedBranch,
-    Chunks,
+    Tasks,
+    NestedTasks,
+    Distribution,
     Runs,
     RunsInMemory,
-    Edges,
+    Partition,
+    IdlePart,
     Pieces,
     SkippedCopy
 );
@@ -59,6 +71,12 @@ impl Audit {
     /// The size from which an optimization starts, in place of `usual`.
     pub fn scaled(self, usual: usize) -> usize {
         usual.unbounded_shr(self.halvings).max(1)
+    }
+
+    /// An estimate of cost as the scheduler should see it.
+    pub fn distorted(self, cycles: f32) -> f32 {
+        let noise = (cycles.to_bits() ^ self.halvings).wrapping_mul(0x9E37_79B9) >> 28;
+        if self.halvings == 0 { cycles } else { cycles * (1 + noise) as f32 }
     }
 
     pub fn note(self, optimization: Optimization) {

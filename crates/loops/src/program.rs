@@ -1,6 +1,8 @@
 //! The program between lowering and emission: blocks of steps over arrays that have no address yet.
 
+mod print;
 mod symbols;
+mod verify;
 
 use std::sync::Arc;
 
@@ -67,10 +69,29 @@ impl Step {
             .iter()
             .map(|extent| symbols.extend(&mut axes, *extent, Role::Independent))
             .collect();
-        let (value, vector) = (element(&index), axes.len().checked_sub(1));
-        let stage = Stage { kind, axes, vector, points: smallvec![Point::new(index, [value])] };
+        let value = element(&index);
+        Self::writing(array, Stage::new(kind, axes, smallvec![Point::new(index, [value])]), symbols)
+    }
+
+    /// The step in which `stage` writes `array`.
+    pub fn writing(array: Id, stage: Stage, symbols: &Symbols) -> Self {
         let uses = Uses::of_stage(&stage, symbols);
         Self { action: Action::Stage(stage), defines: smallvec![array], uses, origins: Vec::new() }
+    }
+
+    /// Replaces the stage by one that computes the same in other loops. The arithmetic on their
+    /// indices is scalar, and so does not count for the cost or the width of a lane.
+    pub fn reschedule(&mut self, stage: Stage, symbols: &Symbols) {
+        let points = self.stage().map_or(1, |old| old.points.len());
+        let cost = self.uses.cost * stage.points.len() / points;
+        self.uses = Uses { cost, widest: self.uses.widest, ..Uses::of_stage(&stage, symbols) };
+        self.action = Action::Stage(stage);
+    }
+
+    /// The stage of a step that is known to be one.
+    pub fn stage_mut(&mut self) -> &mut Stage {
+        let Action::Stage(stage) = &mut self.action else { unreachable!("the step is a stage") };
+        stage
     }
 
     /// The same, with the elements of `source`.
@@ -100,11 +121,15 @@ impl Step {
 
     /// Whether it writes each element once, having read of `array` only the one in the same place.
     pub fn may_overwrite(&self, array: Id, symbols: &Symbols) -> bool {
-        let stage = self.stage().filter(|stage| stage.is_plain());
+        let is_injective = |stage: &&Stage| {
+            !matches!(stage.kind, StageKind::Fold { .. })
+                && stage.axes.iter().all(|axis| axis.role == Role::Independent)
+        };
+        let stage = self.stage().filter(is_injective);
         let Some((index, _)) = stage.and_then(Stage::only_write) else { return false };
         let output = symbols.buffer(self.defines[0]);
         let written = symbols.address(output, index);
-        // Any other index may be that of overlapping squares, which write some elements twice.
+        // Any other index may be that of overlapping tiles, which write some elements twice.
         written.terms().iter().all(|(atom, _)| atom.height() == 0)
             && self.uses.loads.iter().filter(|load| load.array == array).all(|load| {
                 let buffer = &load.node().buffer;
@@ -149,16 +174,20 @@ impl Step {
 }
 
 /// A nest of loops that writes the arrays its step defines.
+#[derive(Clone)]
 pub struct Stage {
     pub kind: StageKind,
     /// Outermost first.
     pub axes: Axes,
     /// The position of the axis that runs in lanes, once that is chosen.
     pub vector: Option<usize>,
+    /// How many of the first axes run over the tiles that it shares with other stages.
+    pub tile_axes: usize,
     /// What one iteration writes, in order. There are several where short axes are unrolled.
     pub points: SmallVec<[Point; 1]>,
 }
 
+#[derive(Clone)]
 pub enum StageKind {
     /// Writes each element once. It may be computed where it is read instead.
     Element,
@@ -166,7 +195,7 @@ pub enum StageKind {
     /// that it copies can be handed over.
     Copy,
     /// A copy of an input to an output, which is skipped if the caller has made them one.
-    Inherit,
+    Donatable,
     /// Writes some elements of the arrays that the copies before it filled.
     Scatter,
     /// Combines the values along the axes that are not [`Role::Independent`], and writes the last
@@ -193,6 +222,7 @@ pub enum Role {
     Ordered,
 }
 
+#[derive(Clone)]
 pub struct Point {
     pub index: Indices,
     /// Nothing is evaluated or written where this is false.
@@ -221,14 +251,19 @@ impl Point {
 }
 
 impl Stage {
+    /// A stage that has not been scheduled.
+    pub fn new(kind: StageKind, axes: Axes, points: SmallVec<[Point; 1]>) -> Self {
+        Self { kind, axes, vector: None, tile_axes: 0, points }
+    }
+
+    /// Whether it combines values in any order, and keeps only the totals.
+    pub fn is_reduction(&self) -> bool {
+        self.axes.iter().any(|axis| axis.role == Role::Reduced)
+    }
+
     /// How many times the points are visited.
     pub fn iterations(&self) -> usize {
         self.axes.iter().fold(1, |total, axis| total.saturating_mul(axis.extent))
-    }
-
-    /// Whether it is a product in tiles, which comes with the order of its loops.
-    pub fn is_tiled(&self) -> bool {
-        matches!(self.kind, StageKind::Fold { .. }) && self.points.len() > 1
     }
 
     /// Whether none of its loops can run in lanes, although it has some.
@@ -275,8 +310,14 @@ pub struct Loop {
     pub body: Block,
 }
 
+#[derive(Clone)]
 pub enum Trips {
-    Count(Var, usize),
+    /// An iteration for each value of `counter` from `start` up to `end`.
+    Range {
+        counter: Var,
+        start: PrimExpr,
+        end: PrimExpr,
+    },
     While(PrimExpr),
     /// So many iterations, which carry nothing and may run at once. Each has a workspace of its own.
     Tiles(Var, usize),
@@ -286,13 +327,26 @@ impl Trips {
     pub fn condition(&self) -> Option<&PrimExpr> {
         match self {
             Self::While(condition) => Some(condition),
-            Self::Count(..) | Self::Tiles(..) => None,
+            Self::Range { .. } | Self::Tiles(..) => None,
+        }
+    }
+
+    /// A bound on the number of iterations, if there is one beyond that of the counter's dtype.
+    pub fn most(&self, symbols: &Symbols) -> Option<usize> {
+        match self {
+            Self::Range { start, end, .. } => {
+                let most = symbols.range(end).end().checked_sub(*symbols.range(start).start())?;
+                let is_bounded = end.as_i64().is_some() || most < i64::from(i32::MAX) / 2;
+                is_bounded.then_some(most.max(0) as usize)
+            }
+            Self::Tiles(_, count) => Some(*count),
+            Self::While(_) => None,
         }
     }
 
     pub fn counter(&self) -> Option<&Var> {
         match self {
-            Self::Count(counter, _) | Self::Tiles(counter, _) => Some(counter),
+            Self::Range { counter, .. } | Self::Tiles(counter, _) => Some(counter),
             Self::While(_) => None,
         }
     }

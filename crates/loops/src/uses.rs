@@ -12,7 +12,7 @@ use crate::program::{Id, Ids, Stage, StageKind, Symbols, Variable};
 pub const TRANSCENDENTAL: usize = 20;
 const DIVISION: usize = 5;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Uses {
     pub loads: SmallVec<[Load; 2]>,
     /// Scalars, and arrays that are needed whole.
@@ -23,8 +23,11 @@ pub struct Uses {
     pub cost: usize,
     /// The bytes of the widest lane.
     pub widest: usize,
+    /// Whether it compares integers, which may split the range of an axis.
+    pub compares: bool,
 }
 
+#[derive(Clone)]
 pub struct Load {
     pub array: Id,
     pub expr: PrimExpr,
@@ -52,10 +55,10 @@ impl Uses {
         let mut uses = Self::default();
         for point in &stage.points {
             uses.add(&point.values, symbols);
+            let widest = uses.widest;
+            uses.add(&point.guard, symbols);
             if let StageKind::Scatter = stage.kind {
-                let widest = uses.widest;
                 uses.add(&point.index, symbols);
-                uses.add(&point.guard, symbols);
                 if is_row(&point.index, symbols) {
                     uses.widest = widest;
                 }
@@ -90,6 +93,7 @@ impl Uses {
     fn note(&mut self, expr: &Expr, symbols: &Symbols) {
         let Some(expr) = expr.as_prim() else { return };
         let (dtype, mut width) = (expr.dtype(), lane_bytes(expr.dtype()));
+        self.compares |= dtype.is_bool() && expr.as_binary().is_some_and(|n| n.a.dtype().is_int());
         let cost = match expr.kind() {
             Kind::Var(var) => {
                 match symbols.variable(var) {
@@ -140,7 +144,7 @@ impl Uses {
 }
 
 /// Whether an index runs along a row that memory picks out. The picking then needs no lanes.
-fn is_row(index: &[PrimExpr], symbols: &Symbols) -> bool {
+pub(crate) fn is_row(index: &[PrimExpr], symbols: &Symbols) -> bool {
     let last = index.last().and_then(|entry| symbols.variable(entry.as_var()?));
     matches!(last, Some(Variable::Axis(_)))
         && index.iter().any(|entry| entry.flags().contains(Flags::READS_MEMORY))

@@ -338,12 +338,13 @@ impl Lowered {
         let stage = match stage {
             "graph" => Stage::Graph,
             "simplified" => Stage::Simplified,
+            "stages" => Stage::Stages,
+            "schedule" => Stage::Schedule,
             "kernels" => Stage::Kernels,
             "asm" => Stage::Asm,
             "dot" => Stage::Dot,
             _ => {
-                let expected =
-                    "expected the stage `graph`, `simplified`, `kernels`, `asm` or `dot`";
+                let expected = "expected the stage `graph`, `simplified`, `stages`, `schedule`, `kernels`, `asm` or `dot`";
                 return Err(value_error(format!("{expected}, found `{stage}`")));
             }
         };

@@ -12,8 +12,20 @@ const CHOICES: usize = 48;
 const DEEPEST: usize = 3;
 /// The kinds that reach the rarer optimizations. Programs end with them in turn, or with none, since
 /// only the last step is sure not to be dead code.
-const FINALES: [&str; 7] =
-    ["layer", "band", "repeated", "layer", "histogram", "columns", "repeated"];
+const FINALES: [&str; 12] = [
+    "layer",
+    "band",
+    "repeated",
+    "stencil",
+    "histogram",
+    "columns",
+    "repeated",
+    "ranged",
+    "attention",
+    "stencil",
+    "ensemble",
+    "layer",
+];
 
 #[derive(Clone)]
 pub struct Program {

@@ -7,6 +7,7 @@
 mod checkpoint;
 mod each_device;
 mod functions;
+mod induction;
 mod nested;
 mod predicated;
 mod scan;

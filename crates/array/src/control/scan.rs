@@ -6,13 +6,14 @@ mod totals;
 use std::sync::Arc;
 
 use tanjit_core::{
-    ArrayType, BatchRule, Batched, Batches, Closure, EvalRule, Graph, Primitive, PruneRule, Pruned,
-    Result, Rules, SimplifyRule, Source, Type, Types, Value, Values, bind, check_types, ensure,
-    masked, trace, with_source,
+    ArrayType, BatchRule, Batched, Batches, Closure, Error, EvalRule, Graph, Primitive, PruneRule,
+    Pruned, Result, Rules, SimplifyRule, Source, Type, Types, Value, Values, bind, check_types,
+    ensure, masked, trace, with_source,
 };
 use tanjit_expr::PrimExpr;
 use tanjit_loops::{Builder, Lowering, Tensor, Tensors, Update};
 
+use super::induction::{advanced, increments};
 use super::nested::{
     batchedness, count, leading, offer_all, settle, to_leading, types_of, without_constant_carries,
 };
@@ -140,7 +141,16 @@ impl Lowering for Scan {
         let [constants, init, xs] = self.parts(inputs);
         let ys = outputs[self.carries..].iter().map(|ty| Tensor::undefined(ty.dtype(), ty.shape()));
         let state: Tensors = init.iter().cloned().chain(ys).collect();
-        b.repeat(self.length, &state, |b, step, state| {
+        let counters = increments(&self.body, constants.len(), self.carries);
+        let count = |b: &mut Builder, carry: &mut [Tensor], steps: &PrimExpr| {
+            for ((value, start), increment) in carry.iter_mut().zip(init).zip(&counters) {
+                if let Some(increment) = increment {
+                    *value = advanced(b, start, *increment, steps)?;
+                }
+            }
+            Ok::<_, Error>(())
+        };
+        let mut results = b.repeat(self.length, &state, |b, step, state| {
             let row = if self.reverse {
                 PrimExpr::index(self.length as i64 - 1) - step
             } else {
@@ -149,6 +159,7 @@ impl Lowering for Scan {
             let in_row = |index: &[PrimExpr]| [std::slice::from_ref(&row), index].concat();
             let (carry, ys) = state.split_at(self.carries);
             let mut arguments = [constants, carry].concat();
+            count(b, &mut arguments[constants.len()..], step)?;
             for x in xs {
                 arguments.push(b.element(&x.shape()[1..], |index| Ok(x.at(&in_row(index))))?);
             }
@@ -160,7 +171,9 @@ impl Lowering for Scan {
                 *slot = b.scatter(std::slice::from_ref(y), slot.shape(), None, write)?.remove(0);
             }
             Ok(next)
-        })
+        })?;
+        count(b, &mut results, &PrimExpr::index(self.length as i64))?;
+        Ok(results)
     }
 }
 

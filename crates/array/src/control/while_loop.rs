@@ -122,6 +122,9 @@ impl EvalRule for While {
 
 impl Lowering for While {
     fn lower(&self, b: &mut Builder, inputs: &[Tensor], _: &[&ArrayType]) -> Result<Tensors> {
+        if let Some(results) = self.lower_range(b, inputs)? {
+            return Ok(results);
+        }
         let [of_condition, of_body, init] = self.parts(inputs);
         b.while_loop(
             init,

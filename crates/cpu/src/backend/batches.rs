@@ -55,7 +55,7 @@ impl Native {
         Threads(Pool::shared(self.threads)).for_each(&mut batches, |(_, functions, code)| {
             let mut module = Module { functions: std::mem::take(functions) };
             let compile = || {
-                self.polish(&mut module)?;
+                self.rewrite_scalar_loops(&mut module)?;
                 for Function { body, .. } in module.functions.iter_mut().filter(|_| !is_alone) {
                     let state = MutatorState::only(Flags::HAS_EFFECT);
                     *body = Indirect { state, table: &table, numbers: &numbers }

@@ -52,7 +52,7 @@ pub(crate) struct NativeExecutable {
     pub(crate) code: Linked,
     pub(crate) libraries: Vec<BoundLibrary>,
     /// For each input, the output that may be given its memory.
-    pub(crate) heirs: Vec<Option<usize>>,
+    pub(crate) donations: Vec<Option<usize>>,
     /// Whether every call is known to end within some microseconds, without calling other code.
     pub(crate) is_brief: bool,
     pub(crate) statistics: Statistics,
@@ -66,7 +66,7 @@ impl Executable for NativeExecutable {
         let mut donated: SmallVec<[Option<Buffer>; 4]> = smallvec![];
         let mut outputs = SmallVec::<[Buffer; 4]>::with_capacity(count);
         Frame::with(|frame| {
-            for (mut argument, heir) in arguments.into_iter().zip(&self.heirs) {
+            for (mut argument, heir) in arguments.into_iter().zip(&self.donations) {
                 if argument.buffer().is_none() {
                     argument = argument.to_host()?;
                 }

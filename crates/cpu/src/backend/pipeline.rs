@@ -13,9 +13,12 @@ use super::executable::NativeExecutable;
 use super::{Native, Pass, Statistics};
 use crate::emit::{Detail, Emitted, emit};
 use crate::memory;
-use crate::optimize::optimize;
+use crate::optimize::{self, Aliases};
 use crate::report::{Profile, Report, Stopwatch};
-use crate::schedule::order_axes;
+use crate::target::Target;
+use crate::tree::BlockView;
+use crate::{schedule, tile};
+use tanjit_loops::program::Program;
 use tanjit_loops::{Lowering, ill_formed, lower};
 use tanjit_runtime::Pool;
 
@@ -45,9 +48,21 @@ impl Backend for Native {
         if stage == Stage::Simplified {
             return Ok(format!("{graph}\n"));
         }
+        if stage == Stage::Stages {
+            return Ok(self.stages(graph, false)?.to_string());
+        }
+        if stage == Stage::Schedule {
+            let (mut program, mut text) = (self.stages(graph, false)?, String::new());
+            let aliases = &self.schedule(&mut program).map_err(ill_formed)?;
+            let (steps, symbols, target) = (&program.body[..], &program.symbols, &self.target());
+            let written = BlockView { steps, symbols, aliases, target }.write(&mut text, 0);
+            return written
+                .map(|()| text)
+                .map_err(|_| error!(Backend, "the schedule is ill-formed"));
+        }
         let Emitted { mut module, statistics, regions, .. } =
             self.kernels(graph, Detail::Regions)?;
-        self.polish(&mut module)?;
+        self.rewrite_scalar_loops(&mut module)?;
         let report = Report::new(graph, &regions);
         match stage {
             Stage::Asm => Ok(self.assemble(module)?.disassemble()),
@@ -90,17 +105,48 @@ impl Native {
         stopwatch.profile(&Report::new(&function.graph, &regions), duration, call)
     }
 
+    fn target(&self) -> Target {
+        Target::new(self.isa, self.audit)
+    }
+
+    /// From a graph to stages, which say what is computed.
+    fn stages(&self, graph: &Graph, keeps_origins: bool) -> Result<Program> {
+        memory::check_graph(graph)?;
+        let mut program = lower(graph, self.audit, keeps_origins)?;
+        optimize::prune(&mut program);
+        debug_assert_eq!(program.verify(), Ok(()), "after lowering: {program}");
+        Ok(program)
+    }
+
+    /// Decides how the stages are computed.
+    fn schedule(&self, program: &mut Program) -> tanjit_expr::Result<Aliases> {
+        let target = self.target();
+        if tile::tile_loops(&mut program.body, 0, &mut program.symbols, &target)? {
+            optimize::prune(program);
+        }
+        optimize::inline(program)?;
+        debug_assert_eq!(program.verify(), Ok(()), "after inlining: {program}");
+        tile::tile_stages(&mut program.body, &mut program.symbols, target)?;
+        debug_assert_eq!(program.verify(), Ok(()), "after tiling: {program}");
+        if schedule::schedule(&mut program.body, &mut program.symbols, target)? {
+            optimize::prune(program);
+        }
+        debug_assert_eq!(program.verify(), Ok(()), "after scheduling: {program}");
+        optimize::postpone_updates(&mut program.body);
+        let aliases = optimize::alias(program);
+        optimize::merge_updates(&mut program.body, &aliases, &program.symbols)?;
+        Ok(aliases)
+    }
+
     /// From a graph to fused scalar loops.
     fn kernels(&self, graph: &Graph, detail: Detail<'_>) -> Result<Emitted> {
-        memory::check_graph(graph)?;
-        let mut program = lower(graph, self.isa, self.audit, !matches!(detail, Detail::Nothing))?;
-        let aliases = optimize(&mut program).map_err(ill_formed)?;
-        order_axes(&mut program);
-        emit(&program, &aliases, self.isa.vector_bytes(), detail).map_err(ill_formed)
+        let mut program = self.stages(graph, !matches!(detail, Detail::Nothing))?;
+        let aliases = self.schedule(&mut program).map_err(ill_formed)?;
+        emit(&program, &aliases, self.target(), detail).map_err(ill_formed)
     }
 
     fn executable(&self, graph: &Graph, emitted: Emitted) -> Result<NativeExecutable> {
-        let Emitted { module, sizes, libraries, heirs, work, statistics, regions } = emitted;
+        let Emitted { module, sizes, libraries, donations, work, statistics, regions } = emitted;
         memory::check_kernels(graph, &module)?;
         let code = self.link(module, &sizes)?;
         if self.writes_perf_map {
@@ -110,7 +156,7 @@ impl Native {
             graph: graph.clone(),
             code,
             libraries,
-            heirs,
+            donations,
             is_brief: work < BRIEF,
             statistics,
             pool: Pool::shared(self.threads),
@@ -118,7 +164,7 @@ impl Native {
     }
 
     /// The passes over scalar loops, the user's among them.
-    pub(super) fn polish(&self, module: &mut Module) -> Result<()> {
+    pub(super) fn rewrite_scalar_loops(&self, module: &mut Module) -> Result<()> {
         rewrite(module, &passes::simplify)?;
         self.passes.iter().try_for_each(|pass| rewrite(module, &**pass))
     }

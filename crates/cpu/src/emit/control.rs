@@ -6,11 +6,9 @@ use tanjit_expr::{Buffer, ForKind, PrimExpr, Result, Stmt, Var};
 use tanjit_math::{DType, Scalar};
 
 use super::Emitter;
+use crate::tree::POLL_WORK;
 use tanjit_loops::program::{ArrayCarry, Id, Loop, Switch, Trips};
 use tanjit_runtime as runtime;
-
-/// The work between two polls for an interrupt, in vector instructions: some milliseconds.
-pub(super) const POLL_WORK: usize = 1 << 24;
 
 impl Emitter<'_> {
     pub(super) fn repeat(&mut self, looped: &Loop, code: &mut Vec<Stmt>) -> Result<()> {
@@ -39,39 +37,55 @@ impl Emitter<'_> {
         self.in_scalar_loop = false;
         body.extend((!advance.is_empty()).then(|| Stmt::assign_all(advance)));
         let period = (POLL_WORK / self.work.saturating_add(looped.scalars.len())).max(1);
-        let work = match &looped.trips {
-            Trips::Count(counter, count) | Trips::Tiles(counter, count) => {
-                code.push(self.counted(counter, *count, period, Stmt::block(body)));
-                self.work.saturating_mul(*count)
+        let most = looped.trips.most(self.symbols);
+        match &looped.trips {
+            Trips::Range { counter, start, end } if most.is_some_and(|most| most <= period) => {
+                code.push(Stmt::for_loop(counter, start, end, ForKind::Serial, Stmt::block(body)));
             }
+            Trips::Range { counter, start, end } => {
+                code.push(self.counted(counter, [start, end], period, Stmt::block(body)));
+            }
+            Trips::Tiles(..) => unreachable!("tiles are a kernel"),
             Trips::While(condition) => {
                 let step = Stmt::block(body.split_off(test));
                 code.push(self.until(Stmt::block(body), !condition, period, step));
-                // It may end just before its first poll, again and again.
-                self.work.max(POLL_WORK / 16)
             }
-        };
+        }
+        // A loop of unknown length may end just before its first poll, again and again.
+        let work =
+            most.map_or(self.work.max(POLL_WORK / 16), |most| self.work.saturating_mul(most));
         self.work = outer.saturating_add(work);
         code.extend(looped.scalars.iter().map(|carry| Stmt::bind(&carry.last, &carry.current)));
         Ok(())
     }
 
-    /// A loop of `count` iterations, which polls after each `period` of them.
-    fn counted(&self, counter: &Var, count: usize, period: usize, body: Stmt) -> Stmt {
-        if count <= period {
-            return Stmt::for_loop(counter, 0, count as i64, ForKind::Serial, body);
-        }
-        let round = Var::new("round", DType::I64);
-        let start = &round * period as i64;
-        let end = (&start + period as i64).min(count as i64);
-        let rounds = [Stmt::for_loop(counter, start, end, ForKind::Serial, body), self.poll()];
-        Stmt::for_loop(
-            &round,
-            0,
-            count.div_ceil(period) as i64,
+    /// A loop from `start` up to `end`, which polls after each `period` of iterations.
+    fn counted(
+        &self,
+        counter: &Var,
+        [start, end]: [&PrimExpr; 2],
+        period: usize,
+        body: Stmt,
+    ) -> Stmt {
+        let (next, stop) = (Var::mutable("next", DType::I64), Var::new("stop", DType::I64));
+        // The distance to the end may not fit an i64.
+        let is_far = next.expr().lt(end) & (end - &next).cast(DType::U64).gt(period as i64);
+        // The clamps change nothing, but give the passes the bounds of the counter.
+        let round = Stmt::for_loop(
+            counter,
+            next.expr().max(start),
+            stop.expr().min(end),
             ForKind::Serial,
-            Stmt::block(rounds),
-        )
+            body,
+        );
+        let round = [
+            Stmt::bind(&stop, PrimExpr::select(is_far, &next + period as i64, end)),
+            round,
+            Stmt::branch(stop.expr().equals(end), Stmt::break_loop(), None),
+            Stmt::assign(&next, &stop),
+            self.poll(),
+        ];
+        Stmt::block([Stmt::bind(&next, start), Stmt::repeat(Stmt::block(round))])
     }
 
     /// A loop that ends once `test` makes `is_done` true, and polls after each `period` of steps.

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use crate::optimize::Place;
-use crate::schedule::{Item, Scope, accesses};
+use crate::tree::{BlockView, Item, accesses};
 use tanjit_loops::program::{Program, StageKind};
 
 /// How many inputs an output tries. The bound keeps the search linear.
@@ -22,18 +22,22 @@ struct Touch {
 }
 
 /// For each input, the number of the output that inherits its memory.
-pub(super) fn heirs(program: &Program, scope: Scope<'_>, items: &[Item]) -> Vec<Option<usize>> {
-    let (inputs, symbols) = (program.inputs.len(), scope.symbols);
+pub(super) fn donations(
+    program: &Program,
+    view: BlockView<'_>,
+    items: &[Item],
+) -> Vec<Option<usize>> {
+    let (inputs, symbols) = (program.inputs.len(), view.symbols);
     let mut touches: Vec<Option<Touch>> = vec![None; inputs + program.outputs.len()];
     let mut inherits = FxHashMap::default();
     let numbered = items.iter().enumerate();
     for (item, member) in numbered.flat_map(|(n, item)| item.members().iter().map(move |m| (n, *m)))
     {
-        let step = &scope.steps[member];
-        let is_inheriting = step.stage().is_some_and(|s| matches!(s.kind, StageKind::Inherit));
+        let step = &view.steps[member];
+        let is_inheriting = step.stage().is_some_and(|s| matches!(s.kind, StageKind::Donatable));
         let mut pair = [None; 2];
-        for access in accesses(step, usize::MAX, symbols, scope.aliases) {
-            let Place::Parameter(number) = scope.aliases.place(access.memory) else { continue };
+        for access in accesses(step, usize::MAX, symbols, view.aliases) {
+            let Place::Parameter(number) = view.aliases.place(access.memory) else { continue };
             pair[usize::from(access.writes)] = Some(number);
             match &mut touches[number] {
                 Some(touch) if touch.item == item => touch.step = None,
@@ -52,28 +56,28 @@ pub(super) fn heirs(program: &Program, scope: Scope<'_>, items: &[Item]) -> Vec<
     let may_share = |input: usize, output: usize| match (touches[input], touches[inputs + output]) {
         (Some(read), Some(written)) if read.item == written.item => {
             let only = read.step.filter(|step| written.step == Some(*step));
-            only.is_some_and(|step| scope.steps[step].may_overwrite(program.inputs[input], symbols))
+            only.is_some_and(|step| view.steps[step].may_overwrite(program.inputs[input], symbols))
         }
         (Some(read), Some(written)) => read.item < written.item,
         _ => true,
     };
-    let mut heirs = vec![None; inputs];
+    let mut donations = vec![None; inputs];
     for (output, input) in &inherits {
-        if heirs[*input].is_none_or(|other| *output < other) && may_share(*input, *output) {
-            heirs[*input] = Some(*output);
+        if donations[*input].is_none_or(|other| *output < other) && may_share(*input, *output) {
+            donations[*input] = Some(*output);
         }
     }
     // State tends to come first among the inputs, and in the order of the outputs.
     let mut by_size = FxHashMap::<usize, VecDeque<usize>>::default();
-    for input in (0..inputs).filter(|input| heirs[*input].is_none()) {
+    for input in (0..inputs).filter(|input| donations[*input].is_none()) {
         by_size.entry(symbols.bytes(program.inputs[input])).or_default().push_back(input);
     }
     for output in (0..program.outputs.len()).filter(|output| !inherits.contains_key(output)) {
         let alike = by_size.entry(symbols.bytes(program.outputs[output])).or_default();
         let found = alike.iter().take(CANDIDATES).position(|input| may_share(*input, output));
         if let Some(input) = found.and_then(|found| alike.remove(found)) {
-            heirs[input] = Some(output);
+            donations[input] = Some(output);
         }
     }
-    heirs
+    donations
 }

@@ -5,6 +5,7 @@ use tanjit_math::DType;
 
 use super::Emitter;
 use super::nest::Position;
+use crate::tree::BlockView;
 use tanjit_loops::program::{Axis, Id, Role, Stage, StageKind, Step};
 
 /// A fold, with the levels at which something happens to it.
@@ -33,6 +34,11 @@ impl<'a> Fold<'a> {
     /// Whether its values may be combined in any order.
     pub(super) fn commutes(self) -> bool {
         self.stage.axes[self.first].role == Role::Reduced
+    }
+
+    /// Whether its inner loops begin totals of their own, which then join those in memory.
+    fn adds_subtotals(self) -> bool {
+        self.first < self.inner && self.inner < self.stage.axes.len()
     }
 
     /// What names the variables of a point in [`Position::accumulators`].
@@ -77,6 +83,7 @@ impl Emitter<'_> {
     /// Combines one more value into each result.
     pub(super) fn accumulate(
         &mut self,
+        view: BlockView<'_>,
         fold: Fold<'_>,
         at: &mut Position,
         code: &mut Vec<Stmt>,
@@ -87,14 +94,19 @@ impl Emitter<'_> {
         }
         let combiner = self.memory.address(fold.combiner, &[], &[])?;
         for (number, point) in fold.stage.points.iter().enumerate() {
-            let values = Vec::from_iter(point.values().cloned());
-            let values = self.memory.address(&values, &fold.stage.axes, &at.loops)?;
+            let Some(point) = view.specialize(fold.step, point, &at.facts)? else { continue };
+            let parts = (Vec::from_iter(point.values().cloned()), point.guard);
+            let (values, guard) = self.memory.address(&parts, &fold.stage.axes, &at.loops)?;
             let accumulators = at.accumulators[&fold.key(number)].clone();
-            code.push(if fold.commutes() {
+            let combine = if fold.commutes() {
                 Stmt::reduce(accumulators, values, combiner.clone())
             } else {
                 let old: Vec<_> = accumulators.iter().map(Var::expr).collect();
                 Stmt::assign_all(accumulators.into_iter().zip(combiner.apply(&old, &values)?))
+            };
+            code.push(match guard {
+                Some(guard) => Stmt::branch(guard, combine, None),
+                None => combine,
             });
         }
         if is_in_memory || fold.is_running { self.close(fold, at, code) } else { Ok(()) }
@@ -103,7 +115,7 @@ impl Emitter<'_> {
     /// Declares a fold's variables, holding what it has combined so far.
     fn open(&mut self, fold: Fold<'_>, at: &mut Position, code: &mut Vec<Stmt>) -> Result<()> {
         for (number, point) in fold.stage.points.iter().enumerate() {
-            let values = if fold.first < fold.inner {
+            let values = if fold.first < fold.inner && !fold.adds_subtotals() {
                 let index = self.memory.address(&point.index, &fold.stage.axes, &at.loops)?;
                 fold.step.defines.iter().map(|array| self.memory.load(*array, &index)).collect()
             } else {
@@ -121,6 +133,12 @@ impl Emitter<'_> {
             let index = self.memory.address(&point.index, &stage.axes, &at.loops)?;
             let mut values =
                 Vec::from_iter(at.accumulators[&fold.key(number)].iter().map(Var::expr));
+            if fold.adds_subtotals() {
+                let old = Vec::from_iter(
+                    step.defines.iter().map(|array| self.memory.load(*array, &index)),
+                );
+                values = self.memory.address(fold.combiner, &[], &[])?.apply(&old, &values)?;
+            }
             if let Some((totals, finish)) = &point.finish {
                 code.extend(totals.iter().zip(&values).map(|(var, value)| Stmt::bind(var, value)));
                 values = vec![self.memory.address(finish, &stage.axes, &at.loops)?];
@@ -134,26 +152,28 @@ impl Emitter<'_> {
     /// Sets the results that a fold holds in memory to the identity.
     pub(super) fn fill(&mut self, fold: Fold<'_>, at: &Position) -> Result<Stmt> {
         let identity = self.memory.address(&fold.combiner.identity, &[], &[])?;
-        self.for_each_result(fold, at, |_, _| Ok(identity))
+        self.for_each_result(fold, at, |_, _| Ok(identity.clone()))
     }
 
-    /// Loops that write `values` of its index to each result that a fold holds in memory. Such a
-    /// fold has one point.
+    /// Loops that write `values` of its index to each result that a fold holds in memory.
     pub(super) fn for_each_result(
         &mut self,
         fold: Fold<'_>,
         at: &Position,
-        values: impl FnOnce(&mut Self, &[PrimExpr]) -> Result<Vec<PrimExpr>>,
+        mut values: impl FnMut(&mut Self, &[PrimExpr]) -> Result<Vec<PrimExpr>>,
     ) -> Result<Stmt> {
         let (axes, inner) = (&fold.stage.axes, &fold.stage.axes[at.loops.len()..]);
         let vars = Vec::from_iter(inner.iter().map(|_| Var::new("i", DType::I64)));
         let loops = Vec::from_iter(at.loops.iter().cloned().chain(vars.iter().map(Var::expr)));
-        let index = self.memory.address(&fold.stage.points[0].index, axes, &loops)?;
-        let (values, mut writes) = (values(self, &index)?, Vec::new());
-        self.write(&fold.step.defines, &index, &values, None, &mut writes);
+        let mut writes = Vec::new();
+        for point in &fold.stage.points {
+            let index = self.memory.address(&point.index, axes, &loops)?;
+            let values = values(self, &index)?;
+            self.write(&fold.step.defines, &index, &values, None, &mut writes);
+        }
 
         let mut body = Stmt::block(writes);
-        let mut kind = ForKind::Vectorized(self.lanes(fold.step.uses.widest, 1));
+        let mut kind = ForKind::Vectorized(self.target.lanes(fold.step.uses.widest, 1));
         for (var, axis) in vars.iter().zip(inner).rev() {
             if axis.role == Role::Independent {
                 body = Stmt::for_loop(var, 0, axis.extent as i64, kind, body);

@@ -13,7 +13,7 @@ use tanjit_math::{DType, Scalar};
 
 use super::arena::{Arena, Extent};
 use crate::optimize::{Aliases, Place};
-use crate::schedule::{Slot, accesses};
+use crate::tree::{ArrayAxis, accesses};
 use tanjit_loops::program::{Axis, Block, Id, Program, Step, Symbols, Table};
 
 /// How many steps, in all blocks, touch a memory.
@@ -48,7 +48,7 @@ pub(super) struct Home {
     /// Of one axis. Without one, the only element that is live at a time is a variable.
     pub(super) buffer: Option<Buffer>,
     /// The axes that are not stored, because the loops over them keep one position live at a time.
-    pub(super) dropped: SmallVec<[Slot; 2]>,
+    pub(super) dropped: SmallVec<[ArrayAxis; 2]>,
     /// Where the elements begin, if not at 0.
     pub(super) start: Option<PrimExpr>,
     /// The stretches of the workspace that it keeps in use, perhaps along with other memories.
@@ -205,11 +205,15 @@ impl<'a> Memory<'a> {
 
     /// Where the element of `array` at `index` is in its buffer.
     pub(super) fn position(&self, array: Id, index: &[PrimExpr]) -> PrimExpr {
-        let (home, shape) = (self.home(array), self.symbols.buffer(array).shape());
+        self.position_in(self.home(array), array, index)
+    }
+
+    fn position_in(&self, home: &Home, array: Id, index: &[PrimExpr]) -> PrimExpr {
+        let shape = self.symbols.buffer(array).shape();
         let mut sum = home.start.as_ref().map_or_else(Linear::default, Linear::of);
         for (axis, entry) in index.iter().enumerate().filter(|(axis, _)| shape[*axis] > 1) {
             let stride = shape[axis + 1..].iter().product();
-            if !home.dropped.contains(&Slot { stride, extent: shape[axis] }) {
+            if !home.dropped.contains(&ArrayAxis { stride, extent: shape[axis] }) {
                 let inside = home.dropped.iter().filter(|slot| slot.stride < stride);
                 sum.add(entry, inside.fold(stride, |stride, slot| stride / slot.extent) as i64);
             }
@@ -219,10 +223,15 @@ impl<'a> Memory<'a> {
 
     /// The element of `array` at `index`.
     pub(super) fn load(&self, array: Id, index: &[PrimExpr]) -> PrimExpr {
-        let (home, position) = (self.home(array), self.position(array, index));
+        self.load_from(self.home(array), array, index)
+    }
+
+    /// The same, from a home that it has besides its own.
+    pub(super) fn load_from(&self, home: &Home, array: Id, index: &[PrimExpr]) -> PrimExpr {
+        let position = self.position_in(home, array, index);
         match &home.latest {
             Some((written, value)) if *written == position => value.clone(),
-            _ => self.buffer(array).load([position]),
+            _ => home.buffer.as_ref().expect("the array is in memory").load([position]),
         }
     }
 

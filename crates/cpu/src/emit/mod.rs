@@ -6,10 +6,8 @@
 mod arena;
 mod control;
 mod donation;
-mod edges;
 mod fold;
 mod free;
-mod lanes;
 mod memory;
 mod nest;
 mod parallel;
@@ -27,7 +25,8 @@ pub(crate) use self::regions::Detail;
 use crate::Statistics;
 use crate::optimize::Aliases;
 use crate::report::Region;
-use crate::schedule::{Item, Scope};
+use crate::target::Target;
+use crate::tree::{BlockView, Item, POLL_WORK};
 use tanjit_loops::program::{Action, LibraryStep, Program, StageKind, Step, Symbols};
 use tanjit_runtime::{self as runtime, BoundLibrary, HostFunction};
 
@@ -41,7 +40,7 @@ pub(crate) struct Emitted {
     pub(crate) sizes: Vec<usize>,
     pub(crate) libraries: Vec<BoundLibrary>,
     /// For each input, the output that may be given its memory.
-    pub(crate) heirs: Vec<Option<usize>>,
+    pub(crate) donations: Vec<Option<usize>>,
     /// An estimate of the vector instructions in a call.
     pub(crate) work: usize,
     pub(crate) statistics: Statistics,
@@ -53,8 +52,7 @@ struct Emitter<'a> {
     aliases: &'a Aliases,
     memory: Memory<'a>,
     context: Var,
-    /// The bytes in a vector register.
-    vector_bytes: usize,
+    target: Target,
     functions: Vec<Function>,
     sizes: Vec<usize>,
     /// About how many operations the open function has so far.
@@ -68,13 +66,12 @@ struct Emitter<'a> {
     /// The function of the latest kernel, if it has one.
     outlined: Option<GlobalVar>,
     in_scalar_loop: bool,
-    in_tile: bool,
 }
 
 pub(crate) fn emit(
     program: &Program,
     aliases: &Aliases,
-    vector_bytes: usize,
+    target: Target,
     detail: Detail<'_>,
 ) -> Result<Emitted> {
     let context = Var::new("context", DType::U64);
@@ -84,7 +81,7 @@ pub(crate) fn emit(
         aliases,
         memory: Memory::new(program, aliases, accessors),
         context: context.clone(),
-        vector_bytes,
+        target,
         functions: Vec::new(),
         sizes: Vec::new(),
         size: 0,
@@ -95,12 +92,11 @@ pub(crate) fn emit(
         regions: Vec::new(),
         outlined: None,
         in_scalar_loop: false,
-        in_tile: false,
     };
-    let scope = emitter.scope(&program.body);
-    let items = scope.schedule();
-    let heirs = donation::heirs(program, scope, &items);
-    let body = Stmt::block(emitter.items(scope, &items, &[])?);
+    let view = emitter.view(&program.body, &target);
+    let items = view.tree()?;
+    let donations = donation::donations(program, view, &items);
+    let body = Stmt::block(emitter.items(view, &items, &[])?);
     let params = [context].into_iter().chain(emitter.memory.parameters()).collect();
     emitter.define(Function { global: GlobalVar::new("main"), params, body }, emitter.size);
     let Emitter { memory, functions, sizes, libraries, work, statistics, regions, .. } = emitter;
@@ -110,15 +106,23 @@ pub(crate) fn emit(
         scratch_bytes: memory.scratch_bytes(),
         ..statistics
     };
-    Ok(Emitted { module: Module { functions }, sizes, libraries, heirs, work, statistics, regions })
+    Ok(Emitted {
+        module: Module { functions },
+        sizes,
+        libraries,
+        donations,
+        work,
+        statistics,
+        regions,
+    })
 }
 
 impl<'a> Emitter<'a> {
-    fn scope<'b>(&self, steps: &'b [Step]) -> Scope<'b>
+    fn view<'b>(&self, steps: &'b [Step], target: &'b Target) -> BlockView<'b>
     where
         'a: 'b,
     {
-        Scope { steps, symbols: self.symbols, aliases: self.aliases }
+        BlockView { steps, symbols: self.symbols, aliases: self.aliases, target }
     }
 
     fn define(&mut self, function: Function, size: usize) {
@@ -128,13 +132,14 @@ impl<'a> Emitter<'a> {
 
     /// The code of a block, after which what `results` mention is in scope.
     fn block(&mut self, steps: &[Step], results: &[PrimExpr]) -> Result<Vec<Stmt>> {
-        let scope = self.scope(steps);
-        self.items(scope, &scope.schedule(), results)
+        let target = self.target;
+        let view = self.view(steps, &target);
+        self.items(view, &view.tree()?, results)
     }
 
     fn items(
         &mut self,
-        scope: Scope<'_>,
+        view: BlockView<'_>,
         items: &[Item],
         results: &[PrimExpr],
     ) -> Result<Vec<Stmt>> {
@@ -146,24 +151,24 @@ impl<'a> Emitter<'a> {
                 pieces.push(Piece { code: std::mem::take(&mut code), size });
                 (self.size, outer_work) = (outer_size, self.work);
             }
-            let steps = || item.members().iter().map(|member| &scope.steps[*member]);
+            let steps = || item.members().iter().map(|member| &view.steps[*member]);
             if let Item::Loop(nest) = item {
-                self.memory.plan_scratch(scope, nest);
+                self.memory.plan_scratch(view, nest);
             }
             steps().for_each(|step| self.memory.acquire(step));
             let start = code.len();
             match item {
-                Item::Loop(nest) => self.kernel(scope, nest, &mut code)?,
-                Item::Step(number) => self.step(scope, *number, &mut code)?,
+                Item::Loop(nest) => self.kernel(view, nest, &mut code)?,
+                Item::Step(number) => self.step(view, *number, &mut code)?,
             }
-            if let Some(is_needed) = self.is_needed(&scope.steps[item.members()[0]]) {
+            if let Some(is_needed) = self.is_needed(&view.steps[item.members()[0]]) {
                 let copy = Stmt::block(code.split_off(start));
                 code.push(Stmt::branch(is_needed, copy, None));
             }
-            self.record(scope, (previous.replace(item), item), &mut code, start);
+            self.record(view, (previous.replace(item), item), &mut code, start);
             self.work = steps().map(Step::work).fold(self.work, usize::saturating_add);
             // A long block checks for an interrupt between its kernels.
-            if self.work - polled_work >= control::POLL_WORK {
+            if self.work - polled_work >= POLL_WORK {
                 code.push(self.poll());
                 polled_work = self.work;
             }
@@ -174,13 +179,13 @@ impl<'a> Emitter<'a> {
 
     /// The condition under which a step runs, unless it always does.
     fn is_needed(&self, step: &Step) -> Option<PrimExpr> {
-        step.stage().filter(|stage| matches!(stage.kind, StageKind::Inherit))?;
+        step.stage().filter(|stage| matches!(stage.kind, StageKind::Donatable))?;
         let address = |array| self.memory.buffer(array).base().as_prim();
         Some(address(step.uses.loads[0].array)?.not_equals(address(step.defines[0])?))
     }
 
-    fn step(&mut self, scope: Scope<'_>, number: usize, code: &mut Vec<Stmt>) -> Result<()> {
-        let step = &scope.steps[number];
+    fn step(&mut self, view: BlockView<'_>, number: usize, code: &mut Vec<Stmt>) -> Result<()> {
+        let step = &view.steps[number];
         self.size += step.size();
         match &step.action {
             Action::Bind(var, value) if step.uses.loads.is_empty() => {
@@ -189,7 +194,7 @@ impl<'a> Emitter<'a> {
             Action::Bind(var, value) => {
                 code.push(Stmt::bind(var, self.memory.address(value, &[], &[])?))
             }
-            Action::Stage(_) => self.points(step, &mut nest::Position::default(), code)?,
+            Action::Stage(_) => self.points(view, step, &mut nest::Position::default(), code)?,
             Action::Library(call) => code.push(self.library(step, call)?),
             Action::Loop(looped) => self.repeat(looped, code)?,
             Action::Switch(switch) => self.switch(switch, code)?,

@@ -1,14 +1,12 @@
 //! Writes the loops of one kernel.
 
-use std::ops::Range;
-
 use rustc_hash::FxHashMap;
-use tanjit_expr::{Indices, PrimExpr, Result, Stmt, Var};
+use tanjit_expr::{ForKind, Indices, PrimExpr, Result, Stmt, Var};
 use tanjit_math::DType;
 
 use super::Emitter;
 use super::fold::Fold;
-use crate::schedule::{Item, Nest, Scope};
+use crate::tree::{BlockView, Facts, Item, Nest};
 use tanjit_loops::program::{Id, Step};
 
 /// A place within a kernel.
@@ -18,13 +16,16 @@ pub(super) struct Position {
     pub(super) loops: Vec<PrimExpr>,
     /// The variables of the folds under way, by the first array that each writes and its point.
     pub(super) accumulators: FxHashMap<(Id, usize), Vec<Var>>,
-    /// Whether an enclosing loop runs in the lanes of vectors.
-    pub(super) in_lanes: bool,
+    /// The running task's piece of each loop that is split into tasks, by level.
+    pub(super) tasks: FxHashMap<usize, PrimExpr>,
+    /// What holds in the parts of the enclosing loops.
+    pub(super) facts: Facts,
     /// The arrays whose latest element is in a variable.
     fresh: Vec<Id>,
 }
 
 /// Consecutive iterations of a loop; none if `end` is before `start`.
+#[derive(Clone)]
 pub(super) struct Stretch {
     start: PrimExpr,
     end: PrimExpr,
@@ -33,9 +34,14 @@ pub(super) struct Stretch {
 }
 
 impl Stretch {
-    pub(super) fn whole(scope: Scope<'_>, nest: &Nest) -> Self {
-        let most = scope.extents(nest).product();
+    fn whole(most: usize) -> Self {
         Self { start: PrimExpr::index(0), end: PrimExpr::index(most as i64), most }
+    }
+
+    /// Into how many parts of `length` iterations it is cut.
+    pub(super) fn pieces(&self, length: usize) -> PrimExpr {
+        let trips = (&self.end - &self.start).max(0).min(self.most as i64);
+        (trips + (length as i64 - 1)).floor_div(length as i64)
     }
 
     /// The part of this `number`, if it is cut into parts of `length` iterations.
@@ -43,74 +49,90 @@ impl Stretch {
         let start = self.start + number * length as i64;
         Self { end: (&start + length as i64).min(self.end), start, most: length }
     }
-
-    /// Those of its iterations that are in `range`.
-    pub(super) fn within(&self, range: &Range<usize>) -> Self {
-        let (start, end) = (self.start.max(range.start as i64), self.end.min(range.end as i64));
-        Self { start, end, most: self.most.min(range.len()) }
-    }
 }
 
 impl Emitter<'_> {
-    /// The loop of `nest` over `stretch`, with what its folds need before and after it.
+    /// The loop of `nest`, with what its folds need before and after it.
     pub(super) fn nest(
         &mut self,
-        scope: Scope<'_>,
+        view: BlockView<'_>,
         nest: &Nest,
-        stretch: Stretch,
         at: &mut Position,
         code: &mut Vec<Stmt>,
     ) -> Result<()> {
-        let folds =
-            Vec::from_iter(nest.members.iter().filter_map(|at| Fold::of(&scope.steps[*at])));
+        let folds = Vec::from_iter(view.members(nest).filter_map(Fold::of));
         folds.iter().try_for_each(|fold| self.before_loop(*fold, at, code))?;
-        let kind = self.kind(scope, nest);
-        let runs = self.plan_runs(scope, (nest, &folds), (kind, stretch.most), at);
-        let loops = |emitter: &mut Self, stretch, at: &mut Position| {
-            let mut loops = Vec::new();
-            for (Stretch { start, end, .. }, kind) in
-                emitter.cut_at_edges(scope, nest, kind, stretch)
-            {
-                let var = Var::new("i", DType::I64);
-                let body = emitter.iteration(scope, nest, &var, at)?;
-                loops.push(Stmt::for_loop(&var, start, end, kind, body));
-            }
-            Ok(Stmt::block(loops))
+        let mut stretch = Stretch::whole(view.trips(nest));
+        if let Some(length) = nest.task_length {
+            stretch = stretch.part(&at.tasks[&nest.levels.start], length);
+        }
+        let Some(parts) = &nest.parts else {
+            code.push(self.stretch(view, nest, stretch, nest.kind, at)?);
+            return folds.iter().try_for_each(|fold| self.after_loop(*fold, at, code));
         };
-        code.push(self.in_runs(runs, stretch, at, loops)?);
+        for part in parts {
+            let (axes, known) = (&view.stage(nest.members[0]).axes, at.facts.len());
+            let bounds =
+                self.memory.address(&(part.start.clone(), part.end.clone()), axes, &at.loops)?;
+            let most = stretch.most.min(part.most);
+            let within = Stretch {
+                start: stretch.start.max(bounds.0),
+                end: stretch.end.min(bounds.1),
+                most,
+            };
+            // A few iterations at a place that is not known would need the code of a whole vector twice.
+            let kind = match part.start.as_i64() {
+                _ if most <= 2 => ForKind::Unrolled,
+                None if most <= self.target.lanes(8, 1) => ForKind::Serial,
+                _ => nest.kind,
+            };
+            at.facts.extend(part.facts.iter().cloned());
+            code.push(self.stretch(
+                view,
+                nest,
+                within,
+                if nest.is_innermost() { kind } else { nest.kind },
+                at,
+            )?);
+            at.facts.truncate(known);
+        }
         folds.iter().try_for_each(|fold| self.after_loop(*fold, at, code))
+    }
+
+    /// The loop of `nest` over `stretch`.
+    fn stretch(
+        &mut self,
+        view: BlockView<'_>,
+        nest: &Nest,
+        stretch: Stretch,
+        kind: ForKind,
+        at: &mut Position,
+    ) -> Result<Stmt> {
+        self.in_runs(view, &nest.runs, stretch, at, |emitter, Stretch { start, end, .. }, at| {
+            let var = Var::new("i", DType::I64);
+            let body = emitter.iteration(view, nest, &var, at)?;
+            Ok(Stmt::for_loop(&var, start, end, kind, body))
+        })
     }
 
     /// The body of the loop of `nest`, which `var` counts.
     fn iteration(
         &mut self,
-        scope: Scope<'_>,
+        view: BlockView<'_>,
         nest: &Nest,
         var: &Var,
         at: &mut Position,
     ) -> Result<Stmt> {
-        let mut stride: usize = scope.extents(nest).product();
-        for extent in scope.extents(nest) {
-            stride /= extent;
-            at.loops.push(match nest.is_vectorized || nest.levels.len() == 1 {
-                // Collapsed vector loops use their indices only as one.
-                true if stride == 1 => var.expr(),
-                true => PrimExpr::index(0),
-                false => var.expr().floor_div(stride as i64).floor_mod(extent as i64),
-            });
-        }
+        // Collapsed loops use their indices only as one.
+        at.loops
+            .extend(nest.levels.clone().skip(1).map(|_| PrimExpr::index(0)).chain([var.expr()]));
         let (fresh, mut body) = (at.fresh.len(), Vec::new());
-        let in_lanes = at.in_lanes;
-        at.in_lanes |= nest.is_vectorized;
         for item in &nest.items {
             match item {
-                Item::Step(member) => self.points(&scope.steps[*member], at, &mut body)?,
-                Item::Loop(inner) => {
-                    self.nest(scope, inner, Stretch::whole(scope, inner), at, &mut body)?;
-                }
+                Item::Step(member) => self.points(view, &view.steps[*member], at, &mut body)?,
+                Item::Loop(inner) => self.nest(view, inner, at, &mut body)?,
             }
         }
-        at.in_lanes = in_lanes;
         at.loops.truncate(nest.levels.start);
         at.fresh.drain(fresh..).for_each(|array| self.memory.home_mut(array).latest = None);
         Ok(Stmt::block(body))
@@ -119,19 +141,19 @@ impl Emitter<'_> {
     /// The body of a stage, inside all its loops.
     pub(super) fn points(
         &mut self,
+        view: BlockView<'_>,
         step: &Step,
         at: &mut Position,
         code: &mut Vec<Stmt>,
     ) -> Result<()> {
         let stage = step.stage().expect("only stages have points");
         if let Some(fold) = Fold::of(step) {
-            return self.accumulate(fold, at, code);
+            return self.accumulate(view, fold, at, code);
         }
         for point in &stage.points {
-            let parts = (
-                point.index.clone(),
-                (point.values().cloned().collect::<Indices>(), point.guard.clone()),
-            );
+            let Some(point) = view.specialize(step, point, &at.facts)? else { continue };
+            let values = point.values().cloned().collect::<Indices>();
+            let parts = (point.index, (values, point.guard));
             let (index, (values, guard)) = self.memory.address(&parts, &stage.axes, &at.loops)?;
             let mut writes = Vec::new();
             let fresh = (guard.is_none() && stage.points.len() == 1).then_some(&mut *at);

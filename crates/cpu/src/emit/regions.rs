@@ -5,7 +5,7 @@ use tanjit_math::DType;
 
 use super::Emitter;
 use crate::report::{Region, RegionKind, switch_to};
-use crate::schedule::{Item, Scope};
+use crate::tree::{BlockView, Item};
 use tanjit_loops::program::{Action, Loop, Step, Trips};
 
 /// How much is recorded about the code.
@@ -24,12 +24,12 @@ impl Emitter<'_> {
     /// Records an item whose code begins at `start`. `previous` is the one before it in its block.
     pub(super) fn record(
         &mut self,
-        scope: Scope<'_>,
+        view: BlockView<'_>,
         (previous, item): (Option<&Item>, &Item),
         code: &mut Vec<Stmt>,
         start: usize,
     ) {
-        let step = |item: &Item| &scope.steps[item.members()[0]];
+        let step = |item: &Item| &view.steps[item.members()[0]];
         let kind = match (self.detail, item, &step(item).action) {
             (Detail::Nothing, ..) => return,
             // The blocks of a loop or a switch have regions of their own.
@@ -47,7 +47,7 @@ impl Emitter<'_> {
             code.splice(start..start, self.begin(kind).into_iter().flatten());
         }
         let region = self.regions.last_mut().expect("the item is in a region");
-        region.add(scope, item.members(), |array| self.memory.is_stored(array));
+        region.add(view, item.members(), |array| self.memory.is_stored(array));
     }
 
     /// Makes one region of a loop of nothing but scalars, in which reading a clock would cost more

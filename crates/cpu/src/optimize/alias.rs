@@ -12,7 +12,7 @@ use tanjit_loops::program::{
 };
 
 /// A copy of fewer bytes gains more from sharing a loop than from being skipped.
-const LARGE: usize = 1 << 10;
+const MIN_DONATED_BYTES: usize = 1 << 10;
 
 /// Where an array lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,13 +70,13 @@ pub(crate) fn alias(program: &mut Program) -> Aliases {
     for step in &mut program.body {
         let is_parameter = |id| matches!(pass.aliases.place(id), Place::Parameter(_));
         let is_input = |id| matches!(pass.aliases.place(id), Place::Parameter(n) if n < inputs);
-        let inherits = step.copied(pass.symbols).is_some_and(|source| {
+        let is_donatable = step.copied(pass.symbols).is_some_and(|source| {
             is_input(source)
                 && is_parameter(step.defines[0])
-                && pass.symbols.bytes(source) >= pass.symbols.audit.scaled(LARGE)
+                && pass.symbols.bytes(source) >= pass.symbols.audit.scaled(MIN_DONATED_BYTES)
         });
-        if let (true, Action::Stage(stage)) = (inherits, &mut step.action) {
-            stage.kind = StageKind::Inherit;
+        if let (true, Action::Stage(stage)) = (is_donatable, &mut step.action) {
+            stage.kind = StageKind::Donatable;
             pass.symbols.audit.note(Optimization::SkippedCopy);
         }
     }
@@ -136,7 +136,15 @@ impl Alias<'_> {
             step.defines.iter().for_each(|id| self.owned[*id] = true);
             match &mut step.action {
                 Action::Stage(stage) if matches!(stage.kind, StageKind::Scatter) => {
-                    step.defines.iter().for_each(|copy| self.hand_over(*copy, position, &copies));
+                    // The update itself may read the old array, at the places that it writes.
+                    let source = copies.plain.get(&step.defines[0]);
+                    let is_in_place = source.is_some_and(|source| {
+                        copies.last_read[source] == position
+                            && step.may_overwrite(*source, self.symbols)
+                    });
+                    is_in_place.then(|| self.symbols.audit.note(Optimization::UpdateInPlace));
+                    let written = position + usize::from(is_in_place);
+                    step.defines.iter().for_each(|copy| self.hand_over(*copy, written, &copies));
                 }
                 Action::Library(_) => {
                     step.defines.iter().for_each(|copy| self.hand_over(*copy, position, &copies));
@@ -260,6 +268,8 @@ impl Alias<'_> {
                 && copies.last_read.contains_key(&carry.current)
                 && self.can_give(carry.current, position + 1, &copies)
                 && looped.body[position].may_overwrite(carry.current, self.symbols)
+                // Earlier tiles of a group would overwrite what later ones have yet to read.
+                && looped.body[position].stage().is_some_and(|stage| stage.tile_axes == 0)
             {
                 self.give(carry.current, carry.next);
                 self.symbols.audit.note(Optimization::CarryInPlace);

@@ -32,11 +32,19 @@ struct Reads {
 }
 
 pub(crate) fn inline(program: &mut Program) -> Result<()> {
-    let mut reads = program.symbols.values.map(|_| Reads::default());
-    inline_block(&mut program.body, &mut reads, &program.symbols)
+    // Inlining a reshape's reader may cancel the divisions that kept its operand in memory.
+    for _ in 0..2 {
+        let mut reads = program.symbols.values.map(|_| Reads::default());
+        if !inline_block(&mut program.body, &mut reads, &program.symbols)? {
+            break;
+        }
+    }
+    Ok(())
 }
 
-fn inline_block(block: &mut Block, reads: &mut Table<Reads>, symbols: &Symbols) -> Result<()> {
+/// Tells whether an element that has a division in an index was inlined.
+fn inline_block(block: &mut Block, reads: &mut Table<Reads>, symbols: &Symbols) -> Result<bool> {
+    let mut moved_division = false;
     for step in block.iter() {
         step.uses.whole.iter().for_each(|id| reads[*id].needs_memory = true);
         for load in &step.uses.loads {
@@ -62,17 +70,18 @@ fn inline_block(block: &mut Block, reads: &mut Table<Reads>, symbols: &Symbols) 
             read_through(&mut step, &inlined, symbols)?;
         }
         for inner in step.blocks_mut() {
-            inline_block(inner, reads, symbols)?;
+            moved_division |= inline_block(inner, reads, symbols)?;
         }
         match as_inlined(&step, reads, symbols) {
             Some(form) => {
+                moved_division |= step.uses.loads.iter().any(|load| has_division(load.index()));
                 inlined.insert(step.defines[0], form);
                 origins.extend((!step.origins.is_empty()).then(|| (step.defines[0], step.origins)));
             }
             None => block.push(step),
         }
     }
-    Ok(())
+    Ok(moved_division)
 }
 
 fn read_through(step: &mut Step, inlined: &Forms, symbols: &Symbols) -> Result<()> {

@@ -8,7 +8,11 @@ use tanjit_loops::uses::Uses;
 /// Also completes the uses of each loop and switch with what its blocks read from outside.
 pub(crate) fn prune(program: &mut Program) {
     let mut live = program.symbols.values.map(|_| false);
-    program.outputs.iter().chain(&program.symbols.world).for_each(|output| live[*output] = true);
+    program
+        .outputs
+        .iter()
+        .chain(&program.symbols.effect_token)
+        .for_each(|output| live[*output] = true);
     prune_block(&mut program.body, 0, &mut live, &program.symbols);
 }
 

@@ -5,9 +5,9 @@ use std::fmt;
 use rustc_hash::FxHashMap;
 use tanjit_expr::{BinaryKind, GlobalVar, Kind, Mutable, Walk, for_each_expr};
 
-use crate::schedule::Scope;
+use crate::tree::BlockView;
 use tanjit_loops::program::Origin;
-use tanjit_loops::program::{Action, Id, StageKind, Step, Trips};
+use tanjit_loops::program::{Action, Id, StageKind, Step, Symbols};
 
 /// Code that runs from its start to its end each time that it is entered.
 pub(crate) struct Region {
@@ -49,14 +49,14 @@ impl Region {
     /// Counts in steps that run together. `is_stored` tells the arrays that outlive them.
     pub(crate) fn add(
         &mut self,
-        scope: Scope<'_>,
+        view: BlockView<'_>,
         members: &[usize],
         is_stored: impl Fn(Id) -> bool,
     ) {
         let mut moved = FxHashMap::<(Id, bool), usize>::default();
-        for step in members.iter().map(|member| &scope.steps[*member]) {
+        for step in members.iter().map(|member| &view.steps[*member]) {
             add_origins(step, &mut self.origins);
-            self.flops = self.flops.saturating_add(flops(step) as u64);
+            self.flops = self.flops.saturating_add(flops(step, view.symbols) as u64);
             let (visits, points) = match &step.action {
                 Action::Stage(stage) => (stage.iterations(), stage.points.len()),
                 Action::Library(_) | Action::Loop(_) => (usize::MAX, 1),
@@ -65,10 +65,10 @@ impl Region {
             let reads = step.uses.ids().map(|id| (id, false, visits));
             let writes = step.defines.iter().map(|id| (*id, true, visits.saturating_mul(points)));
             for (id, writes, elements) in reads.chain(writes) {
-                if scope.symbols.is_array(id) && is_stored(id) {
-                    let bytes = elements.saturating_mul(scope.symbols.buffer(id).dtype().size());
-                    let total = moved.entry((scope.aliases.memory(id), writes)).or_default();
-                    *total = total.saturating_add(bytes).min(scope.symbols.bytes(id));
+                if view.symbols.is_array(id) && is_stored(id) {
+                    let bytes = elements.saturating_mul(view.symbols.buffer(id).dtype().size());
+                    let total = moved.entry((view.aliases.memory(id), writes)).or_default();
+                    *total = total.saturating_add(bytes).min(view.symbols.bytes(id));
                 }
             }
         }
@@ -82,15 +82,16 @@ fn add_origins(step: &Step, origins: &mut Vec<Origin>) {
 }
 
 /// A `while` counts as one iteration, and a switch as none of its branches.
-fn flops(step: &Step) -> usize {
+fn flops(step: &Step, symbols: &Symbols) -> usize {
     match &step.action {
         Action::Loop(looped) => {
-            let once =
-                looped.test.iter().chain(&looped.body).map(flops).fold(0, usize::saturating_add);
-            match looped.trips {
-                Trips::Count(_, count) | Trips::Tiles(_, count) => once.saturating_mul(count),
-                Trips::While(_) => once,
-            }
+            let once = looped
+                .test
+                .iter()
+                .chain(&looped.body)
+                .map(|step| flops(step, symbols))
+                .fold(0, usize::saturating_add);
+            once.saturating_mul(looped.trips.most(symbols).unwrap_or(1))
         }
         Action::Bind(_, value) => arithmetic(value),
         Action::Stage(stage) => {

@@ -1,68 +1,229 @@
-//! Arranges the stages of a block into a tree of loops.
+//! Chooses the loops of each stage: their order, their splits, the one that runs in lanes, the ones
+//! that are unrolled, and the operands that are packed first.
+//!
+//! A matrix product is a reduction like any other, and comes out as a GEMM:
+//!
+//! ```text
+//! fold {i < 512, j < 512, k < 512 reduced}: c[i, j] <- a[i, k] * b[k, j]
+//!
+//! element {jo < 8, k < 512, j < 64 vector}: packed[jo, k, j] = b[k, 64 jo + j]
+//! fold {jo < 8, io < 86, j < 64 vector, k < 512 reduced}:
+//!   c[min(6 io, 506), 64 jo + j] <- a[min(6 io, 506), k] * packed[jo, k, j]; ... five more rows
+//! ```
 
-mod access;
-mod axes;
-mod collapse;
-mod fuse;
-mod groups;
+mod apply;
+mod moves;
+mod neighbours;
+mod search;
+mod strip;
 
-use std::ops::Range;
+use tanjit_expr::{PrimExpr, Result};
+use tanjit_loops::program::{Action, Block, Point, Role, Stage, StageKind, Step, Symbols, Trips};
+use tanjit_loops::uses::Uses;
 
-pub(crate) use self::access::{Slot, accesses};
-pub(crate) use self::axes::order_axes;
-use crate::optimize::Aliases;
-use tanjit_loops::program::{Stage, Step, Symbols};
+use self::apply::Nest;
+pub(crate) use self::apply::{replace, substitute};
+pub(crate) use self::moves::{Loop, LoopKind, Schedule};
+use self::neighbours::{Epilogue, Neighbours};
+pub(crate) use self::search::choose;
+pub(crate) use self::strip::Strip;
+use crate::Optimization;
+use crate::cost::{Workload, strides};
+use crate::target::Target;
 
-/// A long sum of floats is added in runs of this many terms in each lane.
-pub(crate) const RUN_TERMS: usize = 128;
-
-/// What runs at one level of a loop nest.
-pub(crate) enum Item {
-    /// The step of this number, all of whose axes are loops around it.
-    Step(usize),
-    Loop(Nest),
+/// Where a block stands in its program.
+#[derive(Clone, Copy)]
+struct Place {
+    depth: usize,
+    /// The depth of the outermost block that runs whenever this one does.
+    floor: usize,
+    target: Target,
 }
 
-/// One loop that several stages share.
-pub(crate) struct Nest {
-    /// The positions of the members' axes that it runs over; several if loops were collapsed.
-    pub(crate) levels: Range<usize>,
-    /// The numbers of the steps inside, in program order.
-    pub(crate) members: Vec<usize>,
-    pub(crate) is_vectorized: bool,
-    pub(crate) is_ordered: bool,
-    pub(crate) items: Vec<Item>,
+/// Schedules every stage, and tells whether a step has moved out of a loop.
+pub(crate) fn schedule(body: &mut Block, symbols: &mut Symbols, target: Target) -> Result<bool> {
+    let mut scheduler = Scheduler { symbols, hoisted: Vec::new(), has_hoisted: false };
+    scheduler.block(body, Place { depth: 0, floor: 0, target })?;
+    Ok(scheduler.has_hoisted)
 }
 
-impl Item {
-    pub(crate) fn members(&self) -> &[usize] {
-        match self {
-            Self::Step(number) => std::slice::from_ref(number),
-            Self::Loop(nest) => &nest.members,
+struct Scheduler<'a> {
+    symbols: &'a mut Symbols,
+    /// Packed copies on their way out of the loops that do not change them.
+    hoisted: Block,
+    has_hoisted: bool,
+}
+
+impl Scheduler<'_> {
+    fn block(&mut self, block: &mut Block, place: Place) -> Result<()> {
+        let mut neighbours = Neighbours::new(std::mem::take(block));
+        // What must run before each step.
+        let mut preludes = Vec::from_iter((0..neighbours.len()).map(|_| Block::new()));
+        for (position, prelude) in preludes.iter_mut().enumerate() {
+            let Some(mut step) = neighbours.take(position) else { continue };
+            let inner = match &step.action {
+                Action::Switch(_) => Place { floor: place.depth + 1, ..place },
+                Action::Loop(looped) if matches!(looped.trips, Trips::Tiles(..)) => {
+                    Place { target: place.target.one_core(), ..place }
+                }
+                _ => place,
+            };
+            for block in step.blocks_mut() {
+                self.block(block, Place { depth: place.depth + 1, ..inner })?;
+            }
+            let is_here =
+                |step: &mut Step| self.symbols.values[step.defines[0]].depth == place.depth;
+            prelude.extend(self.hoisted.extract_if(.., is_here));
+            let step = self.step(step, Some(&mut neighbours), place, prelude)?;
+            neighbours.put(position, step);
+        }
+        for (position, prelude) in preludes.into_iter().enumerate() {
+            block.extend(prelude.into_iter().chain(neighbours.take(position)));
+        }
+        Ok(())
+    }
+
+    /// Schedules one step. Returns its last step, and appends those before it to `prelude`. A step
+    /// without `neighbours` is a copy that the scheduler has made, and packs nothing in turn.
+    fn step(
+        &mut self,
+        mut step: Step,
+        mut neighbours: Option<&mut Neighbours>,
+        place: Place,
+        prelude: &mut Block,
+    ) -> Result<Step> {
+        let is_open = |stage: &&Stage| stage.vector.is_none() && stage.axes.len() > stage.tile_axes;
+        let Some(stage) = step.stage().filter(is_open) else { return Ok(step) };
+        if self.is_settled(&step, stage, &place.target) {
+            let vector = Some(stage.axes.len() - 1);
+            step.stage_mut().vector = vector;
+            return Ok(step);
+        }
+        let epilogue = neighbours.as_ref().map(|n| n.epilogue(&step, self.symbols)).transpose()?;
+        let epilogue = epilogue.flatten();
+        let written = epilogue.as_ref().map(|epilogue| (epilogue.array, &epilogue.index[..]));
+        let mut workload = Workload::of(&step, written, self.symbols);
+        let loads = workload.loads().len();
+        for load in &mut workload.accesses[..loads] {
+            load.can_stage &= neighbours.is_some();
+            load.is_invariant = self.earliest(&load.loads.to_vec(), place) < place.depth;
+            load.is_fresh = neighbours.as_ref().is_some_and(|n| n.is_fresh(load.array));
+        }
+        let (schedule, _) = choose(&workload, &place.target);
+        let nest = Nest::new(stage, &workload, &schedule, &place.target);
+        if nest.is_unchanged() && schedule.staged == 0 {
+            let vector = nest.vector();
+            step.stage_mut().vector = vector;
+            return Ok(step);
+        }
+
+        let (mut points, mut packed) = (stage.points.to_vec(), Vec::new());
+        let staged = workload.loads().iter().enumerate().filter(|(n, _)| schedule.is_staged(*n));
+        for (access, load) in staged.flat_map(|(_, a)| a.loads.iter().map(move |load| (a, load))) {
+            let (mut value, mut origins) = (load.clone(), step.origins.clone());
+            if let Some(neighbours) = &mut neighbours {
+                value = neighbours.absorb_producer(value, &mut origins, self.symbols)?;
+            }
+            let layout = nest.layout(|placed| access.moves_with(placed.dim));
+            let depth = self.earliest(&vec![value.clone()], place);
+            let (array, index) = Nest::array(&layout, load.dtype(), depth, self.symbols);
+            packed.push((load.clone(), self.symbols.buffer(array).load(index.clone())));
+            let copy =
+                nest.step((StageKind::Element, array), &layout, (index, value), self.symbols)?;
+            let copy = self.step(Step { origins, ..copy }, None, place, prelude)?;
+            self.symbols.audit.note(Optimization::StagedOperand);
+            if depth < place.depth {
+                self.symbols.audit.note(Optimization::HoistedOperand);
+                self.has_hoisted = true;
+                self.hoisted.push(copy);
+            } else {
+                prelude.push(copy);
+            }
+        }
+        for point in points.iter_mut().filter(|_| !packed.is_empty()) {
+            point.values = replace(&point.values, &packed)?;
+        }
+
+        let epilogue = epilogue.filter(|_| !schedule.is_permutation());
+        let write_back = self.stage_result(&step, &nest, &mut points, epilogue.as_ref(), place)?;
+        let stage = nest.stage(&points, self.symbols)?;
+        step.reschedule(stage, self.symbols);
+        let Some((totals, write_back)) = write_back else { return Ok(step) };
+        step.defines[0] = totals;
+        let write_back = Step { origins: step.origins.clone(), ..write_back };
+        let mut write_back = self.step(write_back, None, place, prelude)?;
+        match epilogue.zip(neighbours) {
+            Some((Epilogue { position, .. }, neighbours)) => {
+                self.symbols.audit.note(Optimization::Epilogue);
+                write_back.origins = neighbours.take(position).expect("it comes later").origins;
+                neighbours.put(position, write_back);
+                Ok(step)
+            }
+            None => {
+                prelude.push(step);
+                Ok(write_back)
+            }
         }
     }
-}
 
-/// A block, with what it takes to understand its steps.
-#[derive(Clone, Copy)]
-pub(crate) struct Scope<'a> {
-    pub(crate) steps: &'a [Step],
-    pub(crate) symbols: &'a Symbols,
-    pub(crate) aliases: &'a Aliases,
-}
-
-impl<'a> Scope<'a> {
-    /// The stage of a step that is in a loop.
-    pub(crate) fn stage(self, member: usize) -> &'a Stage {
-        self.steps[member].stage().expect("only stages have axes")
+    /// Whether a stage is best as it stands, with its last axis in lanes. Most are, and so need no
+    /// search.
+    fn is_settled(&self, step: &Step, stage: &Stage, target: &Target) -> bool {
+        let last = stage.axes.len() - 1;
+        let is_contiguous = |array, index: &[PrimExpr]| {
+            strides(array, index, stage, self.symbols)[last].is_contiguous()
+        };
+        match stage.axes[last].role {
+            Role::Ordered => false,
+            _ if last == 0 && step.uses.loads.len() > 4 => true,
+            Role::Reduced if last > 0 => false,
+            _ => {
+                (last == 0 || stage.axes[last].extent >= target.lanes(step.uses.widest, 2))
+                    && !(stage.is_reduction() && last > 0)
+                    && is_contiguous(step.defines[0], &stage.points[0].index)
+                    && step.uses.loads.iter().all(|load| is_contiguous(load.array, load.index()))
+            }
+        }
     }
 
-    pub(crate) fn extents(self, nest: &Nest) -> impl Iterator<Item = usize> + Clone {
-        self.stage(nest.members[0]).axes[nest.levels.clone()].iter().map(|axis| axis.extent)
+    /// The depth of the outermost block in which `values` can be computed.
+    fn earliest(&self, values: &Vec<PrimExpr>, place: Place) -> usize {
+        let uses = Uses::of(values, self.symbols);
+        uses.ids().map(|id| self.symbols.values[id].depth).fold(place.floor, usize::max)
     }
 
-    /// The whole block as items in the order they run.
-    pub(crate) fn schedule(self) -> Vec<Item> {
-        self.fuse(&(0..self.steps.len()).collect::<Vec<_>>(), 0)
+    /// Has a reduction write an array that is laid out by its loops, if it has an `epilogue`, or if
+    /// overlapping tiles would add to the same totals in memory. Returns that array, and the step
+    /// that writes the results from it.
+    fn stage_result(
+        &mut self,
+        step: &Step,
+        nest: &Nest<'_>,
+        points: &mut [Point],
+        epilogue: Option<&Epilogue>,
+        place: Place,
+    ) -> Result<Option<(tanjit_loops::program::Id, Step)>> {
+        let is_independent = |placed: &apply::Placed| placed.role == Role::Independent;
+        let looped = nest.loops.iter().filter(|placed| placed.kind != LoopKind::Unrolled);
+        let in_memory = looped.skip_while(|placed| is_independent(placed)).any(is_independent);
+        let is_tiled =
+            |placed: &apply::Placed| placed.strip.step > 1 || placed.kind == LoopKind::Unrolled;
+        let is_reduction = step.stage().is_some_and(Stage::is_reduction);
+        if epilogue.is_none() && !(is_reduction && in_memory && nest.loops.iter().any(is_tiled)) {
+            return Ok(None);
+        }
+        self.symbols.audit.note(Optimization::StagedResult);
+        let (result, layout) = (step.defines[0], nest.layout(is_independent));
+        let own = self.symbols.buffer(result).load(points[0].index.iter().cloned());
+        let (totals, index) = Nest::array(&layout, own.dtype(), place.depth, self.symbols);
+        let total = self.symbols.buffer(totals).load(index.iter().cloned());
+        let own_index = std::mem::replace(&mut points[0].index, index);
+        let (written, element) = match epilogue {
+            Some(Epilogue { kind, array, index, value, .. }) => {
+                ((kind.clone(), *array), (index.clone(), replace(value, &[(own, total)])?))
+            }
+            None => ((StageKind::Element, result), (own_index, total)),
+        };
+        Ok(Some((totals, nest.step(written, &layout, element, self.symbols)?)))
     }
 }

@@ -33,10 +33,29 @@ impl Builder {
         if count == 0 {
             return Ok(carries.into());
         }
-        let counter = Var::new("n", DType::I64);
+        let [start, end] = [0, count as i64].map(|n| Tensor::uniform(&[], PrimExpr::index(n)));
+        self.repeat_range(&start, &end, carries, body)
+    }
+
+    /// Like [`repeat`](Self::repeat), with an iteration for each number from `start` up to `end`.
+    /// Both are integers of rank 0 that an i64 holds.
+    #[doc(hidden)]
+    pub fn repeat_range(
+        &mut self,
+        start: &Tensor,
+        end: &Tensor,
+        carries: &[Tensor],
+        body: impl FnOnce(&mut Builder, &PrimExpr, &[Tensor]) -> Result<Tensors>,
+    ) -> Result<Tensors> {
+        let mut bound = |bound: &Tensor| -> Result<PrimExpr> {
+            Ok(self.element(&[], |_| Ok(bound.at(&[]).cast(DType::I64)))?.at(&[]))
+        };
+        let (start, end, counter) = (bound(start)?, bound(end)?, Var::new("n", DType::I64));
         self.symbols.add_scalar(&counter, self.depth() + 1);
-        self.symbols.ranges.assume(&counter, 0..=count as i64 - 1);
-        let trips = |_: &mut Builder, _: &[Tensor]| Ok(Trips::Count(counter.clone(), count));
+        let (least, most) = (*self.symbols.range(&start).start(), *self.symbols.range(&end).end());
+        self.symbols.ranges.assume(&counter, least..=most.saturating_sub(1).max(least));
+        let trips = Trips::Range { counter: counter.clone(), start, end };
+        let trips = |_: &mut Builder, _: &[Tensor]| Ok(trips);
         self.iterate(carries, trips, |builder, carries| body(builder, &counter.expr(), carries))
     }
 
@@ -62,6 +81,8 @@ impl Builder {
     ) -> Result<Tensors> {
         let first = self.pass(carries, Self::overwritable)?;
         let current = self.declare(&first, self.depth() + 1, Var::mutable);
+        // The next value of a carry is best written over the current one.
+        current.arrays.iter().for_each(|array| self.symbols.values[*array].superseded = true);
         let frame = self.frame();
         let (serial, first_sibling) = (frame.serial, frame.serial);
         let largest_carry = carries.iter().map(|carry| carry.shape().iter().product()).max();
@@ -85,6 +106,9 @@ impl Builder {
 
         let mut uses = Uses::of(&first.scalars, &self.symbols);
         uses.whole.extend(first.arrays.iter().copied());
+        if let Trips::Range { start, end, .. } = &trips {
+            uses.add(&(start.clone(), end.clone()), &self.symbols);
+        }
         let scalar = |k: usize| ScalarCarry {
             first: first.scalars[k].clone(),
             current: current.scalars[k].clone(),

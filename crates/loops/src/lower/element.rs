@@ -12,7 +12,7 @@ use tanjit_math::DType;
 use super::{Builder, Tensor, ill_formed};
 use crate::program::{Action, Axes, Id, Point, Role, Stage, StageKind};
 use crate::resolve::Form;
-use crate::uses::{Load, Uses};
+use crate::uses::{Load, Uses, is_row};
 
 /// The longest axis that is unrolled beside others.
 pub(super) const SHORT: usize = 4;
@@ -23,8 +23,13 @@ const FREE: usize = 3;
 
 /// How many leading axes of `shape` stay loops.
 pub(super) fn looped_axes(shape: &[usize]) -> usize {
-    if shape.iter().product::<usize>() <= 2 * SHORT {
+    let size = shape.iter().product::<usize>();
+    if size <= 2 * SHORT {
         return 0;
+    }
+    // Where every axis of a large array is short, the last few are no more special than the others.
+    if size > UNROLLED * UNROLLED && shape.iter().all(|extent| *extent <= SHORT) {
+        return shape.len();
     }
     let mut unrolled = 1;
     let mut stays = |extent: &usize| {
@@ -76,13 +81,16 @@ impl Builder {
         self.join(shape, parts)
     }
 
-    /// Whether the short axes are best left alone, because the element is a view or because it
-    /// reads all its operands in storage order.
+    /// Whether the short axes are best left alone, because the element is a view, copies whole
+    /// rows, or reads all its operands in storage order.
     fn runs_flat(&self, shape: &[usize], index: &[PrimExpr], body: &PrimExpr) -> Result<bool> {
         let body = self.resolve(body, &[], &[])?;
         let uses = Uses::of(&body, &self.symbols);
         let in_order = |load: &Load| load.index() == index && load.node().buffer.shape() == shape;
-        Ok(!self.reads_split(&uses) && (is_view(&body, &uses) || uses.loads.iter().all(in_order)))
+        let takes_rows = matches!(body.kind(), Kind::TensorLoad(load)
+            if is_row(&load.indices, &self.symbols) && load.indices.last() == index.last());
+        let is_flat = is_view(&body, &uses) || takes_rows || uses.loads.iter().all(in_order);
+        Ok(is_flat && !self.reads_split(&uses))
     }
 
     pub(super) fn reads_split(&self, uses: &Uses) -> bool {
@@ -109,7 +117,7 @@ impl Builder {
         };
         let points =
             each_index(&index, &shape[kept..]).zip(&parts).map(point).collect::<Result<_>>()?;
-        let stage = Stage { kind: StageKind::Element, axes, vector: None, points };
+        let stage = Stage::new(StageKind::Element, axes, points);
         let array = self.stage(stage, &[dtype], shape)[0];
         self.forms.insert(array, Form::Split { kept, parts });
         Ok(self.tensor(array))
@@ -148,7 +156,7 @@ impl Builder {
                 .insert(array, Form::View { index: index.into(), body: body.clone(), source });
         }
         let points = smallvec![Point::new(index.into(), [body])];
-        let stage = Stage { kind: StageKind::Element, axes, vector: None, points };
+        let stage = Stage::new(StageKind::Element, axes, points);
         self.push(depth, Action::Stage(stage), smallvec![array], uses);
         let tensor = self.tensor(array);
         self.frames[depth].known.insert(key, tensor.clone());
@@ -248,7 +256,7 @@ impl Builder {
             Ok(Point::new(at, [value]))
         };
         let points = each_index(&index, &shape[kept..]).map(point).collect::<Result<_>>()?;
-        Ok(Stage { kind, axes, vector: None, points })
+        Ok(Stage::new(kind, axes, points))
     }
 
     /// A [`copy`](Self::copy) that will be written to, if possible in the original's place.

@@ -72,7 +72,7 @@ impl Builder {
             });
         }
         let defines =
-            arrays.iter().copied().chain(has_effect.then(|| self.symbols.world())).collect();
+            arrays.iter().copied().chain(has_effect.then(|| self.symbols.effect_token())).collect();
         self.push(depth, Action::Library(Box::new(LibraryStep { library, inputs })), defines, uses);
         Ok(arrays.into_iter().map(|array| self.tensor(array)).collect())
     }

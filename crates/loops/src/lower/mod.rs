@@ -3,7 +3,6 @@
 mod accumulator;
 mod contract;
 mod control;
-mod cursor;
 mod element;
 mod library;
 mod numbering;
@@ -13,13 +12,11 @@ mod tensor;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tanjit_codegen::Isa;
 use tanjit_core::{ArrayType, Atom, Equation, Graph, Result, Shape, check_memory, ensure, error};
 use tanjit_expr::{Indices, Mutable, PrimExpr};
 use tanjit_math::{DType, Mode};
 
 pub use self::contract::Contraction;
-use self::cursor::Cursor;
 use self::numbering::{Footprint, Hoists, Numbering};
 pub use self::scatter::Update;
 pub use self::tensor::{Tensor, Tensors};
@@ -67,10 +64,8 @@ pub struct Builder {
     /// Of the equation being lowered.
     footprint: Footprint,
     mode: Mode,
-    isa: Isa,
     /// Whether a combiner is being built, whose scalars must stay expressions.
     in_combiner: bool,
-    cursor: Option<Cursor>,
     /// For a report: the equation being lowered, and the graphs nested in it.
     origin: Option<(Origin, Vec<Graph>)>,
     keeps_origins: bool,
@@ -93,18 +88,17 @@ struct Frame {
 }
 
 /// Lowers every equation of `graph`.
-pub fn lower(graph: &Graph, isa: Isa, audit: Audit, keeps_origins: bool) -> Result<Program> {
-    let (program, hoists) = attempt(graph, isa, audit, keeps_origins, Hoists::default())?;
+pub fn lower(graph: &Graph, audit: Audit, keeps_origins: bool) -> Result<Program> {
+    let (program, hoists) = attempt(graph, audit, keeps_origins, Hoists::default())?;
     match hoists.is_empty() {
         true => Ok(program),
-        false => Ok(attempt(graph, isa, audit, keeps_origins, hoists)?.0),
+        false => Ok(attempt(graph, audit, keeps_origins, hoists)?.0),
     }
 }
 
 /// The program with these equations hoisted, and the others that should have been.
 fn attempt(
     graph: &Graph,
-    isa: Isa,
     audit: Audit,
     keeps_origins: bool,
     hoists: Hoists,
@@ -117,9 +111,7 @@ fn attempt(
         numbering: Numbering::default(),
         footprint: Footprint::default(),
         mode: Mode::NONE,
-        isa,
         in_combiner: false,
-        cursor: None,
         origin: None,
         keeps_origins,
     };
@@ -157,13 +149,12 @@ impl Builder {
             nested.iter().any(|nested| std::ptr::eq(nested.equations(), graph.equations()))
         };
         let is_reported = self.keeps_origins && self.origin.as_ref().is_none_or(is_users);
-        let outer = (self.mode, self.origin.clone(), self.cursor.replace(Cursor::new(graph)));
+        let outer = (self.mode, self.origin.clone());
         let results = graph.interpret(
             inputs.iter().cloned(),
             |literal| Tensor::uniform(&[], literal.scalar().into()),
             |equation, inputs| {
                 self.mode = equation.mode();
-                self.cursor.iter_mut().for_each(|cursor| cursor.begun += 1);
                 if is_reported {
                     self.origin =
                         Some((Origin::of(equation), equation.primitive().graphs().into()));
@@ -171,7 +162,7 @@ impl Builder {
                 self.numbered(graph, equation, inputs).map_err(|error| error.at(equation.source()))
             },
         );
-        (self.mode, self.origin, self.cursor) = outer;
+        (self.mode, self.origin) = outer;
         results.map(Tensors::from_vec)
     }
 
@@ -218,10 +209,10 @@ impl Builder {
     fn push(&mut self, depth: usize, action: Action, defines: Ids, uses: Uses) {
         let origins = self.origin.iter().map(|(origin, _)| *origin).collect();
         let mut step = Step { action, defines, uses, origins };
-        if let Some(world) = self.symbols.world {
-            let has_effect = |step: &Step| step.defines.last() == Some(&world);
+        if let Some(effect_token) = self.symbols.effect_token {
+            let has_effect = |step: &Step| step.defines.last() == Some(&effect_token);
             if step.blocks().iter().any(|block| block.iter().any(has_effect)) {
-                step.defines.push(world);
+                step.defines.push(effect_token);
             }
         }
         self.footprint.add(&step);

@@ -23,7 +23,7 @@ impl Builder {
         combiner: &Combiner,
         values: impl FnOnce(&[PrimExpr], &[PrimExpr]) -> Values,
     ) -> Result<Tensors> {
-        self.combine(shape, extents, Role::Reduced, combiner, values)
+        self.combine(shape, extents, (Role::Reduced, true), combiner, values)
     }
 
     /// Like [`reduce`](Self::reduce), but in row-major order, starting from the combiner's
@@ -35,14 +35,15 @@ impl Builder {
         combiner: &Combiner,
         values: impl FnOnce(&[PrimExpr], &[PrimExpr]) -> Values,
     ) -> Result<Tensors> {
-        self.combine(shape, extents, Role::Ordered, combiner, values)
+        self.combine(shape, extents, (Role::Ordered, true), combiner, values)
     }
 
-    fn combine(
+    /// With `may_unroll`, a few terms are combined without a loop.
+    pub(super) fn combine(
         &mut self,
         shape: &[usize],
         extents: &[usize],
-        role: Role,
+        (role, may_unroll): (Role, bool),
         combiner: &Combiner,
         values: impl FnOnce(&[PrimExpr], &[PrimExpr]) -> Values,
     ) -> Result<Tensors> {
@@ -58,7 +59,10 @@ impl Builder {
         from.extend(self.extend_axes(&mut all, extents, role)?);
         let values = values(&from[..shape.len()], &from[shape.len()..]).map_err(ill_formed)?;
 
-        let (looped, unrolled) = divide(extents, role);
+        let (looped, unrolled) = divide(extents, may_unroll, || {
+            let reads_split = |values| self.reads_split(&Uses::of(&values, &self.symbols));
+            role == Role::Reduced && self.resolve(&values, &[], &[]).is_ok_and(reads_split)
+        });
         let kept = looped_axes(shape);
         let mut axes = Axes::new();
         let index = self.extend_axes(&mut axes, &shape[..kept], Role::Independent)?;
@@ -161,11 +165,7 @@ impl Builder {
             None => point.values().map(PrimExpr::dtype).collect(),
         };
         let kind = StageKind::Fold { combiner: Box::new(combiner.clone()), running };
-        let arrays = self.stage(
-            Stage { kind, axes, vector: None, points: smallvec![point] },
-            &dtypes,
-            shape,
-        );
+        let arrays = self.stage(Stage::new(kind, axes, smallvec![point]), &dtypes, shape);
         arrays.into_iter().map(|array| self.tensor(array)).collect()
     }
 
@@ -211,11 +211,13 @@ pub(super) fn joining(kind: BinaryKind, identity: Scalar, mode: Mode) -> Result<
 }
 
 /// The extents that stay loops and those that are unrolled, each with 1 in the other's places.
-fn divide(extents: &[usize], role: Role) -> (Shape, Shape) {
-    let is_tiny = looped_axes(extents) == 0;
+/// Beside long axes, short ones are unrolled only to read an array that is held in parts.
+fn divide(extents: &[usize], may_unroll: bool, reads_split: impl Fn() -> bool) -> (Shape, Shape) {
+    let is_tiny = may_unroll && looped_axes(extents) == 0;
+    let has_parts = !is_tiny && extents.iter().any(|n| (2..=SHORT).contains(n)) && reads_split();
     let mut copies = 1;
     let mut choose = |&extent: &usize| {
-        let is_short = role == Role::Reduced && extent <= SHORT && copies * extent <= UNROLLED;
+        let is_short = has_parts && extent <= SHORT && copies * extent <= UNROLLED;
         copies *= if is_short { extent } else { 1 };
         if is_tiny || is_short { (1, extent) } else { (extent, 1) }
     };

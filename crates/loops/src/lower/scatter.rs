@@ -65,8 +65,7 @@ impl Builder {
                 axis.role = Role::Ordered;
             }
         }
-        let vector = axes.len().checked_sub(1).filter(|last| axes[*last].role == Role::Independent);
-        let stage = Stage { kind: StageKind::Scatter, axes, vector, points };
+        let stage = Stage::new(StageKind::Scatter, axes, points);
         let uses = Uses::of_stage(&stage, &self.symbols);
         self.push(self.depth(), Action::Stage(stage), arrays.clone(), uses);
         Ok(arrays.into_iter().map(|array| self.tensor(array)).collect())

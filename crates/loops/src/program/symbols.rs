@@ -1,6 +1,6 @@
 //! The arrays and scalars of a program, and what its expressions call them.
 
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, RangeInclusive};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -14,6 +14,12 @@ use crate::audit::Audit;
 /// An array or a scalar that a step defines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Id(u32);
+
+impl Id {
+    pub(super) fn number(self) -> u32 {
+        self.0
+    }
+}
 
 pub type Ids = SmallVec<[Id; 2]>;
 
@@ -62,7 +68,7 @@ pub struct Symbols {
     pub values: Table<Value>,
     pub ranges: Ranges,
     /// A scalar that every step with an effect defines last, which keeps them in order.
-    pub world: Option<Id>,
+    pub effect_token: Option<Id>,
     pub audit: Audit,
     buffers: FxHashMap<u64, Id>,
     vars: FxHashMap<u64, Variable>,
@@ -108,8 +114,8 @@ impl Symbols {
         id
     }
 
-    pub fn world(&mut self) -> Id {
-        *self.world.get_or_insert_with(|| self.values.push(Value::default()))
+    pub fn effect_token(&mut self) -> Id {
+        *self.effect_token.get_or_insert_with(|| self.values.push(Value::default()))
     }
 
     /// The variable of the loop at `position` of a stage. All stages share it, so that equal
@@ -122,6 +128,16 @@ impl Symbols {
             var.expr()
         };
         self.axes.entry((position, extent)).or_insert_with(make).clone()
+    }
+
+    pub(super) fn is_axis(&self, var: &PrimExpr, position: usize, extent: usize) -> bool {
+        self.axes.get(&(position, extent)) == Some(var)
+    }
+
+    /// Bounds on the values of an i64.
+    pub fn range(&self, index: &PrimExpr) -> RangeInclusive<i64> {
+        let (least, most) = self.ranges.bounds(index);
+        least as i64..=most as i64
     }
 
     /// Appends an axis unless its extent is 1, and returns the index along it.

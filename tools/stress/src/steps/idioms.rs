@@ -115,7 +115,7 @@ pub fn columns(scope: &mut Scope<'_>, x: Array) -> Made {
 }
 
 /// `x` as floats, whose sums alone need care.
-fn floats(scope: &Scope<'_>, x: &Array) -> Result<Array> {
+pub(super) fn floats(scope: &Scope<'_>, x: &Array) -> Result<Array> {
     match scope.setting.promise {
         _ if x.dtype().is_inexact() => Ok(x.clone()),
         Promise::Exact => scope.convert(x, DType::F32),

@@ -8,6 +8,7 @@ mod idioms;
 mod indexing;
 mod layout;
 mod routines;
+mod schedules;
 mod transforms;
 
 use tanjit_array::Array;
@@ -81,6 +82,10 @@ pub static KINDS: &[Kind] = kinds![
     idioms::simulation 8 [1],
     idioms::layer 3,
     idioms::band 2,
+    schedules::stencil 3,
+    schedules::ranged 3,
+    schedules::attention 2,
+    schedules::ensemble 2,
     idioms::guarded 3,
     idioms::accumulation 3,
     idioms::masked_updates 2,

@@ -138,7 +138,7 @@ impl Ranges {
     }
 
     /// Bounds on every lane of an expression of an integer dtype.
-    pub(crate) fn bounds(&self, expr: &PrimExpr) -> Bounds {
+    pub fn bounds(&self, expr: &PrimExpr) -> Bounds {
         self.search(expr, DEPTH)
     }
 

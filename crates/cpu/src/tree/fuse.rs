@@ -7,9 +7,10 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use tanjit_expr::ForKind;
 
 use super::groups::Groups;
-use super::{Item, Nest, Scope, Slot, accesses};
+use super::{ArrayAxis, BlockView, Item, Nest, Runs, accesses};
 use tanjit_loops::program::{Id, Role, StageKind, Step};
 use tanjit_loops::uses::TRANSCENDENTAL;
 
@@ -52,7 +53,7 @@ impl Demands {
             },
             is_costly: in_lanes && step.uses.cost >= TRANSCENDENTAL,
             cost: step.uses.cost + 1,
-            is_optional: matches!(stage.kind, StageKind::Inherit),
+            is_optional: matches!(stage.kind, StageKind::Donatable),
         })
     }
 
@@ -75,11 +76,11 @@ impl Demands {
 /// Who has touched a memory so far, and along which axis.
 #[derive(Default)]
 struct History {
-    writer: Option<(usize, Option<Slot>)>,
-    readers: SmallVec<[(usize, Option<Slot>); 2]>,
+    writer: Option<(usize, Option<ArrayAxis>)>,
+    readers: SmallVec<[(usize, Option<ArrayAxis>); 2]>,
 }
 
-impl Scope<'_> {
+impl BlockView<'_> {
     /// Arranges steps that share `level` loops already.
     pub(super) fn fuse(self, members: &[usize], level: usize) -> Vec<Item> {
         let mut demands: Vec<_> =
@@ -99,6 +100,10 @@ impl Scope<'_> {
                     is_vectorized: row == 0,
                     is_ordered,
                     items,
+                    kind: ForKind::Serial,
+                    task_length: None,
+                    runs: Runs::default(),
+                    parts: None,
                 };
                 Item::Loop(self.collapse(nest))
             }
@@ -116,7 +121,7 @@ impl Scope<'_> {
                 (SmallVec::<[usize; 8]>::new(), SmallVec::<[usize; 8]>::new());
             for access in accesses(&self.steps[*member], level, self.symbols, self.aliases) {
                 let history = histories.entry(access.memory).or_default();
-                let is_aligned = |slot: Option<Slot>| slot.is_some() && slot == access.slot;
+                let is_aligned = |slot: Option<ArrayAxis>| slot.is_some() && slot == access.slot;
                 let overwritten = if access.writes {
                     std::mem::take(&mut history.readers)
                 } else {

@@ -1,14 +1,14 @@
-//! Rewrites a batched loop for one tile of its lanes, inside a loop over the tiles.
+//! Rewrites a batched loop for one tile of its batch, inside a loop over the tiles.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use tanjit_expr::{Indices, PrimExpr, Result, Var};
 use tanjit_math::DType;
 
-use super::Lanes;
+use super::{Batch, Remainder};
 use crate::Optimization;
 use tanjit_loops::program::{
-    Action, ArrayCarry, Axis, Block, Id, Loop, Stage, StageKind, Step, Symbols, Trips,
+    Action, ArrayCarry, Axis, Block, Id, Loop, Role, Stage, StageKind, Step, Symbols, Trips,
 };
 use tanjit_loops::resolve::{Form, Forms, resolve};
 use tanjit_loops::uses::Uses;
@@ -17,12 +17,16 @@ use tanjit_loops::uses::Uses;
 pub(super) fn wrap_in_tiles(
     mut body: Block,
     mut step: Step,
-    mut lanes: Lanes,
+    (mut batch, remainder): (Batch, Remainder),
     depth: usize,
     symbols: &mut Symbols,
 ) -> Result<Block> {
+    let (counter, tiles) = (Var::new("tile", DType::I64), batch.strip.count());
+    symbols.add_scalar(&counter, depth + 1);
+    symbols.ranges.assume(&counter, 0..=tiles as i64 - 1);
+    let second = remainder.split_off(&mut step, &batch, &counter.expr(), symbols);
     let (mut defines, origins) = (step.defines.clone(), step.origins.clone());
-    let (writes, mut after) = hand_out(&mut step, &mut lanes, depth, symbols);
+    let (writes, mut after) = hand_out(&mut step, &mut batch, depth, symbols);
     defines.retain(|id| symbols.is_array(*id));
     defines.extend(after.iter().flat_map(|step| step.uses.ids()));
     if matches!(&step.action, Action::Loop(looped) if looped.trips.counter().is_none()) {
@@ -32,12 +36,7 @@ pub(super) fn wrap_in_tiles(
     body.extend(writes);
     symbols.audit.note(Optimization::TiledLoop);
 
-    let (counter, tiles) = (Var::new("tile", DType::I64), lanes.count.div_ceil(lanes.tile));
-    symbols.add_scalar(&counter, depth + 1);
-    symbols.ranges.assume(&counter, 0..=tiles as i64 - 1);
-    // The last tile overlaps the one before it, and writes some of the same results again.
-    let start = (&counter * lanes.tile as i64).min((lanes.count - lanes.tile) as i64);
-    let mut narrow = Narrow::new(&lanes, start, symbols);
+    let mut narrow = Narrow::new(&batch, counter.expr(), symbols);
     narrow.block(&mut body)?;
     for id in narrow.inner.into_iter().filter(|id| !defines.contains(id)) {
         symbols.values[id].depth += 1;
@@ -47,6 +46,7 @@ pub(super) fn wrap_in_tiles(
     let action =
         Action::Loop(Box::new(Loop { trips, scalars: vec![], arrays: vec![], test, body }));
     after.insert(0, Step { action, defines, uses: Uses::default(), origins });
+    after.extend(second);
     Ok(after)
 }
 
@@ -54,16 +54,18 @@ pub(super) fn wrap_in_tiles(
 /// within a tile, and those that must follow the last tile.
 fn hand_out(
     step: &mut Step,
-    lanes: &mut Lanes,
+    batch: &mut Batch,
     depth: usize,
     symbols: &mut Symbols,
 ) -> (Block, Block) {
     let Action::Loop(looped) = &mut step.action else { unreachable!("only loops are tiled") };
     let (mut inside, mut after) = (Block::new(), Block::new());
-    step.defines.clear();
+    // What stays are the arrays that the body writes straight to.
+    let carried = Vec::from_iter(looped.arrays.iter().map(|carry| carry.last));
+    step.defines.retain(|id| symbols.is_array(*id) && !carried.contains(id));
     for mut carry in std::mem::take(&mut looped.arrays) {
-        let (result, axis) = (carry.last, lanes.axes.remove(&carry.last));
-        lanes.results.extend(axis.map(|axis| (result, axis)));
+        let (result, axis) = (carry.last, batch.axes.remove(&carry.last));
+        batch.results.extend(axis.map(|axis| (result, axis)));
         if looped.test.is_empty() && write_directly(&mut looped.body, &carry, symbols) {
             step.uses.whole.retain(|id| *id != carry.first);
             step.defines.push(result);
@@ -71,7 +73,7 @@ fn hand_out(
         }
         let buffer = symbols.buffer(result).clone();
         carry.last = symbols.add_array(buffer.dtype(), buffer.shape(), depth);
-        lanes.axes.extend(axis.map(|axis| (carry.last, axis)));
+        batch.axes.extend(axis.map(|axis| (carry.last, axis)));
         inside.push(Step::transfer(StageKind::Scatter, carry.last, result, symbols));
         step.defines.push(carry.last);
         looped.arrays.push(carry);
@@ -122,11 +124,11 @@ fn write_directly(body: &mut Block, carry: &ArrayCarry, symbols: &Symbols) -> bo
 }
 
 struct Narrow<'a> {
-    lanes: &'a Lanes,
+    batch: &'a Batch,
     symbols: &'a mut Symbols,
-    /// The first lane of the tile.
-    start: PrimExpr,
-    /// For each array with lanes, the one that holds a tile of it, and how that is read.
+    /// The number of the tile.
+    tile: PrimExpr,
+    /// For each array with a batch axis, the one that holds a tile of it, and how that is read.
     tiles: FxHashMap<Id, Id>,
     forms: Forms,
     /// What the steps define.
@@ -134,20 +136,22 @@ struct Narrow<'a> {
 }
 
 impl<'a> Narrow<'a> {
-    fn new(lanes: &'a Lanes, start: PrimExpr, symbols: &'a mut Symbols) -> Self {
+    fn new(batch: &'a Batch, tile: PrimExpr, symbols: &'a mut Symbols) -> Self {
+        let start = batch.strip.start(&tile);
         let (mut tiles, mut forms) = (FxHashMap::default(), Forms::default());
-        for (&array, &axis) in &lanes.axes {
+        for (&array, &axis) in &batch.axes {
             let (whole, depth) = (symbols.buffer(array).clone(), symbols.values[array].depth);
-            let shape = lanes.arrange(whole.shape(), axis, lanes.tile);
+            let shape = batch.arrange(whole.shape(), axis, batch.strip.step);
             let tile = symbols.add_array(whole.dtype(), &shape, depth);
             symbols.values[tile].superseded = symbols.values[array].superseded;
+            symbols.values[tile].is_undefined = symbols.values[array].is_undefined;
             let index: Indices = shape.iter().map(|_| Var::new("i", DType::I64).expr()).collect();
             let body =
-                symbols.buffer(tile).load(lanes.arrange(&index, axis, &index[axis] - &start));
+                symbols.buffer(tile).load(batch.arrange(&index, axis, &index[axis] - &start));
             forms.insert(array, Form::Inlined { index, body });
             tiles.insert(array, tile);
         }
-        Self { lanes, symbols, start, tiles, forms, inner: FxHashSet::default() }
+        Self { batch, symbols, tile, tiles, forms, inner: FxHashSet::default() }
     }
 
     fn rename(&mut self, id: &mut Id) {
@@ -157,12 +161,13 @@ impl<'a> Narrow<'a> {
 
     fn block(&mut self, block: &mut Block) -> Result<()> {
         for step in block {
-            let var = self.lanes.variable(step).cloned();
+            let var = self.batch.variable(step).cloned();
             step.blocks_mut().into_iter().try_for_each(|inner| self.block(inner))?;
             match &mut step.action {
                 Action::Stage(stage) => {
                     var.map_or(Ok(()), |var| self.stage(stage, step.defines[0], &var))?;
-                    step.uses = Uses::of_stage(stage, self.symbols);
+                    step.uses =
+                        Uses { widest: step.uses.widest, ..Uses::of_stage(stage, self.symbols) };
                 }
                 Action::Loop(looped) => {
                     for ArrayCarry { first, current, next, last } in &mut looped.arrays {
@@ -188,24 +193,27 @@ impl<'a> Narrow<'a> {
         Ok(())
     }
 
-    /// Has `var`, the axis over all lanes of a stage that writes `array`, run over a tile.
+    /// Has `var`, the axis over the batch of a stage that writes `array`, run over a tile.
     fn stage(&mut self, stage: &mut Stage, array: Id, var: &PrimExpr) -> Result<()> {
         let position = stage.axes.iter().position(|axis| axis.var == *var).expect("it is an axis");
-        let (extent, role) = (self.lanes.tile, stage.axes[position].role);
+        let (extent, role) = (self.batch.strip.step, stage.axes[position].role);
         let within = self.symbols.axis(position, extent);
-        let (from, to) = ([var.clone()], [&self.start + &within]);
+        let (from, to) = ([var.clone()], [self.batch.strip.start(&self.tile) + &within]);
         for point in &mut stage.points {
             point.values = resolve(&point.values, &from, &to, self.symbols, &self.forms)?;
             point.guard = resolve(&point.guard, &from, &to, self.symbols, &self.forms)?;
             point.index = resolve(&point.index, &from, &to, self.symbols, &self.forms)?;
-            if let Some(axis) = self.lanes.axes.get(&array) {
-                point.index = self.lanes.arrange(&point.index, *axis, within.clone()).into();
+            if role == Role::Reduced && !self.batch.sums.is_empty() {
+                point.guard = self.batch.strip.is_first_visit(&self.tile, &within);
+            }
+            if let Some(axis) = self.batch.axes.get(&array) {
+                point.index = self.batch.arrange(&point.index, *axis, within.clone()).into();
             }
         }
         stage.axes[position] = Axis { var: within, extent, role };
-        if self.lanes.are_thin && position == 0 {
+        if self.batch.is_in_lanes && position == 0 && role == Role::Independent {
             stage.vector = Some(0);
-            self.symbols.audit.note(Optimization::ThinLanes);
+            self.symbols.audit.note(Optimization::BatchInLanes);
         }
         Ok(())
     }

@@ -1,16 +1,24 @@
 //! How a step touches memory, as seen from one of its loops.
 
 use smallvec::SmallVec;
-use tanjit_expr::PrimExpr;
+use tanjit_expr::{Buffer, PrimExpr};
 
 use crate::optimize::Aliases;
 use tanjit_loops::program::{Id, Step, Symbols};
 
 /// An axis of an array, named in a way that holds under every shape that its memory is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Slot {
+pub(crate) struct ArrayAxis {
     pub(crate) stride: usize,
     pub(crate) extent: usize,
+}
+
+impl ArrayAxis {
+    /// The axis of an array along which `index` is just `var`.
+    pub(crate) fn of(buffer: &Buffer, index: &[PrimExpr], var: &PrimExpr) -> Option<Self> {
+        let (axis, shape) = (index.iter().position(|entry| entry.same_as(var))?, buffer.shape());
+        Some(Self { stride: shape[axis + 1..].iter().product(), extent: shape[axis] })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -18,7 +26,7 @@ pub(crate) struct Access {
     pub(crate) memory: Id,
     pub(crate) writes: bool,
     /// The axis along which iteration `i` of the loop touches position `i` and no other.
-    pub(crate) slot: Option<Slot>,
+    pub(crate) slot: Option<ArrayAxis>,
 }
 
 /// One access for each memory or scalar that `step` touches, seen from its loop at `level`.
@@ -30,11 +38,8 @@ pub(crate) fn accesses(
 ) -> SmallVec<[Access; 4]> {
     let var = step.stage().and_then(|stage| stage.axes.get(level)).map(|axis| &axis.var);
     let access = |id: Id, writes: bool, index: &[PrimExpr]| {
-        let axis = var.and_then(|var| index.iter().position(|entry| entry.same_as(var)));
-        let slot = axis.map(|axis| {
-            let shape = symbols.buffer(id).shape();
-            Slot { stride: shape[axis + 1..].iter().product(), extent: shape[axis] }
-        });
+        let var = var.filter(|_| !index.is_empty());
+        let slot = var.and_then(|var| ArrayAxis::of(symbols.buffer(id), index, var));
         Access { memory: aliases.memory(id), writes, slot }
     };
     let mut all = SmallVec::<[Access; 4]>::new();

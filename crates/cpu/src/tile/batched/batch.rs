@@ -1,57 +1,56 @@
-//! Finds the axis of each array along which a loop's lanes lie, and so proves that they never meet.
+//! Finds the axis of each array along which a loop's batch lies, and so proves that its elements
+//! never meet.
 
 use rustc_hash::FxHashMap;
 use tanjit_expr::PrimExpr;
 
 use super::idle::stopping_steps;
+use crate::schedule::Strip;
 use tanjit_loops::program::{
     Action, Block, Id, Loop, Role, Stage, StageKind, Step, Symbols, Trips,
 };
-use tanjit_loops::uses::Load;
+use tanjit_loops::uses::{Load, Uses};
 
-/// A lane's share of an array is short up to this many elements.
-const SHORT: usize = 32;
-/// The most elements in a lane's share of a carry, for a tile to stay in the cache.
-const LONGEST: usize = 512;
+/// The batch runs in SIMD lanes if no stage has more than this to do for one of its elements.
+const MAX_ROW_IN_LANES: usize = 32;
 
-pub(super) struct Lanes {
-    pub(super) count: usize,
-    /// How many make a tile.
-    pub(super) tile: usize,
-    /// The axis of each array of the loop that has a part for each lane. The others are the same
-    /// for all lanes, and each tile computes them again.
+pub(super) struct Batch {
+    /// Its elements, in tiles.
+    pub(super) strip: Strip,
+    /// The axis of each array of the loop that has a part for each batch element. The others are the
+    /// same for all, and each tile computes them again.
     pub(super) axes: FxHashMap<Id, usize>,
     /// The same for the results, which tiles write to.
     pub(super) results: FxHashMap<Id, usize>,
-    /// Whether each lane has so little to do that vectors should run across lanes.
-    pub(super) are_thin: bool,
-    /// The work of an iteration for all lanes together, and what each tile must repeat.
+    /// The results of the reductions over the batch.
+    pub(super) sums: Vec<Id>,
+    /// Whether each element has so little to do that vectors should run across the batch.
+    pub(super) is_in_lanes: bool,
+    /// The work of an iteration for the whole batch, and what each tile must repeat.
     own_work: usize,
     shared_work: usize,
 }
 
-impl Lanes {
-    /// The lanes of a loop whose carries `fillers` fill, unless they may meet.
+impl Batch {
+    /// The batch of a loop whose carries `fillers` fill, unless its elements may meet.
     pub(super) fn find(
-        [count, tile]: [usize; 2],
+        strip: Strip,
         fillers: &[&Step],
         looped: &Loop,
         symbols: &Symbols,
     ) -> Option<Self> {
-        let (axes, results) = Default::default();
-        let mut lanes =
-            Self { count, tile, axes, results, are_thin: true, own_work: 0, shared_work: 0 };
-        fillers.iter().try_for_each(|step| lanes.step(step, symbols))?;
-        let is_small = |step: &&Step| symbols.size(step.defines[0]) / count <= LONGEST;
-        fillers.iter().all(is_small).then_some(())?;
-        lanes.repeat(looped, symbols).map(|()| lanes)
+        let (axes, results, sums) = Default::default();
+        let mut batch =
+            Self { strip, axes, results, sums, is_in_lanes: true, own_work: 0, shared_work: 0 };
+        fillers.iter().try_for_each(|step| batch.step(step, symbols))?;
+        batch.repeat(looped, symbols).map(|()| batch)
     }
 
-    pub(super) fn pay(&self) -> bool {
-        self.shared_work <= self.own_work.saturating_mul(self.tile) / self.count / 2
+    pub(super) fn pays(&self) -> bool {
+        self.shared_work <= self.own_work.saturating_mul(self.strip.step) / self.strip.span / 2
     }
 
-    /// The variable of a stage that runs over the lanes.
+    /// The variable of a stage that runs over the batch.
     pub(super) fn variable<'a>(&self, step: &'a Step) -> Option<&'a PrimExpr> {
         let (array, index) = (step.defines.first()?, &step.stage()?.points[0].index);
         let written = self.axes.get(array).or(self.results.get(array)).map(|axis| &index[*axis]);
@@ -59,11 +58,11 @@ impl Lanes {
         written.or_else(|| step.uses.loads.iter().find_map(read))
     }
 
-    /// A shape or an index for a tile of an array, with `lane` for its entry at `axis`.
-    pub(super) fn arrange<T: Clone>(&self, entries: &[T], axis: usize, lane: T) -> Vec<T> {
+    /// A shape or an index for a tile of an array, with `element` for its entry at `axis`.
+    pub(super) fn arrange<T: Clone>(&self, entries: &[T], axis: usize, element: T) -> Vec<T> {
         let mut entries = entries.to_vec();
-        entries[axis] = lane;
-        if self.are_thin {
+        entries[axis] = element;
+        if self.is_in_lanes {
             entries[axis..].rotate_left(1);
         }
         entries
@@ -98,7 +97,7 @@ impl Lanes {
             // Nothing fills an array that collects a row in each iteration.
             if symbols.values[carry.first].is_undefined {
                 let rows = &symbols.buffer(carry.first).shape()[1..];
-                let axis = rows.iter().position(|extent| *extent == self.count);
+                let axis = rows.iter().position(|extent| *extent == self.strip.span);
                 self.axes.extend(axis.map(|axis| (carry.first, axis + 1)));
             }
             self.inherit(carry.current, carry.first);
@@ -115,10 +114,10 @@ impl Lanes {
         }
         self.block(&looped.body, symbols)?;
         looped.arrays.iter().try_for_each(|carry| self.agree(carry.current, carry.next))?;
-        // A lane's own flag must say when it stops.
+        // An element's own flag must say when it stops.
         let flag = |[fold, _]: [usize; 2]| {
             let (step, var) = (&looped.test[fold], &looped.test[fold].stage()?.axes[0].var);
-            self.reads_own_lane(step, var).then_some(())
+            self.reads_own_element(step, var).then_some(())
         };
         stopping.map_or(Some(()), flag)
     }
@@ -126,36 +125,50 @@ impl Lanes {
     fn stage(&mut self, step: &Step, stage: &Stage, symbols: &Symbols) -> Option<()> {
         let is_free = |var: &&PrimExpr| {
             let axis = stage.axes.iter().find(|axis| axis.var == **var);
-            axis.is_some_and(|axis| axis.extent == self.count && axis.role == Role::Independent)
+            axis.is_some_and(|axis| {
+                axis.extent == self.strip.span && axis.role == Role::Independent
+            })
         };
         let index = &stage.points[0].index;
         let is_scatter = matches!(stage.kind, StageKind::Scatter);
-        // What reads no lanes yet may still be meant for them. A wrong guess fails further on.
+        // What reads none of the batch yet may still be meant for it. A wrong guess fails further on.
         let guessed = index.iter().find(is_free).filter(|_| !is_scatter);
         let Some(var) = self.variable(step).or(guessed) else {
             self.shared_work = self.shared_work.saturating_add(step.work());
             return Some(());
         };
-        let axis = index.iter().position(|entry| entry == var)?;
-        let is_written_in_lane = |array: &Id| match self.axes.get(array) {
+        let Some(axis) = index.iter().position(|entry| entry == var) else {
+            return self.sum(step, stage, var, symbols);
+        };
+        let is_written_apart = |array: &Id| match self.axes.get(array) {
             Some(known) => *known == axis,
-            None => !is_scatter && symbols.buffer(*array).shape()[axis] == self.count,
+            None => !is_scatter && symbols.buffer(*array).shape()[axis] == self.strip.span,
         };
         let is_apart = is_free(&var)
-            && self.reads_own_lane(step, var)
+            && self.reads_own_element(step, var)
             && stage.points.iter().all(|point| point.index[axis] == *var)
-            && step.defines.iter().all(is_written_in_lane);
+            && step.defines.iter().all(is_written_apart);
         self.axes.extend(step.defines.iter().map(|array| (*array, axis)));
         self.own_work = self.own_work.saturating_add(step.work());
         let is_history = !is_scatter && axis > 0 && matches!(stage.kind, StageKind::Copy);
-        self.are_thin &= is_history
+        self.is_in_lanes &= is_history
             || stage.axes.first().is_some_and(|first| first.var == *var)
-                && !stage.is_tiled()
-                && stage.iterations() / self.count <= SHORT;
+                && stage.iterations() / self.strip.span <= MAX_ROW_IN_LANES;
         is_apart.then_some(())
     }
 
-    fn reads_own_lane(&self, step: &Step, var: &PrimExpr) -> bool {
+    /// Takes in a stage whose results have no part for each batch element, if it reduces over them.
+    fn sum(&mut self, step: &Step, stage: &Stage, var: &PrimExpr, symbols: &Symbols) -> Option<()> {
+        let StageKind::Fold { combiner, .. } = &stage.kind else { return None };
+        let axis = stage.axes.iter().find(|axis| axis.var == *var)?;
+        self.sums.extend(&step.defines);
+        self.own_work = self.own_work.saturating_add(step.work());
+        let is_over_batch = (axis.extent, axis.role) == (self.strip.span, Role::Reduced);
+        let is_closed = Uses::of(&**combiner, symbols).ids().next().is_none();
+        (is_over_batch && is_closed && self.reads_own_element(step, var)).then_some(())
+    }
+
+    fn reads_own_element(&self, step: &Step, var: &PrimExpr) -> bool {
         let mut loads = step.uses.loads.iter();
         loads.all(|load| self.axes.get(&load.array).is_none_or(|axis| load.index()[*axis] == *var))
     }

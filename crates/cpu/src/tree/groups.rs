@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use smallvec::SmallVec;
 
 /// How many dependences one search may follow before it assumes a cycle. It keeps fusion linear.
-const PATIENCE: usize = 400;
+const MAX_SEARCH_EDGES: usize = 400;
 
 /// A group is named by its first step.
 pub(super) struct Groups {
@@ -53,10 +53,11 @@ impl Groups {
 
     fn must_finish_before(&mut self, first: usize, second: usize) -> bool {
         self.searches += 1;
-        let (mut pending, mut patience) = (SmallVec::<[usize; 16]>::from_elem(first, 1), PATIENCE);
+        let (mut pending, mut budget) =
+            (SmallVec::<[usize; 16]>::from_elem(first, 1), MAX_SEARCH_EDGES);
         while let Some(group) = pending.pop() {
-            let Some(left) = patience.checked_sub(self.followers[group].len()) else { return true };
-            patience = left;
+            let Some(left) = budget.checked_sub(self.followers[group].len()) else { return true };
+            budget = left;
             for &(step, may_share_loop) in &self.followers[group] {
                 let next = self.of(step);
                 if next == second && !(group == first && may_share_loop) {

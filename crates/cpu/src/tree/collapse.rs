@@ -2,27 +2,21 @@
 
 use tanjit_expr::{Buffer, Expr, Kind, PrimExpr, Walk, for_each_expr};
 
-use super::{Item, Nest, Scope};
-use tanjit_loops::program::StageKind;
+use tanjit_loops::program::Role;
 
-/// An outermost loop shorter than this is too short to be shared out among threads.
-const FEW: usize = 64;
+use super::{BlockView, Item, Nest};
 
-impl Scope<'_> {
-    /// Collapses where that gives longer vectors, or more pieces for the threads.
+impl BlockView<'_> {
+    /// Collapses where that gives longer vectors.
     pub(super) fn collapse(self, mut outer: Nest) -> Nest {
         let [Item::Loop(inner)] = &outer.items[..] else { return outer };
         let level = outer.levels.start;
         let has_one_role = |member: &usize| {
             let axes = &self.stage(*member).axes;
-            axes[level].role == axes[level + 1].role
+            axes[level].role == axes[level + 1].role && axes[level].role != Role::Ordered
         };
-        let pays = match inner.is_vectorized {
-            true => outer.members.iter().all(|member| self.runs_flat(*member, level)),
-            false => {
-                level == 0 && !inner.is_ordered && self.extents(&outer).all(|extent| extent < FEW)
-            }
-        };
+        let pays = inner.is_vectorized
+            && outer.members.iter().all(|member| self.runs_flat(*member, level));
         if pays
             && !outer.is_vectorized
             && outer.members.iter().all(has_one_role)
@@ -49,10 +43,9 @@ impl Scope<'_> {
             _ => Walk::Descend,
         };
         let written = self.symbols.buffer(self.steps[member].defines[0]);
-        !matches!(stage.kind, StageKind::Scatter)
-            && stage.points.iter().all(|point| {
-                is_flat(written, &point.index)
-                    && !point.expressions().any(|expr| for_each_expr(expr, is_other_use))
-            })
+        stage.points.iter().all(|point| {
+            is_flat(written, &point.index)
+                && !point.expressions().any(|expr| for_each_expr(expr, is_other_use))
+        })
     }
 }

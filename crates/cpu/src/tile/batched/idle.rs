@@ -1,13 +1,13 @@
-//! Proves that a batched `while` leaves each lane alone from the moment that its condition fails.
+//! Proves that a batched `while` leaves each batch element alone once its condition fails.
 //!
-//! Such a loop runs while any lane's flag is set, and by the same flags its body selects between
+//! Such a loop runs while any element's flag is set, and by the same flags its body selects between
 //! the new and the old carries. More iterations then change nothing, so a tile may stop as soon as
 //! its own flags are clear.
 
 use rustc_hash::FxHashMap;
 use tanjit_expr::{BinaryKind, Kind, PrimExpr, Var};
 
-use super::Lanes;
+use super::Batch;
 use tanjit_loops::program::{Action, Id, Loop, Point, Role, StageKind, Step, Symbols};
 use tanjit_loops::resolve::{Forms, resolve};
 
@@ -16,7 +16,7 @@ use tanjit_loops::resolve::{Forms, resolve};
 pub(super) fn stopping_steps(
     looped: &Loop,
     condition: &PrimExpr,
-    lanes: &Lanes,
+    batch: &Batch,
     symbols: &Symbols,
 ) -> Option<[usize; 2]> {
     let (test, find) =
@@ -42,8 +42,8 @@ pub(super) fn stopping_steps(
     let readers =
         |id: Id| test.iter().filter(|step| step.uses.ids().any(|read| read == id)).count();
     let is_private = readers(any) == 1 && readers(test[bind].defines[0]) == 0;
-    let is_over_lanes = (axis.extent, axis.role) == (lanes.count, Role::Reduced);
-    if !(is_any && is_private && is_over_lanes && looped.scalars.is_empty()) {
+    let is_over_batch = (axis.extent, axis.role) == (batch.strip.span, Role::Reduced);
+    if !(is_any && is_private && is_over_batch && looped.scalars.is_empty()) {
         return None;
     }
 
@@ -59,7 +59,7 @@ pub(super) fn stopping_steps(
         let chosen = resolve(body, index, &load.indices, symbols, &Forms::default()).ok()?;
         let Kind::Select(select) = chosen.kind() else { return None };
         let old = symbols.buffer(current).load(point.index.iter().cloned());
-        let is_own = point.index[*lanes.axes.get(&current)?] == axis.var;
+        let is_own = point.index[*batch.axes.get(&current)?] == axis.var;
         (is_own && select.otherwise == old && select.condition == *flag).then_some(())
     };
     for carry in &looped.arrays {

@@ -1,0 +1,91 @@
+//! The one estimate that decides between schedules: the greater of the instructions to issue and
+//! the traffic through the caches, over the parallelism that is left.
+
+mod issue;
+mod traffic;
+mod workload;
+
+pub(crate) use self::issue::{issue_cycles, transposed_vector_cycles};
+pub(crate) use self::workload::{Access, Stride, Workload, lazy_loads, strides};
+use crate::schedule::{Loop, LoopKind, Schedule};
+use crate::target::Target;
+
+/// How much of the lesser of arithmetic and traffic the greater one fails to hide.
+const UNHIDDEN: f32 = 0.25;
+/// A schedule that splits or unrolls takes longer to compile, and shares fewer loops with its
+/// neighbours. Its instructions count for this much more.
+const SPLIT_PENALTY: f32 = 1.2;
+
+/// A time in cycles.
+pub(crate) fn estimate(workload: &Workload, schedule: &Schedule, target: &Target) -> f32 {
+    let penalty = if schedule.is_permutation() { 1.0 } else { SPLIT_PENALTY };
+    let issue = penalty * issue_cycles(workload, schedule, target);
+    let traffic = traffic::traffic_cycles(workload, schedule, target);
+    let mut serial = issue.max(traffic) + UNHIDDEN * issue.min(traffic);
+    serial += staging_cycles(workload, schedule, target);
+    for access in workload.loads() {
+        if access.is_fresh && !follows_producer(workload, access, schedule) {
+            serial += 2.0 * access.array_bytes as f32 * target.cycles_per_byte(access.array_bytes);
+        }
+    }
+
+    let iterations: f32 = workload.dims.iter().map(|dim| dim.extent as f32).product();
+    let most =
+        (iterations * (workload.operations + 1) as f32 / 8.0 / target.task_work as f32).max(1.0);
+    let results = workload.accesses[workload.accesses.len() - 1].array_bytes;
+    let (independent, reduced) = tasks(workload, schedule);
+    let reduced = if independent > 1.0 && results > target.caches[1].bytes { 1.0 } else { reduced };
+    let speedup = (independent * reduced).min(most).min(target.cores as f32);
+    // Each task of a reduction writes partial results, which one core then combines.
+    let partials = if speedup > independent { speedup / independent } else { 0.0 };
+    let combining = 2.0 * partials * results as f32 / target.caches[1].fill_bytes_per_cycle;
+    target.audit.distorted(target.in_parallel(serial, speedup) + combining)
+}
+
+/// What it takes to make the packed copies, but for those that leave an enclosing loop.
+pub(crate) fn staging_cycles(workload: &Workload, schedule: &Schedule, target: &Target) -> f32 {
+    let loads = workload.loads().iter().enumerate();
+    let staged = loads.filter(|(number, load)| schedule.is_staged(*number) && !load.is_invariant);
+    staged.map(|(_, load)| copy_cycles(load, schedule, target)).sum()
+}
+
+fn copy_cycles(access: &Access, schedule: &Schedule, target: &Target) -> f32 {
+    let moving = schedule.loops.iter().filter(|looped| access.moves_with(looped.dim));
+    let elements =
+        access.count as f32 * moving.map(|looped| looped.extent() as f32).product::<f32>();
+    let is_along = |looped: Loop| access.strides[looped.dim] == Stride::UNIT;
+    let per_vector = match schedule.vector().is_some_and(is_along) {
+        true => 3.0 * Target::LOAD_CYCLES,
+        false => transposed_vector_cycles(target.lanes(access.element_bytes, 1)),
+    };
+    let bytes = elements * access.element_bytes as f32;
+    elements / target.lanes(access.element_bytes, 1) as f32 * per_vector
+        + bytes * target.cycles_per_byte(access.array_bytes)
+        + 8.0 * Target::LOOP_CYCLES
+}
+
+/// Whether the outermost loop runs over the first axis of an array, as its producer's does.
+fn follows_producer(workload: &Workload, access: &Access, schedule: &Schedule) -> bool {
+    schedule.loops.first().is_some_and(|outer| {
+        let reach = access.strides[outer.dim].elements * workload.dims[outer.dim].extent;
+        outer.strip.step == 1 && reach * access.element_bytes == access.array_bytes
+    })
+}
+
+/// The iterations of the outer loops that threads can share: independent ones, then reduced ones.
+fn tasks(workload: &Workload, schedule: &Schedule) -> (f32, f32) {
+    let (mut independent, mut reduced) = (1.0, 1.0);
+    for looped in schedule.loops.iter().take_while(|looped| looped.kind != LoopKind::Unrolled) {
+        let grain = if looped.kind == LoopKind::Vector { Target::MAX_LANES } else { 1 };
+        let count = looped.extent().div_ceil(grain) as f32;
+        match workload.is_independent(looped.dim) {
+            true if reduced > 1.0 => break,
+            true => independent *= count,
+            false => reduced *= count,
+        }
+        if looped.kind == LoopKind::Vector {
+            break;
+        }
+    }
+    (independent, reduced)
+}

@@ -1,0 +1,59 @@
+//! Chooses how many iterations of a loop run at once.
+
+use tanjit_expr::{Flags, ForKind};
+use tanjit_loops::program::{Role, Step};
+
+use super::{BlockView, Nest};
+use crate::target::Target;
+
+/// The most operations that a loop's body may grow to, as it is spread over several registers.
+const MAX_WIDENED_OPERATIONS: usize = 600;
+/// So many independent operations in flight keep the vector units busy.
+const CHAINS: usize = 8;
+/// The most that all iterations of a scalar loop may cost for it to be unrolled.
+const MAX_UNROLLED_OPERATIONS: usize = 32;
+
+impl BlockView<'_> {
+    pub(super) fn kind(self, nest: &Nest) -> ForKind {
+        let cost: usize = self.members(nest).map(|step| step.uses.cost).sum();
+        let trips = self.trips(nest);
+        if !nest.is_vectorized {
+            let is_short =
+                nest.is_innermost() && trips.saturating_mul(cost) <= MAX_UNROLLED_OPERATIONS;
+            return if is_short { ForKind::Unrolled } else { ForKind::Serial };
+        }
+        let widest = self.members(nest).map(|step| step.uses.widest).max().unwrap_or(0);
+        let stages = || self.members(nest).filter_map(Step::stage);
+        let is_total = |stage: &&tanjit_loops::program::Stage| {
+            stage.axes.last().is_some_and(|axis| axis.role != Role::Independent)
+        };
+        let totals: usize = stages().filter(is_total).map(|stage| stage.points.len()).sum();
+        let is_narrow =
+            stages().any(|stage| stage.points[0].values.flags().contains(Flags::NARROW));
+        let is_register_tile =
+            !nest.is_innermost() && stages().any(|s| is_total(&s) && s.points.len() > 1);
+        // Each register is a chain of its own. The processor overlaps the iterations of a loop that
+        // carries nothing, unless rounding after each operation makes them several times longer.
+        let wanted = match totals {
+            _ if is_register_tile => {
+                return ForKind::Vectorized(
+                    self.target.lanes(widest, Target::MAX_REGISTERS_PER_VALUE),
+                );
+            }
+            0 if is_narrow => Target::MAX_REGISTERS_PER_VALUE,
+            0 => 2,
+            _ if !nest.is_innermost() => CHAINS / totals,
+            // Each register is one more to fold at the end, which a short sum does not repay.
+            _ => (CHAINS / totals)
+                .min(trips / self.target.lanes(widest, 4))
+                .min(Target::MAX_REGISTERS_PER_VALUE),
+        };
+        let copies = stages().map(|stage| stage.points.len()).max().unwrap_or(1);
+        let spread = if cost <= 2 * CHAINS { wanted } else { 2 };
+        let registers = match copies >= CHAINS {
+            true => 1,
+            false => spread.max(2).min(MAX_WIDENED_OPERATIONS / cost.max(1)).max(1),
+        };
+        ForKind::Vectorized(self.target.lanes(widest, 1 << registers.ilog2()))
+    }
+}
