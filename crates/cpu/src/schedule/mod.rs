@@ -16,12 +16,16 @@ mod moves;
 mod neighbours;
 mod search;
 mod strip;
+#[cfg(test)]
+mod tests;
 
+use rustc_hash::FxHashMap;
+use tanjit_core::Shape;
 use tanjit_expr::{PrimExpr, Result};
-use tanjit_loops::program::{Action, Block, Point, Role, Stage, StageKind, Step, Symbols, Trips};
+use tanjit_loops::program::{Action, Block, Id, Origin, Point, Role, Stage, StageKind, Step, Symbols, Trips};
 use tanjit_loops::uses::Uses;
 
-use self::apply::Nest;
+use self::apply::{Nest, Placed};
 pub(crate) use self::apply::{replace, substitute};
 pub(crate) use self::moves::{Loop, LoopKind, Schedule};
 use self::neighbours::{Epilogue, Neighbours};
@@ -42,7 +46,7 @@ struct Place {
 
 /// Schedules every stage, and tells whether a step has moved out of a loop.
 pub(crate) fn schedule(body: &mut Block, symbols: &mut Symbols, target: Target) -> Result<bool> {
-    let mut scheduler = Scheduler { symbols, hoisted: Vec::new(), has_hoisted: false };
+    let mut scheduler = Scheduler::new(symbols);
     scheduler.block(body, Place { depth: 0, floor: 0, target })?;
     Ok(scheduler.has_hoisted)
 }
@@ -52,9 +56,22 @@ struct Scheduler<'a> {
     /// Packed copies on their way out of the loops that do not change them.
     hoisted: Block,
     has_hoisted: bool,
+    /// The packed copies that the open blocks have, by their elements.
+    packed: FxHashMap<(Shape, PrimExpr), Id>,
 }
 
-impl Scheduler<'_> {
+/// A stage's schedule, with what it was chosen for.
+struct Plan {
+    workload: Workload,
+    schedule: Schedule,
+    epilogue: Option<Epilogue>,
+}
+
+impl<'a> Scheduler<'a> {
+    fn new(symbols: &'a mut Symbols) -> Self {
+        Self { symbols, hoisted: Vec::new(), has_hoisted: false, packed: FxHashMap::default() }
+    }
+
     fn block(&mut self, block: &mut Block, place: Place) -> Result<()> {
         let mut neighbours = Neighbours::new(std::mem::take(block));
         // What must run before each step.
@@ -80,6 +97,7 @@ impl Scheduler<'_> {
         for (position, prelude) in preludes.into_iter().enumerate() {
             block.extend(prelude.into_iter().chain(neighbours.take(position)));
         }
+        self.packed.retain(|_, array| self.symbols.values[*array].depth < place.depth);
         Ok(())
     }
 
@@ -88,7 +106,7 @@ impl Scheduler<'_> {
     fn step(
         &mut self,
         mut step: Step,
-        mut neighbours: Option<&mut Neighbours>,
+        neighbours: Option<&mut Neighbours>,
         place: Place,
         prelude: &mut Block,
     ) -> Result<Step> {
@@ -110,6 +128,19 @@ impl Scheduler<'_> {
             load.is_fresh = neighbours.as_ref().is_some_and(|n| n.is_fresh(load.array));
         }
         let (schedule, _) = choose(&workload, &place.target);
+        self.apply(step, Plan { workload, schedule, epilogue }, neighbours, place, prelude)
+    }
+
+    /// The second half of [`step`](Self::step), which rewrites.
+    fn apply(
+        &mut self,
+        mut step: Step,
+        Plan { workload, schedule, epilogue }: Plan,
+        mut neighbours: Option<&mut Neighbours>,
+        place: Place,
+        prelude: &mut Block,
+    ) -> Result<Step> {
+        let stage = step.stage().expect("only stages are planned");
         let nest = Nest::new(stage, &workload, &schedule, &place.target);
         if nest.is_unchanged() && schedule.staged == 0 {
             let vector = nest.vector();
@@ -125,20 +156,7 @@ impl Scheduler<'_> {
                 value = neighbours.absorb_producer(value, &mut origins, self.symbols)?;
             }
             let layout = nest.layout(|placed| access.moves_with(placed.dim));
-            let depth = self.earliest(&vec![value.clone()], place);
-            let (array, index) = Nest::array(&layout, load.dtype(), depth, self.symbols);
-            packed.push((load.clone(), self.symbols.buffer(array).load(index.clone())));
-            let copy =
-                nest.step((StageKind::Element, array), &layout, (index, value), self.symbols)?;
-            let copy = self.step(Step { origins, ..copy }, None, place, prelude)?;
-            self.symbols.audit.note(Optimization::StagedOperand);
-            if depth < place.depth {
-                self.symbols.audit.note(Optimization::HoistedOperand);
-                self.has_hoisted = true;
-                self.hoisted.push(copy);
-            } else {
-                prelude.push(copy);
-            }
+            packed.push((load.clone(), self.stage_operand(&nest, &layout, (value, origins), place, prelude)?));
         }
         for point in points.iter_mut().filter(|_| !packed.is_empty()) {
             point.values = replace(&point.values, &packed)?;
@@ -164,6 +182,36 @@ impl Scheduler<'_> {
                 Ok(write_back)
             }
         }
+    }
+
+    /// Has `value` computed ahead of `nest`, into an array that is laid out by the loops of `layout`,
+    /// and returns the load that takes its place.
+    fn stage_operand(
+        &mut self,
+        nest: &Nest<'_>,
+        layout: &[Placed],
+        (value, origins): (PrimExpr, Vec<Origin>),
+        place: Place,
+        prelude: &mut Block,
+    ) -> Result<PrimExpr> {
+        let depth = self.earliest(&vec![value.clone()], place);
+        let (array, index) = Nest::array(layout, value.dtype(), depth, self.symbols);
+        let copy = nest.step((StageKind::Element, array), layout, (index.clone(), value), self.symbols)?;
+        let element = copy.stage().and_then(Stage::only_write).expect("it has one point").1;
+        let key = (self.symbols.buffer(array).shape().into(), element.clone());
+        let known = *self.packed.entry(key).or_insert(array);
+        if known == array {
+            let copy = self.step(Step { origins, ..copy }, None, place, prelude)?;
+            self.symbols.audit.note(Optimization::StagedOperand);
+            if depth < place.depth {
+                self.symbols.audit.note(Optimization::HoistedOperand);
+                self.has_hoisted = true;
+                self.hoisted.push(copy);
+            } else {
+                prelude.push(copy);
+            }
+        }
+        Ok(self.symbols.buffer(known).load(index))
     }
 
     /// Whether a stage is best as it stands, with its last axis in lanes. Most are, and so need no
@@ -202,12 +250,12 @@ impl Scheduler<'_> {
         points: &mut [Point],
         epilogue: Option<&Epilogue>,
         place: Place,
-    ) -> Result<Option<(tanjit_loops::program::Id, Step)>> {
-        let is_independent = |placed: &apply::Placed| placed.role == Role::Independent;
+    ) -> Result<Option<(Id, Step)>> {
+        let is_independent = |placed: &Placed| placed.role == Role::Independent;
         let looped = nest.loops.iter().filter(|placed| placed.kind != LoopKind::Unrolled);
         let in_memory = looped.skip_while(|placed| is_independent(placed)).any(is_independent);
         let is_tiled =
-            |placed: &apply::Placed| placed.strip.step > 1 || placed.kind == LoopKind::Unrolled;
+            |placed: &Placed| placed.strip.step > 1 || placed.kind == LoopKind::Unrolled;
         let is_reduction = step.stage().is_some_and(Stage::is_reduction);
         if epilogue.is_none() && !(is_reduction && in_memory && nest.loops.iter().any(is_tiled)) {
             return Ok(None);

@@ -105,7 +105,7 @@ impl Sizer<'_> {
             for pair @ (step, member) in &self.members {
                 let computed = ((rows + member.halo_width()) * tiles) as f32;
                 let is_saved = !member.is_read_outside && (has_product || member.is_read_shifted);
-                let passed = usize::from(is_saved) * 2 * outer * self.row_bytes(pair);
+                let passed = usize::from(is_saved) * 3 * outer * self.row_bytes(pair);
                 let shared = self.shared_bytes(pair);
                 let is_twice = strip.is_some() && member.is_read_inside && member.is_read_outside;
                 let written_back = usize::from(is_twice) * 2 * self.symbols.bytes(step.defines[0]);

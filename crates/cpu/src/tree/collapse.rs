@@ -29,7 +29,7 @@ impl BlockView<'_> {
 
     /// Whether a stage uses its axes at `level` and the next only in addresses, and there as one
     /// long axis.
-    fn runs_flat(self, member: usize, level: usize) -> bool {
+    pub(super) fn runs_flat(self, member: usize, level: usize) -> bool {
         let stage = self.stage(member);
         let (outer, inner) = (&stage.axes[level], &stage.axes[level + 1]);
         let is_flat = |buffer: &Buffer, index: &[PrimExpr]| {

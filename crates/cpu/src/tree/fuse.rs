@@ -11,14 +11,14 @@ use tanjit_expr::ForKind;
 
 use super::groups::Groups;
 use super::{ArrayAxis, BlockView, Item, Nest, Runs, accesses};
-use tanjit_loops::program::{Id, Role, StageKind, Step};
+use tanjit_loops::program::{Id, Role, StageKind};
 use tanjit_loops::uses::TRANSCENDENTAL;
 
 /// Rows shorter than this cannot hide a costly scalar computation for each of them.
-const LONG_ROW: usize = 128;
+const MIN_HIDING_ROW: usize = 128;
 
 /// The most code in one kernel. It bounds the stack frame, and what each pass must keep in cache.
-const LARGEST: usize = 3000;
+const MAX_KERNEL_OPERATIONS: usize = 3000;
 
 /// What the stages of a group ask of the loop that they share.
 #[derive(Clone, Copy)]
@@ -29,6 +29,8 @@ struct Demands {
     needs_lanes: bool,
     /// The most iterations inside this loop among the stages that need it scalar; 0 without any.
     row: usize,
+    /// The length of a row that fills no vector, if this loop will be collapsed with that over it.
+    flat_row: Option<usize>,
     /// Some stage ends at this loop, and would be slow without lanes.
     is_costly: bool,
     /// The stage may be skipped, and so needs a loop of its own.
@@ -38,11 +40,19 @@ struct Demands {
 }
 
 impl Demands {
-    fn of(step: &Step, level: usize) -> Option<Self> {
+    fn of(view: BlockView<'_>, member: usize, level: usize) -> Option<Self> {
+        let step = &view.steps[member];
         let stage = step.stage()?;
         let (axis, inner) = stage.axes.get(level..)?.split_first()?;
         let in_lanes = stage.vector == Some(level);
+        let is_flat = |row: &usize| {
+            stage.vector == Some(level + 1)
+                && *row < view.target.lanes(step.uses.widest, 1)
+                && axis.role == inner[0].role
+                && view.runs_flat(member, level)
+        };
         Some(Self {
+            flat_row: inner.first().map(|row| row.extent).filter(is_flat),
             extent: axis.extent,
             is_ordered: axis.role == Role::Ordered,
             needs_lanes: in_lanes && !inner.is_empty(),
@@ -65,10 +75,10 @@ impl Demands {
             cost: self.cost + other.cost,
             ..self
         };
-        let needs_lanes = both.needs_lanes || (both.is_costly && both.row < LONG_ROW);
-        let is_alike = (self.extent, self.is_ordered) == (other.extent, other.is_ordered);
+        let needs_lanes = both.needs_lanes || (both.is_costly && both.row < MIN_HIDING_ROW);
+        let is_alike = (self.extent, self.is_ordered, self.flat_row) == (other.extent, other.is_ordered, other.flat_row);
         let is_optional = self.is_optional || other.is_optional;
-        (is_alike && !is_optional && both.cost <= LARGEST && !(needs_lanes && both.row > 0))
+        (is_alike && !is_optional && both.cost <= MAX_KERNEL_OPERATIONS && !(needs_lanes && both.row > 0))
             .then_some(both)
     }
 }
@@ -84,7 +94,7 @@ impl BlockView<'_> {
     /// Arranges steps that share `level` loops already.
     pub(super) fn fuse(self, members: &[usize], level: usize) -> Vec<Item> {
         let mut demands: Vec<_> =
-            members.iter().map(|member| Demands::of(&self.steps[*member], level)).collect();
+            members.iter().map(|member| Demands::of(self, *member, level)).collect();
         let groups = match demands.iter().flatten().count() {
             0 | 1 => (0..members.len()).map(|position| SmallVec::from_elem(position, 1)).collect(),
             _ => self.group(members, level, &mut demands).in_order(),
@@ -142,6 +152,10 @@ impl BlockView<'_> {
                 }
             }
             partners.sort_unstable_by(|a, b| b.cmp(a));
+            // A short loop gains nothing from a place in a long one, and its readers would have to
+            // wait for all of that.
+            let is_innermost = |at: usize| self.stage(members[at]).axes.len() == level + 1;
+            siblings.retain(|sibling| is_innermost(*sibling) == is_innermost(step));
             for partner in partners.into_iter().chain(siblings) {
                 let (a, b) = (groups.of(partner), groups.of(step));
                 if a != b

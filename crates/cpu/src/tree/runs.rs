@@ -16,8 +16,8 @@ pub(crate) const POLL_WORK: usize = 1 << 24;
 const RUN_TERMS: usize = 128;
 /// A sum is left whole up to this many runs...
 const MAX_UNCUT_RUNS: usize = 2;
-/// ...or this many if each lane has a sum of its own in a register, since those fill the registers.
-const MAX_UNCUT_RUNS_IN_LANES: usize = 8;
+/// ...or this many in a register tile, which leaves no registers for a second total.
+const MAX_UNCUT_RUNS_OF_TILE: usize = 8;
 
 /// How one loop is cut.
 #[derive(Default)]
@@ -36,7 +36,9 @@ impl BlockView<'_> {
         let is_sum = |member: &usize| adds_floats(self.stage(*member), nest.levels.start);
         let sums = Vec::from_iter(nest.members.iter().copied().filter(is_sum));
         let inner = |sum: &usize| self.stage(*sum).axes.iter().enumerate().skip(nest.levels.end);
-        let is_in_memory = |sum: &usize| inner(sum).any(|(_, axis)| axis.role == Role::Independent);
+        let is_register_tile = |sum: &usize| {
+            self.stage(*sum).points.len() > 1 && inner(sum).all(|(_, axis)| axis.role == Role::Reduced)
+        };
         // An inner loop that has totals of its own, in lanes or for memory, adds only those.
         let terms_of_trip = |sum: &usize| {
             let direct = inner(sum).take_while(|(_, axis)| axis.role == Role::Reduced);
@@ -46,8 +48,8 @@ impl BlockView<'_> {
         let terms = sums.iter().map(terms_of_trip).max().unwrap_or(0);
         let (lanes, uncut) = match nest.kind {
             ForKind::Vectorized(lanes) => (lanes, MAX_UNCUT_RUNS),
-            ForKind::Serial if sums.iter().any(is_in_memory) => (1, MAX_UNCUT_RUNS),
-            ForKind::Serial => (1, MAX_UNCUT_RUNS_IN_LANES),
+            ForKind::Serial if sums.iter().all(is_register_tile) => (1, MAX_UNCUT_RUNS_OF_TILE),
+            ForKind::Serial => (1, MAX_UNCUT_RUNS),
             _ => (1, usize::MAX),
         };
         let trips = nest.task_length.unwrap_or(self.trips(nest));

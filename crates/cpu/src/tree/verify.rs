@@ -10,7 +10,7 @@ type Touch = (usize, bool, Option<ArrayAxis>);
 
 impl BlockView<'_> {
     /// The first broken invariant, in words.
-    pub(super) fn verify(self, items: &[Item]) -> Result<(), String> {
+    pub(crate) fn verify(self, items: &[Item]) -> Result<(), String> {
         self.verify_level(&Vec::from_iter(0..self.steps.len()), items, 0)
     }
 

@@ -4,6 +4,7 @@ mod batched;
 mod in_place;
 mod kernels;
 mod random;
+mod schedules;
 
 use std::sync::{Arc, LazyLock};
 

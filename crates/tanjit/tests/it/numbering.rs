@@ -75,15 +75,17 @@ fn products(text: &str) -> usize {
 fn a_checkpoint_still_computes_its_products_again() {
     let layer = |(x, w): &(Array, Array)| x.matmul(w).tanh();
     let [plain, again] = [false, true].map(|is_checkpoint| {
-        products(&kernels(|(x, w)| {
+        let slope = jit(|(x, w): (Array, Array)| {
             let loss = |w: &Array| match is_checkpoint {
                 true => checkpoint(layer)(&(x.clone(), w.clone())).square().sum(),
                 false => layer(&(x.clone(), w.clone())).square().sum(),
             };
             grad(loss)(&w)
-        }))
+        });
+        let lowered = slope.lower((sample(&[40, 40]), sample(&[40, 40]))).unwrap();
+        lowered.explain(Stage::Stages).unwrap().matches("= fold").count()
     });
-    assert!(plain < again, "{plain} and {again} kernels of products");
+    assert!(plain < again, "{plain} and {again} products");
 }
 
 #[test]
