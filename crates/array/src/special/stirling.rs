@@ -20,14 +20,14 @@ const SERIES: [f64; 8] = [
     -3617.0 / 122400.0,
 ];
 
-/// `lgamma(x + 1) - (x log(x) - x)`, for an `x` that is [`LARGE`].
+/// `lgamma(x + 1) - (x log(x) - x)`, for an `x` that is `LARGE`.
 pub(crate) fn factorial_excess(x: &Array) -> Array {
     let step = x.recip().square();
     let series = SERIES.iter().rev().fold(Array::from(0), |sum, &weight| weight + sum * &step);
     0.5 * (x.log() + TAU.ln()) + series / x
 }
 
-/// `lgamma(x + d) - lgamma(x)`, accurate also for a tiny `d`. Either `x` and `x + d` are [`LARGE`],
+/// `lgamma(x + d) - lgamma(x)`, accurate also for a tiny `d`. Either `x` and `x + d` are `LARGE`,
 /// or `x` is positive and `d` is above `-x / 2` and not vastly above `x`.
 pub fn log_rising(x: &Array, d: &Array) -> Array {
     // A small `x` is raised in steps of 1. This is the product of their `1 + d / (x + k)`, less 1.
