@@ -1,14 +1,19 @@
 //! Reads windows at positions that an array of indices gives.
 
 use tanjit_core::{Result, Shape, ensure, operands};
+use tanjit_expr::PrimExpr;
+use tanjit_loops::Tensor;
 use tanjit_math::DType;
 
-use super::indexing::{IndexAxes, Spelling, check_not_empty};
+use super::indexing::{IndexAxes, Placement, Spelling, check_not_empty};
 use super::scatter::{Combine, scatter};
 use crate::Array;
 use crate::define::{DTypes, Defined, Definition, check_axes, prepend};
 use crate::harness::Case;
 use crate::simplify::moved_splat;
+
+/// A select among so many vectors is cheaper than a gather.
+const MOST_CHOICES: usize = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Gather {
@@ -56,6 +61,9 @@ pub static GATHER: Defined<Gather> = Defined::new(|| {
         })
         .kernel(|p, b, x, _| {
             let placement = p.axes.place(x[0].shape(), &p.shape);
+            if let Some(last) = p.few_choices(&placement) {
+                return b.element(&p.shape, |at| Ok(chosen(&placement, x, at, last)));
+            }
             b.element(&p.shape, |at| {
                 Ok(x[0].at(&placement.address(&x[1], at, |start, last| start.min(last).max(0))))
             })
@@ -72,6 +80,32 @@ pub static GATHER: Defined<Gather> = Defined::new(|| {
             drawn.into_iter().chain([stated.gradient([[1.0; 2], [0.0; 2], [2.0; 2]])])
         })
 });
+
+impl Gather {
+    /// The greatest start, if each element of a batch picks a few numbers from among a few of its own.
+    fn few_choices(&self, placement: &Placement) -> Option<i64> {
+        let window: usize = placement.sizes.iter().product();
+        let is_small = !self.axes.operand_batch.is_empty() && window <= MOST_CHOICES;
+        placement.only_last_start().filter(|&last| is_small && last < MOST_CHOICES as i64)
+    }
+}
+
+/// The element `at` of a gather, as a select among the windows that start from 0 to `last`. Those
+/// are at constant places, so the operand need not be in memory.
+fn chosen(placement: &Placement, x: &[Tensor], at: &[PrimExpr], last: i64) -> PrimExpr {
+    let mut wanted = PrimExpr::index(0);
+    let mut from = |start: i64| {
+        let place = placement.address(&x[1], at, |given, _| {
+            wanted = given;
+            PrimExpr::index(start)
+        });
+        (wanted.ge(start), x[0].at(&place))
+    };
+    let first = from(0).1;
+    (1..=last)
+        .map(from)
+        .fold(first, |earlier, (is_reached, own)| PrimExpr::select(is_reached, own, earlier))
+}
 
 /// The windows of `x` whose corners are along the last axis of `indices`. `sizes` has a window's
 /// extent along each axis of `x`. A window that sticks out is moved until it lies inside.

@@ -167,6 +167,11 @@ impl Placement {
         place
     }
 
+    /// The greatest value of a corner, if that has just one entry.
+    pub fn only_last_start(&self) -> Option<i64> {
+        if let [(_, last)] = self.starts[..] { Some(last) } else { None }
+    }
+
     /// Each entry of the corners, with its greatest value.
     fn entries(&self, indices: &Array) -> impl Iterator<Item = (Array, i64)> {
         let indices = signed(indices);

@@ -91,3 +91,19 @@ fn short_rows_are_sorted_stably() {
         assert_eq!(library_calls(|x| vec![x.argsort(-1), x.at(0).argsort(0)], &keys), 0);
     }
 }
+
+#[test]
+fn a_choice_among_a_few_rows_is_clamped() {
+    let axes = lax::IndexAxes {
+        window: vec![2],
+        collapsed: vec![1],
+        indexed: vec![1],
+        operand_batch: vec![0],
+        indices_batch: vec![0],
+    };
+    for (rows, dtype) in [(1, DType::I32), (3, DType::I8), (4, DType::U64)] {
+        let picks = (Array::arange(38, DType::I32) % 7 - 2).astype(dtype).reshape(&[19, 2, 1]);
+        let pick = |x: &Array| vec![lax::gather(&(x * 2), &picks, &axes, &[1, 1, 2]).unwrap()];
+        assert_eq!(library_calls(pick, &sample(&[19, rows, 2])), 0);
+    }
+}
