@@ -5,6 +5,8 @@ mod issue;
 mod traffic;
 mod workload;
 
+use tanjit_loops::program::Role;
+
 pub(crate) use self::issue::{issue_cycles, transposed_vector_cycles};
 pub(crate) use self::workload::{Access, Stride, Workload, lazy_loads, strides};
 use crate::schedule::{Loop, LoopKind, Schedule};
@@ -78,10 +80,10 @@ fn tasks(workload: &Workload, schedule: &Schedule) -> (f32, f32) {
     for looped in schedule.loops.iter().take_while(|looped| looped.kind != LoopKind::Unrolled) {
         let grain = if looped.kind == LoopKind::Vector { Target::MAX_LANES } else { 1 };
         let count = looped.extent().div_ceil(grain) as f32;
-        match workload.is_independent(looped.dim) {
-            true if reduced > 1.0 => break,
-            true => independent *= count,
-            false => reduced *= count,
+        match workload.dims[looped.dim].role {
+            Role::Independent if reduced == 1.0 => independent *= count,
+            Role::Reduced => reduced *= count,
+            _ => break,
         }
         if looped.kind == LoopKind::Vector {
             break;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 use tanjit_expr::passes::Linear;
 use tanjit_expr::{Expr, Flags, Intrinsic, Kind, PrimExpr, Walk, for_each_expr};
-use tanjit_loops::program::{Id, Role, Stage, StageKind, Step, Symbols};
+use tanjit_loops::program::{Axis, Id, Role, Stage, StageKind, Step, Symbols};
 use tanjit_loops::uses::axes_in;
 
 /// Neighbouring axes of a stage that every access runs through as one.
@@ -76,6 +76,8 @@ pub(crate) struct Workload {
     /// Whether loops may be split, so that the last piece computes some results again.
     pub(crate) can_split: bool,
     pub(crate) is_scatter: bool,
+    /// Whether each value of the last axis writes elements of its own, whatever the others are.
+    pub(crate) has_own_columns: bool,
     pub(crate) is_complex: bool,
 }
 
@@ -116,8 +118,14 @@ impl Workload {
         let (lane_bytes, fixed) = (step.uses.widest, stage.tile_axes);
         let dims = coalesce(stage, &mut accesses, symbols);
         let is_scatter = matches!(stage.kind, StageKind::Scatter);
+        let is_column = |axis: &Axis| {
+            let dim = stage.points[0].index.iter().position(|entry| *entry == axis.var);
+            dim.is_some_and(|dim| stage.points.iter().all(|point| point.index[dim] == axis.var))
+        };
+        let has_own_columns = stage.axes.last().is_some_and(is_column)
+            && dims.last().is_some_and(|dim| dim.axes.len() == 1);
         let is_complex = symbols.buffer(step.defines[0]).dtype().is_complex();
-        Self { dims, accesses, operations, lane_bytes, fixed, can_split, is_scatter, is_complex }
+        Self { dims, accesses, operations, lane_bytes, fixed, can_split, is_scatter, has_own_columns, is_complex }
     }
 
     /// The dimensions that a schedule may move.

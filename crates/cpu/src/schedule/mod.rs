@@ -222,7 +222,7 @@ impl<'a> Scheduler<'a> {
             strides(array, index, stage, self.symbols)[last].is_contiguous()
         };
         match stage.axes[last].role {
-            Role::Ordered => false,
+            _ if stage.axes.iter().any(|axis| axis.role == Role::Ordered) => false,
             _ if last == 0 && step.uses.loads.len() > 4 => true,
             Role::Reduced if last > 0 => false,
             _ => {

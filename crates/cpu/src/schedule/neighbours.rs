@@ -37,7 +37,8 @@ impl Neighbours {
     pub(super) fn new(block: Block) -> Self {
         let mut uses = FxHashMap::<Id, Use>::default();
         let has_choice = |step: &Step| step.stage().is_some_and(|stage| !stage.axes.is_empty());
-        for (position, step) in block.iter().enumerate().filter(|_| block.iter().any(has_choice)) {
+        let is_needed = block.iter().any(has_choice);
+        for (position, step) in block.iter().enumerate().take_while(|_| is_needed) {
             let may_fuse =
                 step.stage().is_some_and(|s| !s.is_reduction() || step.uses.loads.len() < 2);
             for id in step.uses.ids() {

@@ -164,6 +164,16 @@ impl Search<'_> {
         let place =
             |dim| if Some(dim) == vector { self.over(dim).vectorize() } else { self.over(dim) };
         self.consider(self.nest(w.free().map(place)));
+        // Threads can share a scatter of rows by columns, if each has whole lines of them.
+        let Some(columns) = vector.filter(|_| w.is_scatter && w.has_own_columns) else { return };
+        let narrowest = w.accesses.iter().filter(|access| access.moves_with(columns));
+        let narrowest = narrowest.map(|access| access.element_bytes).min().unwrap_or(1);
+        let (extent, grain) = (w.dims[columns].extent, self.target.line_bytes.div_ceil(narrowest).max(2));
+        for parts in [2, 4, self.target.cores].into_iter().filter(|n| extent.is_multiple_of(n * grain)) {
+            let [outer, inner] = place(columns).split(extent / parts, 1);
+            let others = w.free().take_while(|dim| *dim != columns).map(place);
+            self.consider(self.nest([outer].into_iter().chain(others).chain([inner])));
+        }
     }
 
     /// Every iteration is independent.
@@ -393,7 +403,7 @@ impl Search<'_> {
         let mut blockings = vec![Blocking::NONE, Blocking { panels: 1, ..Blocking::NONE }];
         if bytes > l2.bytes {
             let single = Blocking { panels: 1, terms: cached_terms, ..grouped };
-            for blocking in [grouped, single] {
+            for blocking in [grouped, single, Blocking { panels: 2, terms: cached_terms * 3 / 4, ..grouped }, Blocking { panels: 4, terms: cached_terms / 2, ..grouped }, Blocking { panels: 2, terms: cached_terms / 2, ..grouped }, Blocking { panels: 2, terms: cached_terms, ..grouped }].into_iter().take(if std::env::var_os("DBG").is_some() || std::env::var_os("PICK").is_some() { 9 } else { 2 }) {
                 // Blocks of rows make up for too few blocks of columns to occupy the cores.
                 let columns =
                     w.dims[tile.vector.0].extent.div_ceil(blocking.panels * tile.vector.1);

@@ -274,11 +274,14 @@ fn can_join(
     let is_legal = match tiled.role {
         _ if matches!(stage.kind, StageKind::Scatter) || stage.vector.is_some() => false,
         Role::Independent => axes.iter().all(|axis| role(axis) == Role::Independent),
-        // Every tile adds to the totals, so they must stay in the cache.
+        // Every tile adds to the totals, so they must stay in the cache. Or else the operand that
+        // tiles make needless must far outweigh a copy of them for each core.
         Role::Reduced => {
             let outer = axes.iter().filter(|axis| role(axis) == Role::Independent);
             let parts: usize = outer.map(|axis| stage.axes[*axis].extent).product();
-            symbols.bytes(step.defines[0]) / parts <= target.caches[1].bytes
+            let operand = step.uses.ids().filter(|id| symbols.is_array(*id)).map(|id| symbols.bytes(id)).max();
+            let totals = symbols.bytes(step.defines[0]);
+            totals / parts <= target.caches[1].bytes || Some(totals * 2 * target.cores) <= operand
         }
         Role::Ordered => false,
     };

@@ -24,8 +24,10 @@ use crate::schedule::replace;
 
 /// Each part that has work repeats the code of the loop's body.
 const MAX_PARTS: usize = 6;
-/// A loop is cut to save arithmetic only if it fills this many vectors.
+/// A loop is cut to save arithmetic only if it fills this many vectors...
 const MIN_VECTORS: usize = 4;
+/// ...and only if a part sheds half of its operations, and this many.
+const MIN_SAVED_OPERATIONS: usize = 8;
 /// No extent comes near this, so a bound that is clamped to it decides the same, and cannot wrap.
 const FAR: i64 = 1 << 61;
 
@@ -81,7 +83,7 @@ impl BlockView<'_> {
         intervals.sort_by_key(|interval| interval.base.as_i64().is_none());
         let (start, end) = (PrimExpr::index(0), PrimExpr::index(trips as i64));
         let whole = Part { start, end, most: trips, facts: Facts::new() };
-        let short = self.symbols.audit.scaled(short);
+        let [short, saved] = [short, MIN_SAVED_OPERATIONS].map(|n| self.symbols.audit.scaled(n));
         let (mut parts, mut is_cut) =
             (vec![(whole.clone(), self.weigh(nest, &whole.facts)?)], false);
         // The intervals with one base have a known order, and are cut together.
@@ -98,7 +100,7 @@ impl BlockView<'_> {
                 }
                 let is_lighter = |(piece, after): &(Part, Weight)| {
                     let is_much = after.branches < before.branches
-                        || 2 * after.operations <= before.operations;
+                        || after.operations + after.operations.max(saved) <= before.operations;
                     after.operations == 0 || nest.is_innermost() && piece.most >= short && is_much
                 };
                 let (pays, count) = (pieces.iter().any(is_lighter), pieces.len());
