@@ -19,8 +19,8 @@ pub(crate) struct Cache {
 pub(crate) struct Target {
     pub(crate) vector_bytes: usize,
     pub(crate) registers: usize,
-    /// L1, L2, and a core's share of L3.
-    pub(crate) caches: [Cache; 3],
+    /// L1, L2, L3, and the memory that a program can take without the cost of fresh pages.
+    pub(crate) caches: [Cache; 4],
     pub(crate) line_bytes: usize,
     pub(crate) cores: usize,
     /// The least work that repays a task, in vector instructions.
@@ -56,7 +56,7 @@ impl Target {
         Self {
             vector_bytes: isa.vector_bytes(),
             registers: isa.vector_registers(),
-            caches: [cache(24 << 10, 48.0), cache(512 << 10, 16.0), cache(8 << 20, 6.0)],
+            caches: [cache(24 << 10, 48.0), cache(512 << 10, 16.0), cache(8 << 20, 6.0), cache(512 << 20, 2.0)],
             line_bytes: audit.scaled(64),
             cores: 16,
             task_work: audit.scaled(1 << 13),

@@ -239,6 +239,11 @@ impl Point {
         Self { index, guard: None, values, finish: None }
     }
 
+    /// The point with one more guard, if there is one.
+    pub fn only_if(self, guard: Option<PrimExpr>) -> Self {
+        Self { guard: self.guard.into_iter().chain(guard).reduce(|a, b| a & b), ..self }
+    }
+
     pub fn values(&self) -> impl Iterator<Item = &PrimExpr> {
         let Kind::Tuple(tuple) = self.values.kind() else { unreachable!("values are a tuple") };
         tuple.fields.iter().filter_map(Expr::as_prim)

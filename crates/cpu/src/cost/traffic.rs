@@ -34,6 +34,10 @@ impl Footprint {
                 }
             }
         }
+        // Rows at computed places miss the cache line by line, however long they are.
+        if order.iter().any(|dim| spans[*dim] > 1 && access.strides[*dim].is_indirect) {
+            (runs, run_bytes, alignment_bytes) = (runs * (run_bytes / line_bytes).ceil(), line_bytes, 0);
+        }
         let run_bytes = run_bytes.min(access.array_bytes as f32).max(line_bytes);
         Self {
             runs: runs.min(access.array_bytes as f32 / run_bytes).max(1.0),
@@ -85,7 +89,7 @@ pub(super) fn traffic_cycles(workload: &Workload, schedule: &Schedule, target: &
     let mut trips: f32 = schedule.loops.iter().map(|looped| iterations(looped) as f32).product();
     // Short runs are fetched more slowly. The processor sees those that pass through L1 together.
     let mut slowdowns = SmallVec::<[f32; 4]>::from_elem(1.0, accesses.len());
-    let (mut caches, mut cycles) = (&target.caches[..], 0.0);
+    let (mut caches, mut cycles) = (&target.caches[..3], 0.0);
     for (depth, looped) in schedule.loops.iter().enumerate().rev() {
         spans[looped.dim] =
             (spans[looped.dim] * iterations(looped)).min(workload.dims[looped.dim].extent);
@@ -101,7 +105,7 @@ pub(super) fn traffic_cycles(workload: &Workload, schedule: &Schedule, target: &
             if room <= cache.bytes as f32 && (depth > 0 || total <= cache.bytes as f32) {
                 break;
             }
-            if caches.len() == target.caches.len() {
+            if caches.len() == 3 {
                 let slowdown = |f: &Footprint| 1.0 + restart_bytes / f.run_bytes.max(line_bytes);
                 slowdowns = footprints.iter().map(slowdown).collect();
             }

@@ -22,10 +22,12 @@ pub(crate) struct Stride {
     pub(crate) elements: usize,
     /// Whether `elements` is only typical, as under a clamp, a division or a gather.
     pub(crate) is_irregular: bool,
+    /// Whether the address comes from memory.
+    pub(crate) is_indirect: bool,
 }
 
 impl Stride {
-    pub(crate) const UNIT: Self = Self { elements: 1, is_irregular: false };
+    pub(crate) const UNIT: Self = Self { elements: 1, is_irregular: false, is_indirect: false };
 
     /// Whether one instruction reads all the lanes of a vector.
     pub(crate) fn is_contiguous(self) -> bool {
@@ -211,6 +213,7 @@ pub(crate) fn strides(
             };
             stride.elements = stride.elements.saturating_add(factor.saturating_mul(slope));
             stride.is_irregular |= atom.height() > 0;
+            stride.is_indirect |= atom.flags().contains(Flags::READS_MEMORY);
         }
     }
     strides

@@ -153,12 +153,8 @@ impl<'a> Nest<'a> {
             let simple = (index.into_iter().chain(values).collect::<Vec<_>>(), first_visit);
             let (to, first_visit) = resolve(&simple, &[], &[], symbols, &Forms::default())?;
             for point in points {
-                let mut point = substitute(point, &from, &to, symbols)?;
-                if is_fold {
-                    point.guard =
-                        point.guard.into_iter().chain(first_visit.clone()).reduce(|a, b| a & b);
-                }
-                built.push(point);
+                let point = substitute(point, &from, &to, symbols)?;
+ built.push(point.only_if(first_visit.clone().filter(|_| is_fold)));
             }
         }
         Ok(Stage::new(kind, axes, built))

@@ -161,8 +161,10 @@ impl Search<'_> {
             true => *last + 1 == w.dims.len(),
             false => w.loads().iter().all(|load| load.strides[*last].is_contiguous()),
         });
-        let place =
-            |dim| if Some(dim) == vector { self.over(dim).vectorize() } else { self.over(dim) };
+        let place = |dim| {
+            let looped = Loop::over(w, dim);
+            if Some(dim) == vector { looped.vectorize() } else { looped }
+        };
         self.consider(self.nest(w.free().map(place)));
         // Threads can share a scatter of rows by columns, if each has whole lines of them.
         let Some(columns) = vector.filter(|_| w.is_scatter && w.has_own_columns) else { return };
@@ -391,7 +393,7 @@ impl Search<'_> {
 
     /// Tries blockings of the best tile, and packed copies of its operands.
     fn block(&mut self, tile: RegisterTile, staged: u64) {
-        let (w, [l1, l2, _]) = (self.workload, self.target.caches);
+        let (w, [l1, l2, ..]) = (self.workload, self.target.caches);
         let bytes: usize = w.loads().iter().map(|load| load.array_bytes).sum();
         if bytes <= 2 * l1.bytes {
             return self.consider_packed(self.tiled(tile, Blocking::NONE));
@@ -403,7 +405,7 @@ impl Search<'_> {
         let mut blockings = vec![Blocking::NONE, Blocking { panels: 1, ..Blocking::NONE }];
         if bytes > l2.bytes {
             let single = Blocking { panels: 1, terms: cached_terms, ..grouped };
-            for blocking in [grouped, single, Blocking { panels: 2, terms: cached_terms * 3 / 4, ..grouped }, Blocking { panels: 4, terms: cached_terms / 2, ..grouped }, Blocking { panels: 2, terms: cached_terms / 2, ..grouped }, Blocking { panels: 2, terms: cached_terms, ..grouped }].into_iter().take(if std::env::var_os("DBG").is_some() || std::env::var_os("PICK").is_some() { 9 } else { 2 }) {
+            for blocking in [grouped, single] {
                 // Blocks of rows make up for too few blocks of columns to occupy the cores.
                 let columns =
                     w.dims[tile.vector.0].extent.div_ceil(blocking.panels * tile.vector.1);

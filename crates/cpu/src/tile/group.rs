@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tanjit_expr::PrimExpr;
 use tanjit_expr::passes::Linear;
-use tanjit_loops::program::{Block, Id, Role, Stage, StageKind, Step, Symbols};
+use tanjit_loops::program::{Block, Id, Ids, Role, Stage, StageKind, Step, Symbols};
 
 use super::Seed;
 use crate::target::Target;
@@ -57,6 +57,7 @@ impl<'a> Dataflow<'a> {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Member {
     pub(super) axes: Positions,
     /// The extent of its tiled axis.
@@ -69,11 +70,15 @@ pub(super) struct Member {
     pub(super) is_read_inside: bool,
     /// Whether one does so at another place than its own, which loop fusion could not serve.
     pub(super) is_read_shifted: bool,
-    /// Whether something reads them whole.
-    pub(super) is_read_outside: bool,
+    /// The results that are also needed whole.
+    pub(super) escaping: Ids,
 }
 
 impl Member {
+    pub(super) fn escapes(&self) -> bool {
+        !self.escaping.is_empty()
+    }
+
     pub(super) fn halo_width(&self) -> usize {
         (self.halo.end() - self.halo.start()) as usize
     }
@@ -153,7 +158,8 @@ impl Group {
         let stage = step.stage().expect("only stages are found");
         let (extent, dims) =
             (stage.axes[tiled].extent, dims_at(stage, &stage.points[0].index, &axes));
-        let is_read_outside = dims.is_none() || matches!(stage.kind, StageKind::Copy);
+        let is_whole = dims.is_none() || matches!(stage.kind, StageKind::Copy);
+let escaping = if is_whole { step.defines.clone() } else { Ids::new() };
         let mut member = Member {
             axes,
             extent,
@@ -161,7 +167,7 @@ impl Group {
             dims,
             is_read_inside: false,
             is_read_shifted: false,
-            is_read_outside,
+            escaping,
         };
         let mut needed: Option<(i64, i64)> = None;
         let mut need = |low: i64, high: i64| {
@@ -171,7 +177,7 @@ impl Group {
             step.defines.iter().flat_map(|id| flow.readers(*id).iter().map(move |at| (*id, at)))
         {
             let (reading, reader) = (&flow.block[*at], self.members.get(at));
-            member.is_read_outside |= reading.uses.whole.contains(&array);
+            member.escaping.extend(reading.uses.whole.contains(&array).then_some(array));
             for load in reading.uses.loads.iter().filter(|load| load.array == array) {
                 let shift = |reader| self.shift(&member, reader, reading.stage()?, load.index());
                 match reader
@@ -183,18 +189,18 @@ impl Group {
                         member.is_read_inside = true;
                         member.is_read_shifted |= shift != 0;
                     }
-                    None => member.is_read_outside = true,
+                    None => member.escaping.push(array),
                 }
             }
         }
-        if member.is_read_outside {
+        if member.escapes() {
             need(0, 0);
         }
         let Some((low, high)) = needed else { return };
         member.halo = low..=high;
         // A remainder in the index of a vector's lanes would make each load a gather.
         let runs_in_lanes = self.layout == Layout::Lanes || tiled + 1 == stage.axes.len();
-        if member.is_read_outside && extent != self.extent || runs_in_lanes && self.wraps(&member) {
+        if member.escapes() && extent != self.extent || runs_in_lanes && self.wraps(&member) {
             return;
         }
         if flow.writers.contains_key(&step.defines[0]) {

@@ -102,7 +102,7 @@ impl Tiler<'_> {
             self.tiles.insert(std::mem::replace(array, tiles), tiles);
         }
         steps.push(step);
-        for array in results.into_iter().filter(|_| local.is_some() && member.is_read_outside) {
+        for array in results.into_iter().filter(|array| local.is_some() && member.escaping.contains(array)) {
             let kind = if old.is_plain() { old.kind.clone() } else { StageKind::Element };
             steps.push(Step { origins: origins.clone(), ..self.write_back(array, kind, member)? });
         }
@@ -191,7 +191,7 @@ impl Tiler<'_> {
         let from = Vec::from_iter(from.cloned());
         let point = |point: &Point| {
             let point = substitute(point, &from, &to, self.symbols)?;
-            Ok(Point { guard: guard.clone(), ..point })
+            Ok(point.only_if(guard.clone()))
         };
         let points = old.points.iter().map(point).collect::<Result<_>>()?;
         Ok(Stage { tile_axes, ..Stage::new(old.kind, axes, points) })
@@ -264,7 +264,7 @@ impl Tiler<'_> {
             axes: dims.iter().flatten().map(axis).collect(),
             halo: 0..=0,
             dims,
-            ..*writer
+            ..writer.clone()
         };
         let value = self.load_tile(array, writer, &index, &self.within - *writer.halo.start());
         let all = Vec::from_iter(0..axes.len());

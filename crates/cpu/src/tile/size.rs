@@ -104,10 +104,10 @@ impl Sizer<'_> {
             let mut cycles = 0.0;
             for pair @ (step, member) in &self.members {
                 let computed = ((rows + member.halo_width()) * tiles) as f32;
-                let is_saved = !member.is_read_outside && (has_product || member.is_read_shifted);
+                let is_saved = !member.escapes() && (has_product || member.is_read_shifted);
                 let passed = usize::from(is_saved) * 3 * outer * self.row_bytes(pair);
                 let shared = self.shared_bytes(pair);
-                let is_twice = strip.is_some() && member.is_read_inside && member.is_read_outside;
+                let is_twice = strip.is_some() && member.is_read_inside && member.escapes();
                 let written_back = usize::from(is_twice) * 2 * self.symbols.bytes(step.defines[0]);
                 // Each further register tile of a product reads its shared operand in any case.
                 cycles += step.work() as f32 * work_cycles(target) * computed
@@ -162,7 +162,7 @@ impl Sizer<'_> {
                 let stride = strides(load.array, load.index(), stage, symbols)[tiled];
                 as_lanes += if stride.elements > 1 { transposed(load.array) } else { 0.0 };
             }
-            if member.dims.is_some() && member.is_read_outside {
+            if member.dims.is_some() && member.escapes() {
                 as_lanes += transposed(step.defines[0]);
             }
         }

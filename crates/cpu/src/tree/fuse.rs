@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use tanjit_expr::ForKind;
 
 use super::groups::Groups;
+use super::width::CHAINS;
 use super::{ArrayAxis, BlockView, Item, Nest, Runs, accesses};
 use tanjit_loops::program::{Id, Role, StageKind};
 use tanjit_loops::uses::TRANSCENDENTAL;
@@ -27,6 +28,8 @@ struct Demands {
     is_ordered: bool,
     /// Some stage has loops inside this one, and runs this one in lanes.
     needs_lanes: bool,
+    /// Some stage transposes a block, which takes the registers that inner loops would need.
+    is_transposing: bool,
     /// The most iterations inside this loop among the stages that need it scalar; 0 without any.
     row: usize,
     /// The length of a row that fills no vector, if this loop will be collapsed with that over it.
@@ -56,6 +59,7 @@ impl Demands {
             extent: axis.extent,
             is_ordered: axis.role == Role::Ordered,
             needs_lanes: in_lanes && !inner.is_empty(),
+            is_transposing: in_lanes && inner.is_empty() && stage.points.len() >= CHAINS,
             row: if in_lanes {
                 0
             } else {
@@ -70,6 +74,7 @@ impl Demands {
     fn and(self, other: Self) -> Option<Self> {
         let both = Self {
             needs_lanes: self.needs_lanes || other.needs_lanes,
+            is_transposing: self.is_transposing || other.is_transposing,
             row: self.row.max(other.row),
             is_costly: self.is_costly || other.is_costly,
             cost: self.cost + other.cost,
@@ -77,8 +82,8 @@ impl Demands {
         };
         let needs_lanes = both.needs_lanes || (both.is_costly && both.row < MIN_HIDING_ROW);
         let is_alike = (self.extent, self.is_ordered, self.flat_row) == (other.extent, other.is_ordered, other.flat_row);
-        let is_optional = self.is_optional || other.is_optional;
-        (is_alike && !is_optional && both.cost <= MAX_KERNEL_OPERATIONS && !(needs_lanes && both.row > 0))
+        let is_apart = self.is_optional || other.is_optional || both.is_transposing && both.needs_lanes;
+        (is_alike && !is_apart && both.cost <= MAX_KERNEL_OPERATIONS && !(needs_lanes && both.row > 0))
             .then_some(both)
     }
 }

@@ -9,7 +9,7 @@ use crate::target::Target;
 /// The most operations that a loop's body may grow to, as it is spread over several registers.
 const MAX_WIDENED_OPERATIONS: usize = 600;
 /// So many independent operations in flight keep the vector units busy.
-const CHAINS: usize = 8;
+pub(super) const CHAINS: usize = 8;
 /// The most that all iterations of a scalar loop may cost for it to be unrolled.
 const MAX_UNROLLED_OPERATIONS: usize = 32;
 

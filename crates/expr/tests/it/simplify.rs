@@ -112,3 +112,20 @@ fn a_load_that_may_lie_far_outside_its_buffer_is_skipped_there() {
     assert!(shifted(Var::expr).contains("any("));
     assert!(!shifted(|_| index(1)).contains("any("));
 }
+
+#[test]
+fn the_digits_of_an_index_in_pieces_come_together_again() {
+    use tanjit_expr::passes::{Linear, Ranges};
+    use tanjit_expr::{DType, PrimExpr, Var};
+
+    let (piece, within) = (Var::new("piece", DType::I64), Var::new("within", DType::I64));
+    let mut ranges = Ranges::default();
+    ranges.assume(&piece, 0..=5);
+    ranges.assume(&within, 0..=47);
+    let simple = |index: PrimExpr| ranges.simplify_root(&index).unwrap_or(index);
+    let flat = &piece * 48 + &within;
+    let digits = [simple(flat.floor_div(96)), simple(flat.floor_div(32).floor_mod(3)), flat.floor_mod(32)];
+    let mut address = Linear::of(&(&digits[0] * 96 + &digits[1] * 32 + &digits[2]));
+    ranges.recombine(&mut address);
+    assert_eq!((address.factor(&piece.expr()), address.factor(&within.expr()), address.terms().len()), (48, 1, 2));
+}

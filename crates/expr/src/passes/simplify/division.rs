@@ -1,7 +1,7 @@
 //! Removes the divisions that reshapes put into indices.
 
 use super::{Linear, Ranges};
-use crate::{Kind, PrimExpr};
+use crate::{Flags, Kind, PrimExpr};
 
 impl Ranges {
     /// The quotient, rounded down, and the remainder of `sum` by a positive `divisor`.
@@ -55,9 +55,18 @@ impl Ranges {
         sum.terms().iter().find_map(|(remainder, k)| {
             let Kind::FloorMod(n) = remainder.kind() else { return None };
             let c = n.b.as_i64().filter(|c| *c > 0)?;
-            let quotient = plain(&n.a, c).0.to_expr();
-            (sum.factor(&quotient) == k.checked_mul(c)?)
-                .then(|| (n.a.clone(), remainder.clone(), quotient, *k, c))
+            let cancels = |quotient: &PrimExpr| {
+                let terms = Linear::of(quotient);
+                let mut divisions = terms.terms().iter().filter(|(atom, _)| atom.flags().contains(Flags::DIVISION));
+                divisions.all(|(atom, factor)| Some(sum.factor(atom)) == k.checked_mul(c).and_then(|n| n.checked_mul(*factor)))
+            };
+            // The quotient may have been simplified on its own.
+            let written = plain(&n.a, c).0.to_expr();
+            let quotient = match cancels(&written) {
+                true => written,
+                false => self.simplify_root(&written).filter(cancels)?,
+            };
+            Some((n.a.clone(), remainder.clone(), quotient, *k, c))
         })
     }
 }
