@@ -26,6 +26,12 @@ impl Footprint {
         for &dim in order.iter().filter(|dim| spans[**dim] > 1) {
             let stride_bytes = access.strides[dim].elements as f32 * access.element_bytes as f32;
             match stride_bytes <= run_bytes + line_bytes {
+                // Rows at computed places miss the cache line by line, however long they are.
+                _ if access.strides[dim].is_indirect => {
+                    let rows = (spans[dim] as f32).min(access.array_bytes as f32 / stride_bytes);
+                    (runs, run_bytes) = (runs * rows * (run_bytes / line_bytes).ceil(), line_bytes);
+                    alignment_bytes = 0;
+                }
                 true => run_bytes += (spans[dim] - 1) as f32 * stride_bytes,
                 false => {
                     runs *= spans[dim] as f32;
@@ -33,10 +39,6 @@ impl Footprint {
                     alignment_bytes = alignment_bytes.min(1 << zeros);
                 }
             }
-        }
-        // Rows at computed places miss the cache line by line, however long they are.
-        if order.iter().any(|dim| spans[*dim] > 1 && access.strides[*dim].is_indirect) {
-            (runs, run_bytes, alignment_bytes) = (runs * (run_bytes / line_bytes).ceil(), line_bytes, 0);
         }
         let run_bytes = run_bytes.min(access.array_bytes as f32).max(line_bytes);
         Self {

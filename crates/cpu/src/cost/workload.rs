@@ -207,7 +207,6 @@ pub(crate) fn strides(
             }
             let slope = match atom.kind() {
                 Kind::Var(_) => 1,
-                _ if atom.flags().contains(Flags::READS_MEMORY) => symbols.size(array).isqrt(),
                 Kind::Min(n) => Linear::of(&n.a).factor(&stage.axes[position].var).max(1) as usize,
                 _ => 1,
             };
