@@ -56,7 +56,12 @@ impl Target {
         Self {
             vector_bytes: isa.vector_bytes(),
             registers: isa.vector_registers(),
-            caches: [cache(24 << 10, 48.0), cache(512 << 10, 16.0), cache(8 << 20, 6.0), cache(512 << 20, 2.0)],
+            caches: [
+                cache(24 << 10, 48.0),
+                cache(512 << 10, 16.0),
+                cache(8 << 20, 6.0),
+                cache(512 << 20, 2.0),
+            ],
             line_bytes: audit.scaled(64),
             cores: 16,
             task_work: audit.scaled(1 << 13),

@@ -55,7 +55,8 @@ impl Uses {
         let mut uses = Self::default();
         for point in &stage.points {
             uses.add(&point.values, symbols);
-            uses.widest = point.values().map(|v| lane_bytes(v.dtype())).fold(uses.widest, usize::max);
+            uses.widest =
+                point.values().map(|v| lane_bytes(v.dtype())).fold(uses.widest, usize::max);
             let widest = uses.widest;
             uses.add(&point.guard, symbols);
             if let StageKind::Scatter = stage.kind {

@@ -127,7 +127,17 @@ impl Workload {
         let has_own_columns = stage.axes.last().is_some_and(is_column)
             && dims.last().is_some_and(|dim| dim.axes.len() == 1);
         let is_complex = symbols.buffer(step.defines[0]).dtype().is_complex();
-        Self { dims, accesses, operations, lane_bytes, fixed, can_split, is_scatter, has_own_columns, is_complex }
+        Self {
+            dims,
+            accesses,
+            operations,
+            lane_bytes,
+            fixed,
+            can_split,
+            is_scatter,
+            has_own_columns,
+            is_complex,
+        }
     }
 
     /// The dimensions that a schedule may move.

@@ -154,7 +154,7 @@ impl<'a> Nest<'a> {
             let (to, first_visit) = resolve(&simple, &[], &[], symbols, &Forms::default())?;
             for point in points {
                 let point = substitute(point, &from, &to, symbols)?;
- built.push(point.only_if(first_visit.clone().filter(|_| is_fold)));
+                built.push(point.only_if(first_visit.clone().filter(|_| is_fold)));
             }
         }
         Ok(Stage::new(kind, axes, built))

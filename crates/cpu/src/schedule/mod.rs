@@ -22,7 +22,9 @@ mod tests;
 use rustc_hash::FxHashMap;
 use tanjit_core::Shape;
 use tanjit_expr::{PrimExpr, Result};
-use tanjit_loops::program::{Action, Block, Id, Origin, Point, Role, Stage, StageKind, Step, Symbols, Trips};
+use tanjit_loops::program::{
+    Action, Block, Id, Origin, Point, Role, Stage, StageKind, Step, Symbols, Trips,
+};
 use tanjit_loops::uses::Uses;
 
 use self::apply::{Nest, Placed};
@@ -156,7 +158,10 @@ impl<'a> Scheduler<'a> {
                 value = neighbours.absorb_producer(value, &mut origins, self.symbols)?;
             }
             let layout = nest.layout(|placed| access.moves_with(placed.dim));
-            packed.push((load.clone(), self.stage_operand(&nest, &layout, (value, origins), place, prelude)?));
+            packed.push((
+                load.clone(),
+                self.stage_operand(&nest, &layout, (value, origins), place, prelude)?,
+            ));
         }
         for point in points.iter_mut().filter(|_| !packed.is_empty()) {
             point.values = replace(&point.values, &packed)?;
@@ -196,7 +201,8 @@ impl<'a> Scheduler<'a> {
     ) -> Result<PrimExpr> {
         let depth = self.earliest(&vec![value.clone()], place);
         let (array, index) = Nest::array(layout, value.dtype(), depth, self.symbols);
-        let copy = nest.step((StageKind::Element, array), layout, (index.clone(), value), self.symbols)?;
+        let copy =
+            nest.step((StageKind::Element, array), layout, (index.clone(), value), self.symbols)?;
         let element = copy.stage().and_then(Stage::only_write).expect("it has one point").1;
         let key = (self.symbols.buffer(array).shape().into(), element.clone());
         let known = *self.packed.entry(key).or_insert(array);
@@ -254,8 +260,7 @@ impl<'a> Scheduler<'a> {
         let is_independent = |placed: &Placed| placed.role == Role::Independent;
         let looped = nest.loops.iter().filter(|placed| placed.kind != LoopKind::Unrolled);
         let in_memory = looped.skip_while(|placed| is_independent(placed)).any(is_independent);
-        let is_tiled =
-            |placed: &Placed| placed.strip.step > 1 || placed.kind == LoopKind::Unrolled;
+        let is_tiled = |placed: &Placed| placed.strip.step > 1 || placed.kind == LoopKind::Unrolled;
         let is_reduction = step.stage().is_some_and(Stage::is_reduction);
         if epilogue.is_none() && !(is_reduction && in_memory && nest.loops.iter().any(is_tiled)) {
             return Ok(None);

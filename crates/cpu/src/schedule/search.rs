@@ -62,41 +62,6 @@ pub(crate) fn choose(workload: &Workload, target: &Target) -> (Schedule, f32) {
 impl Search<'_> {
     fn consider(&mut self, schedule: Schedule) {
         let cycles = estimate(self.workload, &schedule, self.target);
-        if std::env::var_os("DBG").is_some() {
-            eprintln!(
-                "{cycles:12.0} i={:.0} st={:b} {:?}",
-                issue_cycles(self.workload, &schedule, self.target),
-                schedule.staged,
-                schedule
-                    .loops
-                    .iter()
-                    .map(|l| format!(
-                        "d{}:{}{}",
-                        l.dim,
-                        l.extent(),
-                        ["", "v", "u"][l.kind as usize]
-                    ))
-                    .collect::<Vec<_>>()
-                    .join(" ")
-            );
-        } // DBG
-        let cycles = match std::env::var("PICK") {
-            Ok(p)
-                if self.workload.dims.iter().map(|d| d.extent).product::<usize>()
-                    >= std::env::var("MIN").map_or(100000, |m| m.parse().unwrap()) =>
-            {
-                let s = schedule
-                    .loops
-                    .iter()
-                    .map(|l| {
-                        format!("d{}:{}{}", l.dim, l.extent(), ["", "v", "u"][l.kind as usize])
-                    })
-                    .collect::<Vec<_>>()
-                    .join(" ");
-                if format!("st={:b} {s:?}", schedule.staged) == p { 0.0 } else { cycles }
-            }
-            _ => cycles,
-        }; // DBG
         if cycles < self.best.1 || self.best.0.loops.is_empty() {
             self.best = (schedule, cycles);
         }
@@ -170,8 +135,11 @@ impl Search<'_> {
         let Some(columns) = vector.filter(|_| w.is_scatter && w.has_own_columns) else { return };
         let narrowest = w.accesses.iter().filter(|access| access.moves_with(columns));
         let narrowest = narrowest.map(|access| access.element_bytes).min().unwrap_or(1);
-        let (extent, grain) = (w.dims[columns].extent, self.target.line_bytes.div_ceil(narrowest).max(2));
-        for parts in [2, 4, self.target.cores].into_iter().filter(|n| extent.is_multiple_of(n * grain)) {
+        let (extent, grain) =
+            (w.dims[columns].extent, self.target.line_bytes.div_ceil(narrowest).max(2));
+        for parts in
+            [2, 4, self.target.cores].into_iter().filter(|n| extent.is_multiple_of(n * grain))
+        {
             let [outer, inner] = place(columns).split(extent / parts, 1);
             let others = w.free().take_while(|dim| *dim != columns).map(place);
             self.consider(self.nest([outer].into_iter().chain(others).chain([inner])));

@@ -16,14 +16,17 @@ use crate::target::Target;
 fn program(extents: &[usize], sums: bool) -> Program {
     let (mut symbols, mut axes) = (Symbols::default(), Axes::new());
     let role = |axis| if sums && axis == 0 { Role::Reduced } else { Role::Independent };
-    let mut index = Vec::from_iter(extents.iter().enumerate().map(|(k, n)| symbols.extend(&mut axes, *n, role(k))));
+    let mut index = Vec::from_iter(
+        extents.iter().enumerate().map(|(k, n)| symbols.extend(&mut axes, *n, role(k))),
+    );
     let input = symbols.add_array(DType::F32, extents, 0);
     let (value, mut shape) = (symbols.buffer(input).load(index.clone()), extents.to_vec());
     let mut kind = StageKind::Element;
     if sums {
         let [left, right] = ["left", "right"].map(|name| Var::new(name, DType::F32));
         let (results, identity) = (vec![&left + &right], vec![PrimExpr::float(DType::F32, 0.0)]);
-        let combiner = Box::new(Combiner { left: vec![left], right: vec![right], results, identity });
+        let combiner =
+            Box::new(Combiner { left: vec![left], right: vec![right], results, identity });
         kind = StageKind::Fold { combiner, running: false };
         (_, _) = (index.remove(0), shape.remove(0));
     } else if extents.len() == 2 {
@@ -43,7 +46,8 @@ fn after(mut program: Program, moves: impl Fn(&[Loop]) -> Schedule) -> Vec<Strin
     let loops = Vec::from_iter((0..workload.dims.len()).map(|dim| Loop::over(&workload, dim)));
     let place = Place { depth: 0, floor: 0, target };
     let plan = super::Plan { schedule: moves(&loops), workload, epilogue: None };
-    let last = Scheduler::new(&mut program.symbols).apply(step, plan, None, place, &mut program.body);
+    let last =
+        Scheduler::new(&mut program.symbols).apply(step, plan, None, place, &mut program.body);
     program.body.push(last.unwrap());
     assert_eq!(program.verify(), Ok(()));
     let text = program.to_string();
@@ -92,7 +96,8 @@ fn coalesce() {
 
 #[test]
 fn stage_an_operand() {
-    let text = after(program(&[8, 16], false), |l| Schedule::reorder([l[1], l[0].vectorize()]).stage(1));
+    let text =
+        after(program(&[8, 16], false), |l| Schedule::reorder([l[1], l[0].vectorize()]).stage(1));
     assert!(text[0].starts_with("t2: f32[16, 8] = element"), "{text:?}");
     assert_eq!(text[text.len() - 1], "t1[i0, i1] = t2[i0, i1]");
 }
@@ -126,11 +131,14 @@ fn the_verifier_names_what_is_broken() {
 fn the_verifier_of_trees_finds_a_lost_step_and_a_broken_order() {
     let mut program = program(&[8, 6], false);
     let (first, symbols) = (program.outputs[0], &mut program.symbols);
-    let (turned, source) = (symbols.add_array(DType::F32, &[8, 6], 0), symbols.buffer(first).clone());
+    let (turned, source) =
+        (symbols.add_array(DType::F32, &[8, 6], 0), symbols.buffer(first).clone());
     let element = |i: &[PrimExpr]| source.load([i[1].clone(), PrimExpr::index(7) - &i[0]]);
     program.body.push(Step::fill(StageKind::Element, turned, element, symbols));
-    let (aliases, target) = (&crate::optimize::alias(&mut program), &Target::new(Isa::Avx2, Audit::default()));
-    let view = crate::tree::BlockView { steps: &program.body, symbols: &program.symbols, aliases, target };
+    let (aliases, target) =
+        (&crate::optimize::alias(&mut program), &Target::new(Isa::Avx2, Audit::default()));
+    let view =
+        crate::tree::BlockView { steps: &program.body, symbols: &program.symbols, aliases, target };
     let mut items = view.tree().unwrap();
     assert_eq!((items.len(), view.verify(&items)), (2, Ok(())));
     items.reverse();

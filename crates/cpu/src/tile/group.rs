@@ -159,7 +159,7 @@ impl Group {
         let (extent, dims) =
             (stage.axes[tiled].extent, dims_at(stage, &stage.points[0].index, &axes));
         let is_whole = dims.is_none() || matches!(stage.kind, StageKind::Copy);
-let escaping = if is_whole { step.defines.clone() } else { Ids::new() };
+        let escaping = if is_whole { step.defines.clone() } else { Ids::new() };
         let mut member = Member {
             axes,
             extent,
@@ -285,7 +285,12 @@ fn can_join(
         Role::Reduced => {
             let outer = axes.iter().filter(|axis| role(axis) == Role::Independent);
             let parts: usize = outer.map(|axis| stage.axes[*axis].extent).product();
-            let operand = step.uses.ids().filter(|id| symbols.is_array(*id)).map(|id| symbols.bytes(id)).max();
+            let operand = step
+                .uses
+                .ids()
+                .filter(|id| symbols.is_array(*id))
+                .map(|id| symbols.bytes(id))
+                .max();
             let totals = symbols.bytes(step.defines[0]);
             totals / parts <= target.caches[1].bytes || Some(totals * 2 * target.cores) <= operand
         }

@@ -102,7 +102,9 @@ impl Tiler<'_> {
             self.tiles.insert(std::mem::replace(array, tiles), tiles);
         }
         steps.push(step);
-        for array in results.into_iter().filter(|array| local.is_some() && member.escaping.contains(array)) {
+        for array in
+            results.into_iter().filter(|array| local.is_some() && member.escaping.contains(array))
+        {
             let kind = if old.is_plain() { old.kind.clone() } else { StageKind::Element };
             steps.push(Step { origins: origins.clone(), ..self.write_back(array, kind, member)? });
         }

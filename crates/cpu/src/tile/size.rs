@@ -126,9 +126,6 @@ impl Sizer<'_> {
             lengths.take_while(|length| *length < extent).map(|n| Strip::evenly(extent, n, grain));
         let (least, best) =
             strips.map(|strip| (cycles(Some(strip)), strip)).min_by(|a, b| a.0.total_cmp(&b.0))?;
-        if std::env::var_os("DBG").is_some() {
-            eprintln!("CACHE {} members: {least} {best:?} vs {}", self.members.len(), cycles(None));
-        } // DBG
         (least < cycles(None)).then_some(best)
     }
 
@@ -175,9 +172,6 @@ impl Sizer<'_> {
         );
         let waste = (strip.step * strip.count()) as f32 / strip.span as f32;
         let as_lanes = target.audit.distorted(as_lanes * waste + overhead);
-        if std::env::var_os("DBG").is_some() {
-            eprintln!("LANES {} members: {as_lanes} vs {as_rows}", self.members.len());
-        } // DBG
         (as_lanes * TILING_MARGIN < target.audit.distorted(as_rows)).then_some(strip)
     }
 }

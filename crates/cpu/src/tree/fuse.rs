@@ -81,9 +81,14 @@ impl Demands {
             ..self
         };
         let needs_lanes = both.needs_lanes || (both.is_costly && both.row < MIN_HIDING_ROW);
-        let is_alike = (self.extent, self.is_ordered, self.flat_row) == (other.extent, other.is_ordered, other.flat_row);
-        let is_apart = self.is_optional || other.is_optional || both.is_transposing && both.needs_lanes;
-        (is_alike && !is_apart && both.cost <= MAX_KERNEL_OPERATIONS && !(needs_lanes && both.row > 0))
+        let is_alike = (self.extent, self.is_ordered, self.flat_row)
+            == (other.extent, other.is_ordered, other.flat_row);
+        let is_apart =
+            self.is_optional || other.is_optional || both.is_transposing && both.needs_lanes;
+        (is_alike
+            && !is_apart
+            && both.cost <= MAX_KERNEL_OPERATIONS
+            && !(needs_lanes && both.row > 0))
             .then_some(both)
     }
 }

@@ -37,7 +37,8 @@ impl BlockView<'_> {
         let sums = Vec::from_iter(nest.members.iter().copied().filter(is_sum));
         let inner = |sum: &usize| self.stage(*sum).axes.iter().enumerate().skip(nest.levels.end);
         let is_register_tile = |sum: &usize| {
-            self.stage(*sum).points.len() > 1 && inner(sum).all(|(_, axis)| axis.role == Role::Reduced)
+            self.stage(*sum).points.len() > 1
+                && inner(sum).all(|(_, axis)| axis.role == Role::Reduced)
         };
         // An inner loop that has totals of its own, in lanes or for memory, adds only those.
         let terms_of_trip = |sum: &usize| {

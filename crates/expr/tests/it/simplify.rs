@@ -124,8 +124,12 @@ fn the_digits_of_an_index_in_pieces_come_together_again() {
     ranges.assume(&within, 0..=47);
     let simple = |index: PrimExpr| ranges.simplify_root(&index).unwrap_or(index);
     let flat = &piece * 48 + &within;
-    let digits = [simple(flat.floor_div(96)), simple(flat.floor_div(32).floor_mod(3)), flat.floor_mod(32)];
+    let digits =
+        [simple(flat.floor_div(96)), simple(flat.floor_div(32).floor_mod(3)), flat.floor_mod(32)];
     let mut address = Linear::of(&(&digits[0] * 96 + &digits[1] * 32 + &digits[2]));
     ranges.recombine(&mut address);
-    assert_eq!((address.factor(&piece.expr()), address.factor(&within.expr()), address.terms().len()), (48, 1, 2));
+    assert_eq!(
+        (address.factor(&piece.expr()), address.factor(&within.expr()), address.terms().len()),
+        (48, 1, 2)
+    );
 }

@@ -204,7 +204,8 @@ impl<'a> Narrow<'a> {
             point.guard = resolve(&point.guard, &from, &to, self.symbols, &self.forms)?;
             point.index = resolve(&point.index, &from, &to, self.symbols, &self.forms)?;
             if role == Role::Reduced && !self.batch.sums.is_empty() {
-                *point = point.clone().only_if(self.batch.strip.is_first_visit(&self.tile, &within));
+                *point =
+                    point.clone().only_if(self.batch.strip.is_first_visit(&self.tile, &within));
             }
             if let Some(axis) = self.batch.axes.get(&array) {
                 point.index = self.batch.arrange(&point.index, *axis, within.clone()).into();

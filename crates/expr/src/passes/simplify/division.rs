@@ -57,8 +57,11 @@ impl Ranges {
             let c = n.b.as_i64().filter(|c| *c > 0)?;
             let cancels = |quotient: &PrimExpr| {
                 let terms = Linear::of(quotient);
-                let mut divisions = terms.terms().iter().filter(|(atom, _)| atom.flags().contains(Flags::DIVISION));
-                divisions.all(|(atom, factor)| Some(sum.factor(atom)) == k.checked_mul(c).and_then(|n| n.checked_mul(*factor)))
+                let mut divisions =
+                    terms.terms().iter().filter(|(atom, _)| atom.flags().contains(Flags::DIVISION));
+                divisions.all(|(atom, factor)| {
+                    Some(sum.factor(atom)) == k.checked_mul(c).and_then(|n| n.checked_mul(*factor))
+                })
             };
             // The quotient may have been simplified on its own.
             let written = plain(&n.a, c).0.to_expr();

@@ -13,7 +13,10 @@ use crate::support::{assert_within, sample};
 fn schedules(f: impl Fn(&[Array]) -> Vec<Array> + Sync, inputs: &[Array]) -> Vec<String> {
     let function = jit(|inputs: Vec<Array>| f(&inputs));
     let lowered = function.lower(inputs.to_vec()).unwrap();
-    NATIVES.iter().map(|[native, ..]| (*lowered).explain(native, Stage::Schedule).unwrap()).collect()
+    NATIVES
+        .iter()
+        .map(|[native, ..]| (*lowered).explain(native, Stage::Schedule).unwrap())
+        .collect()
 }
 
 /// Checks that every native backend gives the interpreter's bits, those of a NaN aside.
@@ -45,9 +48,13 @@ fn workspace(f: impl Fn(&[Array]) -> Vec<Array> + Sync, shapes: &[&[usize]]) -> 
 #[test]
 fn stages_say_what_is_computed_and_the_schedule_how() {
     let lowered = jit(|x: Array| x.exp().sum_over(1)).lower(sample(&[100, 64])).unwrap();
-    let [stages, schedule] =
-        [Stage::Stages, Stage::Schedule].map(|stage| (*lowered).explain(&NATIVES[0][0], stage).unwrap());
-    assert!(stages.contains("t2: f64[100] = fold {i0 < 100, i1 < 64 reduced}\n    t2[i0] <- t1[i0, i1]"), "{stages}");
+    let [stages, schedule] = [Stage::Stages, Stage::Schedule]
+        .map(|stage| (*lowered).explain(&NATIVES[0][0], stage).unwrap());
+    assert!(
+        stages
+            .contains("t2: f64[100] = fold {i0 < 100, i1 < 64 reduced}\n    t2[i0] <- t1[i0, i1]"),
+        "{stages}"
+    );
     assert!(!stages.contains("vector") && schedule.contains("  for i1 < 64 vector("), "{schedule}");
     assert!(schedule.contains("t2[i0] <- math.exp(t0[i0, i1])"), "{schedule}");
 }
@@ -68,7 +75,8 @@ fn a_product_runs_in_register_tiles_in_every_transposition() {
 fn a_deep_product_is_blocked_along_its_sum_and_counts_each_term_once() {
     let product = |x: &[Array]| vec![x[0].matmul(&x[1])];
     for terms in [20_011, 16_384] {
-        let inputs = [Array::ones(&[13, terms], DType::F32), Array::arange(terms * 70, DType::I32) % 5];
+        let inputs =
+            [Array::ones(&[13, terms], DType::F32), Array::arange(terms * 70, DType::I32) % 5];
         let b = inputs[1].astype(DType::F32).reshape(&[terms, 70]);
         let (inputs, expected) = ([inputs[0].clone(), b.clone()], b.sum_over(0));
         for text in schedules(product, &inputs) {
@@ -115,7 +123,10 @@ fn short_rows_run_side_by_side_in_the_lanes() {
     let softmax = |x: &[Array]| vec![x[0].exp() / x[0].exp().sum_over(keep(1))];
     for row in [5, 9, 11] {
         let widest = schedules(softmax, &[sample(&[5003, row]).astype(DType::F32)]).pop().unwrap();
-        assert!(widest.contains("vector(") && !widest.contains(&format!("< {row} vector(")), "{widest}");
+        assert!(
+            widest.contains("vector(") && !widest.contains(&format!("< {row} vector(")),
+            "{widest}"
+        );
         compiled(softmax, samples(&[&[5003, row]]));
     }
 }
@@ -134,7 +145,8 @@ fn many_tiny_axes_become_a_few_long_loops() {
 fn a_stencil_of_a_stencil_stores_only_tiles() {
     let laplacian = |x: &Array| {
         let inner = x.at((1..-1, 1..-1));
-        x.at((2.., 1..-1)) + x.at((..-2, 1..-1)) + x.at((1..-1, 2..)) + x.at((1..-1, ..-2)) - inner * 4.0
+        x.at((2.., 1..-1)) + x.at((..-2, 1..-1)) + x.at((1..-1, 2..)) + x.at((1..-1, ..-2))
+            - inner * 4.0
     };
     let found = compiled(|x| vec![laplacian(&laplacian(&x[0]))], samples(&[&[1003, 300]]));
     assert_eq!((found.kernels, found.workspace_bytes), (1, 0));
@@ -166,7 +178,16 @@ fn a_mask_that_stands_for_a_range_bounds_its_loop() {
     let mut table = whole(&[&[500]])[0].to_vec::<f64>();
     (table[3], table[300], table[7]) = (f64::NAN, f64::INFINITY, -0.0);
     let table = Array::from(table);
-    let bounds = [(10, 200), (7, 7), (0, 5), (200, 100), (-9, 2), (301, 9999), (4, i64::MAX), (i64::MIN, i64::MIN)];
+    let bounds = [
+        (10, 200),
+        (7, 7),
+        (0, 5),
+        (200, 100),
+        (-9, 2),
+        (301, 9999),
+        (4, i64::MAX),
+        (i64::MIN, i64::MIN),
+    ];
     for (low, high) in bounds {
         let inputs = [table.clone(), Array::scalar(low), Array::scalar(high)];
         assert_exact(window, &inputs);
@@ -176,7 +197,9 @@ fn a_mask_that_stands_for_a_range_bounds_its_loop() {
 
 #[test]
 fn a_product_with_a_mask_is_not_skipped() {
-    let masked = |x: &[Array]| vec![(Array::arange(500, DType::I64).lt(&x[1]).astype(DType::F64) * &x[0]).sum()];
+    let masked = |x: &[Array]| {
+        vec![(Array::arange(500, DType::I64).lt(&x[1]).astype(DType::F64) * &x[0]).sum()]
+    };
     let x = Array::from_fn(&[500], |i| if i[0] == 400 { f64::INFINITY } else { 1.0 });
     assert!(masked(&[x.clone(), Array::scalar(9i64)])[0].item::<f64>().is_nan());
     assert_exact(masked, &[x, Array::scalar(9i64)]);
@@ -198,7 +221,10 @@ fn a_few_long_rows_are_shared_among_many_tasks() {
     let inputs = samples(&[&[5, 60_001]]);
     for text in schedules(normalized, &inputs) {
         let rows = text.lines().filter(|line| line.contains("< 60001"));
-        assert!(rows.clone().count() > 0 && rows.clone().all(|row| row.contains("tasks(")), "{text}");
+        assert!(
+            rows.clone().count() > 0 && rows.clone().all(|row| row.contains("tasks(")),
+            "{text}"
+        );
     }
     compiled(normalized, inputs);
 }
@@ -206,17 +232,27 @@ fn a_few_long_rows_are_shared_among_many_tasks() {
 #[test]
 fn a_loop_between_computed_bounds_counts_and_needs_no_clamps() {
     let triangle = |x: &[Array]| {
-        let row = |j: Array, sum: Array| fori_loop(0i64, &j, |k, sum: Array| sum + x[0].at(&k), sum);
+        let row =
+            |j: Array, sum: Array| fori_loop(0i64, &j, |k, sum: Array| sum + x[0].at(&k), sum);
         vec![fori_loop(0i64, 40i64, row, Array::scalar(0.0))]
     };
     let inputs = whole(&[&[40]]);
     assert_exact(triangle, &inputs);
     for text in schedules(triangle, &inputs) {
-        assert!(!text.contains("while") && !text.contains("min(") && !text.contains("select"), "{text}");
+        assert!(
+            !text.contains("while") && !text.contains("min(") && !text.contains("select"),
+            "{text}"
+        );
     }
-    let last = jit(|(start, end): (Array, Array)| while_loop(|i: &Array| i.lt(&end), |i| i + 1, start));
-    for (start, end) in [(3, 9), (9, 3), (i64::MAX - 2, i64::MAX), (i64::MAX, i64::MIN), (0, 50_000_000)] {
-        assert_eq!(last.call((Array::scalar(start), Array::scalar(end))).item::<i64>(), start.max(end));
+    let last =
+        jit(|(start, end): (Array, Array)| while_loop(|i: &Array| i.lt(&end), |i| i + 1, start));
+    for (start, end) in
+        [(3, 9), (9, 3), (i64::MAX - 2, i64::MAX), (i64::MAX, i64::MIN), (0, 50_000_000)]
+    {
+        assert_eq!(
+            last.call((Array::scalar(start), Array::scalar(end))).item::<i64>(),
+            start.max(end)
+        );
     }
 }
 
@@ -232,7 +268,9 @@ fn an_update_that_reads_only_what_it_replaces_is_in_place() {
 #[test]
 fn a_batched_loop_keeps_its_tiles_under_the_gradient_of_a_shared_parameter() {
     let path = |rate: &Array, y: &Array| fori_loop(0, 9, |_, y: Array| (&y * rate).sin() + y, y);
-    let slope = |x: &[Array]| vec![grad(|rate: &Array| vmap(|y: &Array| path(rate, y))(&x[1]).sum())(&x[0])];
+    let slope = |x: &[Array]| {
+        vec![grad(|rate: &Array| vmap(|y: &Array| path(rate, y))(&x[1]).sum())(&x[0])]
+    };
     let inputs = samples(&[&[], &[1001]]);
     for text in schedules(slope, &inputs) {
         assert_eq!(text.matches("= tiles ").count(), 2, "{text}");
