@@ -4,27 +4,27 @@ use tanjit_core::{Error, Graph, Result, check_memory};
 use tanjit_expr::{Flags, Module, Walk, for_each_expr};
 
 /// What compiling one operation takes, from a plain one to an unrolled transcendental function.
-const OPERATION: std::ops::Range<usize> = 4 << 10..512 << 10;
+const OPERATION_BYTES: std::ops::Range<usize> = 4 << 10..512 << 10;
 /// What the passes and the code generator take for one node of a kernel.
-const NODE: usize = 1 << 10;
+const NODE_BYTES: usize = 1 << 10;
 /// The same for a call of a math routine, which is yet to be expanded.
-const ROUTINE: usize = 32 << 10;
+const ROUTINE_BYTES: usize = 32 << 10;
 
 /// Before any kernel is made.
 pub(crate) fn check_graph(graph: &Graph) -> Result<()> {
-    check_memory(graph.operations() * OPERATION.start).map_err(blame(graph))
+    check_memory(graph.operations() * OPERATION_BYTES.start).map_err(blame(graph))
 }
 
 /// Before the kernels of `graph` are assembled. They are measured only if the worst would not fit.
 pub(crate) fn check_kernels(graph: &Graph, module: &Module) -> Result<()> {
-    if check_memory(graph.operations() * OPERATION.end).is_ok() {
+    if check_memory(graph.operations() * OPERATION_BYTES.end).is_ok() {
         return Ok(());
     }
     let mut bytes = 0;
     for function in &module.functions {
         for_each_expr(&function.body, |expr| {
             let is_routine = expr.as_call().is_some() && expr.flags().contains(Flags::MATH);
-            bytes += if is_routine { ROUTINE } else { NODE };
+            bytes += if is_routine { ROUTINE_BYTES } else { NODE_BYTES };
             Walk::Descend
         });
     }

@@ -9,8 +9,8 @@ use tanjit_math::DType;
 use crate::program::{Id, Ids, Stage, StageKind, Symbols, Variable};
 
 /// The cost of a transcendental function, in units of one addition.
-pub const TRANSCENDENTAL: usize = 20;
-const DIVISION: usize = 5;
+pub const TRANSCENDENTAL_COST: usize = 20;
+const DIVISION_COST: usize = 5;
 
 #[derive(Clone, Default)]
 pub struct Uses {
@@ -125,14 +125,14 @@ impl Uses {
                 usize::from(expr.height() > 3)
             }
             Kind::Call(call) => match call.intrinsic() {
-                Some(Intrinsic::Sqrt) => DIVISION,
+                Some(Intrinsic::Sqrt) => DIVISION_COST,
                 Some(_) => 1,
-                None => TRANSCENDENTAL,
+                None => TRANSCENDENTAL_COST,
             },
             _ => match expr.as_binary().map(|binary| binary.kind) {
                 Some(
                     BinaryKind::Div | BinaryKind::Mod | BinaryKind::FloorDiv | BinaryKind::FloorMod,
-                ) => DIVISION,
+                ) => DIVISION_COST,
                 _ => 1,
             },
         };

@@ -18,7 +18,7 @@ use tanjit_runtime::{Pool, Threads};
 
 /// The operations in a full batch: a millisecond or two of compiling, which repays its pages of
 /// code and the waking of a thread, and whose passes work within the cache.
-const FULL: usize = 600;
+const BATCH_OPERATIONS: usize = 600;
 
 /// The machine code of a program.
 pub(crate) struct Linked {
@@ -32,7 +32,7 @@ impl Native {
     /// Compiles functions that have about `sizes` operations. The last is the main one.
     pub(super) fn link(&self, module: Module, sizes: &[usize]) -> Result<Linked> {
         let globals: Vec<_> = module.functions.iter().map(|f| f.global.clone()).collect();
-        let full = self.audit.scaled(FULL);
+        let full = self.audit.scaled(BATCH_OPERATIONS);
         let mut batches: Vec<(usize, Vec<Function>, Option<Result<Code>>)> = Vec::new();
         for (function, size) in module.functions.into_iter().zip(sizes) {
             match batches

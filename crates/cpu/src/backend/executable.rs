@@ -13,7 +13,7 @@ use crate::backend::Linked;
 use tanjit_runtime::{BoundLibrary, Context, Pool};
 
 /// A thread keeps its workspace for its next call, unless it is larger than this.
-const KEPT_WORKSPACE: usize = 1 << 30;
+const KEPT_WORKSPACE_BYTES: usize = 1 << 30;
 /// The parameters of `main` before the inputs: the context, the workspace and the scratch area.
 const FIXED_SLOTS: usize = 3;
 
@@ -36,7 +36,7 @@ impl Frame {
         frame.slots.clear();
         frame.slots.extend([0; FIXED_SLOTS]);
         let result = call(&mut frame);
-        frame.workspace.take_if(|workspace| workspace.len() > KEPT_WORKSPACE);
+        frame.workspace.take_if(|workspace| workspace.len() > KEPT_WORKSPACE_BYTES);
         _ = FRAME.try_with(|kept| kept.set(Some(frame)));
         result
     }
@@ -66,19 +66,19 @@ impl Executable for NativeExecutable {
         let mut donated: SmallVec<[Option<Buffer>; 4]> = smallvec![];
         let mut outputs = SmallVec::<[Buffer; 4]>::with_capacity(count);
         Frame::with(|frame| {
-            for (mut argument, heir) in arguments.into_iter().zip(&self.donations) {
+            for (mut argument, recipient) in arguments.into_iter().zip(&self.donations) {
                 if argument.buffer().is_none() {
                     argument = argument.to_host()?;
                 }
                 frame.push(address(&argument)?);
-                let Some(heir) = *heir else {
+                let Some(recipient) = *recipient else {
                     held.push(argument);
                     continue;
                 };
                 match argument.into_buffer() {
                     Ok(buffer) => {
                         donated.resize_with(count, || None);
-                        donated[heir] = Some(buffer);
+                        donated[recipient] = Some(buffer);
                     }
                     Err(shared) => held.push(shared),
                 }
@@ -93,7 +93,7 @@ impl Executable for NativeExecutable {
                 outputs.push(output);
             }
             // SAFETY: the arguments have the graph's types, and each output is of its size and is
-            // either new or the heir of the input that it overlaps.
+            // either new or was donated the input that it overlaps.
             unsafe { self.enter(frame) }
         })?;
         let value = |(ty, output): (&Type, _)| Value::from_buffer(ty.array()?.clone(), output);
@@ -144,7 +144,7 @@ impl NativeExecutable {
     ///
     /// # Safety
     /// The other slots are the addresses of the inputs and the outputs, which have the graph's
-    /// types. An output overlaps nothing, except the input whose heir it is.
+    /// types. An output overlaps nothing, except the input that was donated to it.
     #[inline]
     unsafe fn enter(&self, frame: &mut Frame) -> Result<()> {
         let Statistics { workspace_bytes, scratch_bytes, .. } = self.statistics;

@@ -23,7 +23,7 @@ use tanjit_loops::{Lowering, ill_formed, lower};
 use tanjit_runtime::Pool;
 
 /// A call with fewer vector instructions than this takes a few microseconds at most.
-const BRIEF: usize = 1 << 13;
+const BRIEF_WORK: usize = 1 << 13;
 
 impl Backend for Native {
     fn name(&self) -> &str {
@@ -157,7 +157,7 @@ impl Native {
             code,
             libraries,
             donations,
-            is_brief: work < BRIEF,
+            is_brief: work < BRIEF_WORK,
             statistics,
             pool: Pool::shared(self.threads),
         })

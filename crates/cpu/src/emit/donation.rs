@@ -12,7 +12,7 @@ use crate::tree::{BlockView, Item, accesses};
 use tanjit_loops::program::{Program, StageKind};
 
 /// How many inputs an output tries. The bound keeps the search linear.
-const CANDIDATES: usize = 256;
+const MAX_CANDIDATES: usize = 256;
 
 /// The first or the last item that touches a memory, and the step that does, if only one does.
 #[derive(Clone, Copy)]
@@ -21,7 +21,7 @@ struct Touch {
     step: Option<usize>,
 }
 
-/// For each input, the number of the output that inherits its memory.
+/// For each input, the number of the output that may be given its memory.
 pub(super) fn donations(
     program: &Program,
     view: BlockView<'_>,
@@ -29,12 +29,12 @@ pub(super) fn donations(
 ) -> Vec<Option<usize>> {
     let (inputs, symbols) = (program.inputs.len(), view.symbols);
     let mut touches: Vec<Option<Touch>> = vec![None; inputs + program.outputs.len()];
-    let mut inherits = FxHashMap::default();
+    let mut passed_on = FxHashMap::default();
     let numbered = items.iter().enumerate();
     for (item, member) in numbered.flat_map(|(n, item)| item.members().iter().map(move |m| (n, *m)))
     {
         let step = &view.steps[member];
-        let is_inheriting = step.stage().is_some_and(|s| matches!(s.kind, StageKind::Donatable));
+        let passes_on = step.stage().is_some_and(|s| matches!(s.kind, StageKind::Donatable));
         let mut pair = [None; 2];
         for access in accesses(step, usize::MAX, symbols, view.aliases) {
             let Place::Parameter(number) = view.aliases.place(access.memory) else { continue };
@@ -43,13 +43,13 @@ pub(super) fn donations(
                 Some(touch) if touch.item == item => touch.step = None,
                 Some(_) if number >= inputs => {}
                 // It writes nothing if it has the input's memory, and it gets no other's.
-                _ if is_inheriting && access.writes => {}
+                _ if passes_on && access.writes => {}
                 _ if number >= inputs && !access.writes => {}
                 touch => *touch = Some(Touch { item, step: Some(member) }),
             }
         }
-        if let (true, [Some(input), Some(output)]) = (is_inheriting, pair) {
-            inherits.insert(output - inputs, input);
+        if let (true, [Some(input), Some(output)]) = (passes_on, pair) {
+            passed_on.insert(output - inputs, input);
         }
     }
 
@@ -62,7 +62,7 @@ pub(super) fn donations(
         _ => true,
     };
     let mut donations = vec![None; inputs];
-    for (output, input) in &inherits {
+    for (output, input) in &passed_on {
         if donations[*input].is_none_or(|other| *output < other) && may_share(*input, *output) {
             donations[*input] = Some(*output);
         }
@@ -72,9 +72,9 @@ pub(super) fn donations(
     for input in (0..inputs).filter(|input| donations[*input].is_none()) {
         by_size.entry(symbols.bytes(program.inputs[input])).or_default().push_back(input);
     }
-    for output in (0..program.outputs.len()).filter(|output| !inherits.contains_key(output)) {
+    for output in (0..program.outputs.len()).filter(|output| !passed_on.contains_key(output)) {
         let alike = by_size.entry(symbols.bytes(program.outputs[output])).or_default();
-        let found = alike.iter().take(CANDIDATES).position(|input| may_share(*input, output));
+        let found = alike.iter().take(MAX_CANDIDATES).position(|input| may_share(*input, output));
         if let Some(input) = found.and_then(|found| alike.remove(found)) {
             donations[input] = Some(output);
         }

@@ -11,13 +11,13 @@ use super::free::free_variables;
 use crate::Optimization;
 
 /// The operations after which a piece ends.
-const LONG: usize = 2000;
+const MAX_PIECE_OPERATIONS: usize = 2000;
 /// The same for a piece that has enough work to hide the cost of a call: threads can then share the
 /// compiling of a smaller program.
-const WORTH_A_THREAD: usize = 500;
-const HIDES_A_CALL: usize = 1 << 13;
+const MAX_BUSY_PIECE_OPERATIONS: usize = 500;
+const BUSY_WORK: usize = 1 << 13;
 /// The bytes of the largest scalar.
-const CELL: usize = 16;
+const CELL_BYTES: usize = 16;
 
 /// Whole items of a block.
 pub(super) struct Piece {
@@ -29,7 +29,7 @@ pub(super) struct Piece {
 impl Emitter<'_> {
     /// Whether a piece should end, which has this size and takes this work to run.
     pub(super) fn is_full(&self, size: usize, work: usize) -> bool {
-        let most = if work >= HIDES_A_CALL { WORTH_A_THREAD } else { LONG };
+        let most = if work >= BUSY_WORK { MAX_BUSY_PIECE_OPERATIONS } else { MAX_PIECE_OPERATIONS };
         size >= self.symbols.audit.scaled(most)
     }
 
@@ -60,9 +60,9 @@ impl Emitter<'_> {
         let (mut passed, mut seen) = (taken.concat(), FxHashSet::default());
         passed.extend(returned.iter().cloned());
         passed.retain(|var| seen.insert(var.id()));
-        let start = self.memory.arena.reserve(passed.len() * CELL);
+        let start = self.memory.arena.reserve(passed.len() * CELL_BYTES);
         let cell = |(number, var): (usize, &Var)| {
-            let offset = start.saturating_add(number * CELL);
+            let offset = start.saturating_add(number * CELL_BYTES);
             (var.id(), Buffer::new("cell", var.dtype(), &[1], &params[1], offset))
         };
         let cells: FxHashMap<_, _> = passed.iter().enumerate().map(cell).collect();

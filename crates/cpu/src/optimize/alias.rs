@@ -269,7 +269,8 @@ impl Alias<'_> {
                 && self.can_give(carry.current, position + 1, &copies)
                 && looped.body[position].may_overwrite(carry.current, self.symbols)
                 // Earlier tiles of a group would overwrite what later ones have yet to read.
-                && looped.body[position].stage().is_some_and(|stage| stage.tile_axes == 0)
+                && (copies.last_read[&carry.current] == position
+                    || looped.body[position].stage().is_some_and(|stage| stage.tile_axes == 0))
             {
                 self.give(carry.current, carry.next);
                 self.symbols.audit.note(Optimization::CarryInPlace);

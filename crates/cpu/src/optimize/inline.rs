@@ -9,14 +9,14 @@ use tanjit_loops::resolve::{Form, Forms, has_division, resolve};
 use tanjit_loops::uses::Uses;
 
 /// An element that costs no more than this is recomputed by each of its readers.
-const CHEAP: usize = 5;
+const MAX_RECOMPUTED_COST: usize = 5;
 /// The same for one that reads only small arrays, if storing it would take a pass of its own.
-const CHEAPER_THAN_MEMORY: usize = 16;
+const PASS_OVER_MEMORY_COST: usize = 16;
 /// An element that costs more than this is not computed by a reader that has no lanes.
-const WORTH_LANES: usize = 12;
+const MAX_SERIAL_COST: usize = 12;
 /// The most code, in additions, that inlining one array may put into its readers. This bound keeps
 /// the pass linear; what stays apart here can still share a loop.
-const LARGEST: usize = 200;
+const MAX_INLINED_COST: usize = 200;
 
 /// How an array is read within its block.
 #[derive(Clone, Copy, Default)]
@@ -116,15 +116,15 @@ fn as_inlined(step: &Step, reads: &Table<Reads>, symbols: &Symbols) -> Option<Fo
     // Recomputing must not read more memory than loading would.
     let affordable = match uses.loads.iter().filter(|load| symbols.size(load.array) >= size).count()
     {
-        0 if reads.is_rearranged => CHEAPER_THAN_MEMORY,
-        0 | 1 => CHEAP,
+        0 if reads.is_rearranged => PASS_OVER_MEMORY_COST,
+        0 | 1 => MAX_RECOMPUTED_COST,
         _ => 0,
     };
     let pays = reads.elements <= about_once
         || (uses.cost <= affordable && reads.elements / reads.places <= about_once);
-    let loses_lanes = reads.is_serial && uses.cost > symbols.audit.scaled(WORTH_LANES);
+    let loses_lanes = reads.is_serial && uses.cost > symbols.audit.scaled(MAX_SERIAL_COST);
     let may_move = !uses.loads.iter().any(|load| symbols.must_precede_update(array, load.array));
-    let is_small = reads.places * uses.cost <= LARGEST;
+    let is_small = reads.places * uses.cost <= MAX_INLINED_COST;
     (pays && may_move && is_small && !reads.needs_memory && !loses_lanes)
         .then(|| Form::Inlined { index: index.clone(), body: body.clone() })
 }

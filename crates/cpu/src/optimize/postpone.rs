@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tanjit_loops::program::{Block, Id, StageKind, Step};
 
 /// How many steps an update may pass. The bound keeps the pass linear.
-const REACH: usize = 256;
+const MAX_PASSED_STEPS: usize = 256;
 
 pub(crate) fn postpone_updates(block: &mut Block) {
     let (mut last_read, mut sources) = (FxHashMap::<Id, usize>::default(), FxHashMap::default());
@@ -21,7 +21,7 @@ pub(crate) fn postpone_updates(block: &mut Block) {
         let old = block[position].defines.iter().filter_map(|copy| sources.get(copy));
         let end = old.map(|old| last_read[old]).max().unwrap_or(0);
         if matches!(kind(&block[position]), Some(StageKind::Scatter))
-            && (position + 1..position + REACH).contains(&end)
+            && (position + 1..position + MAX_PASSED_STEPS).contains(&end)
         {
             let mut updated: FxHashSet<Id> = block[position].defines.iter().copied().collect();
             let must_follow = |step: &Step| {

@@ -13,7 +13,7 @@ use super::groups::Groups;
 use super::width::CHAINS;
 use super::{ArrayAxis, BlockView, Item, Nest, Runs, accesses};
 use tanjit_loops::program::{Id, Role, StageKind};
-use tanjit_loops::uses::TRANSCENDENTAL;
+use tanjit_loops::uses::TRANSCENDENTAL_COST;
 
 /// Rows shorter than this cannot hide a costly scalar computation for each of them.
 const MIN_HIDING_ROW: usize = 128;
@@ -65,7 +65,7 @@ impl Demands {
             } else {
                 inner.iter().map(|axis| axis.extent).fold(1, usize::saturating_mul)
             },
-            is_costly: in_lanes && step.uses.cost >= TRANSCENDENTAL,
+            is_costly: in_lanes && step.uses.cost >= TRANSCENDENTAL_COST,
             cost: step.uses.cost + 1,
             is_optional: matches!(stage.kind, StageKind::Donatable),
         })

@@ -13,9 +13,9 @@ use tanjit_expr::passes::Linear;
 use tanjit_expr::{
     BinaryKind, Expr, Flags, Intrinsic, Kind, Mutable, PrimExpr, Result, Walk, for_each_expr,
 };
-use tanjit_loops::program::{Point, Stage, StageKind, Step, Symbols};
+use tanjit_loops::program::{Point, Role, Stage, StageKind, Step, Symbols};
 use tanjit_loops::resolve::{Forms, resolve};
-use tanjit_loops::uses::{TRANSCENDENTAL, Uses, axes_in};
+use tanjit_loops::uses::{TRANSCENDENTAL_COST, Uses, axes_in};
 use tanjit_math::DType;
 
 use super::{BlockView, Nest};
@@ -29,7 +29,7 @@ const MIN_VECTORS: usize = 4;
 /// ...and only if a part sheds half of its operations, and this many.
 const MIN_SAVED_OPERATIONS: usize = 8;
 /// No extent comes near this, so a bound that is clamped to it decides the same, and cannot wrap.
-const FAR: i64 = 1 << 61;
+const FAR_INDEX: i64 = 1 << 61;
 
 /// Comparisons, each with the value that it has.
 pub(crate) type Facts = Vec<(PrimExpr, PrimExpr)>;
@@ -164,7 +164,11 @@ impl BlockView<'_> {
         let (mut weight, mut varies) = (Weight::default(), FxHashMap::default());
         for step in self.members(nest) {
             for point in step.stage().iter().flat_map(|stage| &stage.points) {
-                let Some(point) = self.specialize(step, point, facts)? else { continue };
+                let Some(point) = self.specialize(step, point, facts)? else {
+                    // A fold with nothing to add must still write each of its totals.
+                    weight.operations += usize::from(has_totals_along(step, nest.levels.start));
+                    continue;
+                };
                 point.values().for_each(|value| _ = depends(value, var, &mut varies));
                 weight.operations += 1;
                 weight.branches +=
@@ -176,7 +180,7 @@ impl BlockView<'_> {
                 Some((Some(Intrinsic::IfThenElse), call)) => {
                     weight.branches += usize::from(varies.get(&call.args[0]) == Some(&true));
                 }
-                Some((None, _)) => weight.operations += TRANSCENDENTAL,
+                Some((None, _)) => weight.operations += TRANSCENDENTAL_COST,
                 _ => {
                     weight.operations +=
                         usize::from(expr.as_prim().is_some_and(|e| e.dtype() != DType::I64))
@@ -223,6 +227,11 @@ impl BlockView<'_> {
     }
 }
 
+fn has_totals_along(step: &Step, level: usize) -> bool {
+    let is_fold = |stage: &Stage| matches!(stage.kind, StageKind::Fold { .. });
+    step.stage().is_some_and(|stage| is_fold(stage) && stage.axes[level].role == Role::Independent)
+}
+
 fn assume<T: Mutable>(code: &T, facts: &Facts, symbols: &Symbols) -> Result<T> {
     resolve(&replace(code, facts)?, &[], &[], symbols, &Forms::default())
 }
@@ -232,7 +241,7 @@ fn assume<T: Mutable>(code: &T, facts: &Facts, symbols: &Symbols) -> Result<T> {
 fn cut(part: &Part, intervals: &[Interval], short: usize) -> Vec<Part> {
     let base = &intervals[0].base;
     let mut edges = Vec::from_iter(intervals.iter().flat_map(|i| [Some(i.first), i.end]).flatten());
-    let (mut low, mut high) = (-FAR * 2, FAR * 2);
+    let (mut low, mut high) = (-FAR_INDEX * 2, FAR_INDEX * 2);
     if let (Some(0), Some(start), Some(end)) =
         (base.as_i64(), part.start.as_i64(), part.end.as_i64())
     {
@@ -260,7 +269,7 @@ fn cut(part: &Part, intervals: &[Interval], short: usize) -> Vec<Part> {
         let tighter =
             |edge: i64, own: &PrimExpr, pick: fn(&PrimExpr, PrimExpr) -> PrimExpr| match () {
                 _ if edge == low || edge == high => own.clone(),
-                _ if low > -FAR * 2 => at(edge),
+                _ if low > -FAR_INDEX * 2 => at(edge),
                 _ => pick(own, at(edge)),
             };
         Part {
@@ -317,16 +326,17 @@ fn add_exactly(
     let int = value.dtype().int_type()?;
     // What may have wrapped has the bounds of its dtype.
     let is_exact = (least, most) != (int.min(), int.max()) && depth > 0;
-    let is_small = least > -i128::from(FAR >> 12) && most < i128::from(FAR >> 12);
+    let is_small = least > -i128::from(FAR_INDEX >> 12) && most < i128::from(FAR_INDEX >> 12);
     let mut add = |part, factor| add_exactly(sum, part, factor, (bit, symbols), depth - 1);
     match value.kind() {
         _ if !is_small => {
             // Clamping keeps the outcome only if all else in the comparison is small.
             let is_alone = factor.abs() == 1 && depth == 8 && value.dtype() != DType::U64;
-            let is_only = sum.terms().iter().all(|(atom, _)| symbols.range(atom).end() < &FAR);
+            let is_only =
+                sum.terms().iter().all(|(atom, _)| symbols.range(atom).end() < &FAR_INDEX);
             let is_free = axes_in(std::slice::from_ref(value), symbols) & bit == 0;
             (is_alone && is_only && is_free)
-                .then(|| sum.add(&value.cast(DType::I64).max(-FAR).min(FAR), factor))
+                .then(|| sum.add(&value.cast(DType::I64).max(-FAR_INDEX).min(FAR_INDEX), factor))
         }
         Kind::IntImm(_) => Some(sum.add(&PrimExpr::index(least as i64), factor)),
         Kind::Cast(n) if is_exact && n.value.dtype().is_int() => add(&n.value, factor),

@@ -4,7 +4,7 @@ use tanjit_core::{Result, Shape, ensure};
 use tanjit_expr::{BinaryKind, Indices, PrimExpr};
 use tanjit_math::{DType, Mode, Scalar};
 
-use super::element::{SHORT, looped_axes};
+use super::element::{MAX_UNROLLED_EXTENT, looped_axes};
 use super::reduce::joining;
 use super::{Builder, Tensor};
 use crate::program::Role;
@@ -67,8 +67,8 @@ impl Builder {
 
         // Between two matrices even a short sum stays a loop, whose operands tiles can then share.
         let is_long = |factor: &Factor<'_>| looped_axes(&factor.extents(&factor.free)) > 0;
-        let may_unroll =
-            terms.iter().product::<usize>() <= SHORT || !(is_long(&lhs) && is_long(&rhs));
+        let may_unroll = terms.iter().product::<usize>() <= MAX_UNROLLED_EXTENT
+            || !(is_long(&lhs) && is_long(&rhs));
         // In a loop, all the products of a term join the sum one by one.
         let mut mode = self.mode | Mode::CONTRACT;
         if !may_unroll || looped_axes(&terms) > 0 {

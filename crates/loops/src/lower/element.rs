@@ -15,26 +15,28 @@ use crate::resolve::Form;
 use crate::uses::{Load, Uses, is_row};
 
 /// The longest axis that is unrolled beside others.
-pub(super) const SHORT: usize = 4;
+pub(super) const MAX_UNROLLED_EXTENT: usize = 4;
 /// The most elements that are unrolled.
-pub(super) const UNROLLED: usize = 16;
+pub(super) const MAX_UNROLLED_ELEMENTS: usize = 16;
 /// The most that a view without loads may cost; enough for an identity matrix.
-const FREE: usize = 3;
+const MAX_VIEW_COST: usize = 3;
 
 /// How many leading axes of `shape` stay loops.
 pub(super) fn looped_axes(shape: &[usize]) -> usize {
     let size = shape.iter().product::<usize>();
-    if size <= 2 * SHORT {
+    if size <= 2 * MAX_UNROLLED_EXTENT {
         return 0;
     }
     // Where every axis of a large array is short, the last few are no more special than the others.
-    if size > UNROLLED * UNROLLED && shape.iter().all(|extent| *extent <= SHORT) {
+    if size > MAX_UNROLLED_ELEMENTS * MAX_UNROLLED_ELEMENTS
+        && shape.iter().all(|extent| *extent <= MAX_UNROLLED_EXTENT)
+    {
         return shape.len();
     }
     let mut unrolled = 1;
     let mut stays = |extent: &usize| {
         unrolled *= extent;
-        *extent > SHORT || unrolled > UNROLLED
+        *extent > MAX_UNROLLED_EXTENT || unrolled > MAX_UNROLLED_ELEMENTS
     };
     let kept = shape.iter().rposition(&mut stays).map_or(0, |last| last + 1);
     if shape[kept..].iter().all(|extent| *extent == 1) { shape.len() } else { kept }
@@ -280,6 +282,6 @@ fn is_view(body: &PrimExpr, uses: &Uses) -> bool {
             load.indices.iter().all(|entry| !entry.flags().contains(Flags::READS_MEMORY))
                 && body.height() <= 12
         }
-        _ => uses.loads.is_empty() && uses.cost <= FREE,
+        _ => uses.loads.is_empty() && uses.cost <= MAX_VIEW_COST,
     }
 }

@@ -6,7 +6,7 @@ use tanjit_expr::{BinaryKind, Combiner, Indices, PrimExpr, Var};
 use tanjit_math::{DType, Mode, Scalar};
 
 use super::accumulator::Accumulator;
-use super::element::{SHORT, UNROLLED, each_index, looped_axes};
+use super::element::{MAX_UNROLLED_ELEMENTS, MAX_UNROLLED_EXTENT, each_index, looped_axes};
 use super::{Builder, Frame, Tensor, Tensors, ill_formed};
 use crate::program::{Axes, Point, Role, Stage, StageKind};
 use crate::uses::Uses;
@@ -214,10 +214,12 @@ pub(super) fn joining(kind: BinaryKind, identity: Scalar, mode: Mode) -> Result<
 /// Beside long axes, short ones are unrolled only to read an array that is held in parts.
 fn divide(extents: &[usize], may_unroll: bool, reads_split: impl Fn() -> bool) -> (Shape, Shape) {
     let is_tiny = may_unroll && looped_axes(extents) == 0;
-    let has_parts = !is_tiny && extents.iter().any(|n| (2..=SHORT).contains(n)) && reads_split();
+    let has_parts =
+        !is_tiny && extents.iter().any(|n| (2..=MAX_UNROLLED_EXTENT).contains(n)) && reads_split();
     let mut copies = 1;
     let mut choose = |&extent: &usize| {
-        let is_short = has_parts && extent <= SHORT && copies * extent <= UNROLLED;
+        let is_short =
+            has_parts && extent <= MAX_UNROLLED_EXTENT && copies * extent <= MAX_UNROLLED_ELEMENTS;
         copies *= if is_short { extent } else { 1 };
         if is_tiny || is_short { (1, extent) } else { (extent, 1) }
     };

@@ -85,7 +85,8 @@ pub fn ranged(scope: &mut Scope<'_>, x: Array) -> Made {
     };
     let terms = if reduction == Reduction::Or { scope.condition(shape)? } else { x.clone() };
     let terms = lax::select(&mask(&Array::scalar(0))?, &terms, &terms.zeros_like())?;
-    Ok(vec![scope.settled(&lax::reduce(reduction, &terms, &[axis])?, shape[axis]), updated])
+    let summed = scope.choices.below(shape.len());
+    Ok(vec![scope.settled(&lax::reduce(reduction, &terms, &[summed])?, shape[summed]), updated])
 }
 
 /// Two products with an operation on rows between them, and a third that sums over those rows.

@@ -196,6 +196,18 @@ fn a_mask_that_stands_for_a_range_bounds_its_loop() {
 }
 
 #[test]
+fn rows_that_a_mask_leaves_out_still_get_their_totals() {
+    let rows = |x: &[Array]| {
+        let kept = Array::arange(300, DType::I64).lt(&x[1]).reshape(&[300, 1]);
+        vec![
+            where_(&kept, &x[0], 0.0).sum_over(1),
+            where_(&kept, &x[0], f64::NEG_INFINITY).max_over(1),
+        ]
+    };
+    assert_exact(rows, &[whole(&[&[300, 70]]).remove(0), Array::scalar(100i64)]);
+}
+
+#[test]
 fn a_product_with_a_mask_is_not_skipped() {
     let masked = |x: &[Array]| {
         vec![(Array::arange(500, DType::I64).lt(&x[1]).astype(DType::F64) * &x[0]).sum()]
