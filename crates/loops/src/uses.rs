@@ -87,6 +87,13 @@ impl Uses {
                     self.widest = widest;
                     Walk::Skip
                 }
+                // The divisions of a reshape cancel in the address.
+                Kind::TensorLoad(load) if is_reshape(load, symbols) => {
+                    let (cost, widest) = (self.cost, self.widest);
+                    self.add(&load.indices, symbols);
+                    (self.cost, self.widest) = (cost, widest);
+                    Walk::Skip
+                }
                 _ => Walk::Descend,
             }
         });
@@ -143,6 +150,12 @@ impl Uses {
     pub fn ids(&self) -> impl Iterator<Item = Id> {
         self.loads.iter().map(|load| load.array).chain(self.whole.iter().copied())
     }
+}
+
+fn is_reshape(load: &TensorLoad, symbols: &Symbols) -> bool {
+    let flags = load.indices.iter().fold(Flags::empty(), |all, entry| all | entry.flags());
+    flags & (Flags::DIVISION | Flags::READS_MEMORY) == Flags::DIVISION
+        && !symbols.address(&load.buffer, &load.indices).has_division()
 }
 
 /// Whether an index runs along a row that memory picks out. The picking then needs no lanes.

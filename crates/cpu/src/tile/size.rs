@@ -176,7 +176,8 @@ impl Sizer<'_> {
     }
 }
 
-/// The cycles of one unit of [`Step::work`], which counts instructions on 32 bytes.
+/// The cycles of one unit of [`Step::work`], which counts instructions on 32 bytes. Most of a
+/// stencil's are loads.
 fn work_cycles(target: &Target) -> f32 {
-    Target::OPERATION_CYCLES * 16.0 / target.vector_bytes as f32
+    Target::LOAD_CYCLES * 32.0 / target.vector_bytes as f32
 }

@@ -50,6 +50,7 @@ impl Demands {
         let in_lanes = stage.vector == Some(level);
         let is_flat = |row: &usize| {
             stage.vector == Some(level + 1)
+                && level >= stage.tile_axes
                 && *row < view.target.lanes(step.uses.widest, 1)
                 && axis.role == inner[0].role
                 && view.runs_flat(member, level)
@@ -76,13 +77,14 @@ impl Demands {
             needs_lanes: self.needs_lanes || other.needs_lanes,
             is_transposing: self.is_transposing || other.is_transposing,
             row: self.row.max(other.row),
+            flat_row: self.flat_row.filter(|_| self.flat_row == other.flat_row),
             is_costly: self.is_costly || other.is_costly,
             cost: self.cost + other.cost,
             ..self
         };
         let needs_lanes = both.needs_lanes || (both.is_costly && both.row < MIN_HIDING_ROW);
-        let is_alike = (self.extent, self.is_ordered, self.flat_row)
-            == (other.extent, other.is_ordered, other.flat_row);
+        let is_alike = (self.extent, self.is_ordered) == (other.extent, other.is_ordered)
+ && (self.flat_row == other.flat_row || both.row >= MIN_HIDING_ROW);
         let is_apart =
             self.is_optional || other.is_optional || both.is_transposing && both.needs_lanes;
         (is_alike
