@@ -10,7 +10,7 @@ use crate::schedule::{Loop, LoopKind, Schedule};
 use crate::target::Target;
 
 /// The memory that an access touches: so many runs of consecutive bytes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Footprint {
     runs: f32,
     run_bytes: f32,
@@ -89,14 +89,23 @@ pub(super) fn traffic_cycles(workload: &Workload, schedule: &Schedule, target: &
         _ => looped.extent(),
     };
     let mut trips: f32 = schedule.loops.iter().map(|looped| iterations(looped) as f32).product();
-    // Short runs are fetched more slowly. The processor sees those that pass through L1 together.
-    let mut slowdowns = SmallVec::<[f32; 4]>::from_elem(1.0, accesses.len());
+    // Short runs are fetched more slowly. The processor sees those that first overflow a cache.
+    let mut slowdowns = SmallVec::<[f32; 4]>::from_elem(0.0, accesses.len());
+    // An access stands outside the loops that do not move it.
+    let mut are_inside = SmallVec::<[bool; 4]>::from_elem(false, accesses.len());
     let (mut caches, mut cycles) = (&target.caches[..3], 0.0);
     for (depth, looped) in schedule.loops.iter().enumerate().rev() {
         spans[looped.dim] =
             (spans[looped.dim] * iterations(looped)).min(workload.dims[looped.dim].extent);
         trips /= iterations(looped) as f32;
+        if looped.kind == LoopKind::Unrolled && depth > 0 {
+            continue;
+        }
+        for (access, is_inside) in accesses.iter().zip(&mut are_inside) {
+            *is_inside |= access.moves_with(looped.dim) || depth == 0;
+        }
         let footprint = |number: usize| match schedule.is_staged(number) {
+            _ if !are_inside[number] => Footprint::default(),
             true => Footprint::packed(&accesses[number], &orders[number], &spans),
             false => Footprint::of(&accesses[number], &orders[number], &spans, line_bytes),
         };
@@ -107,9 +116,10 @@ pub(super) fn traffic_cycles(workload: &Workload, schedule: &Schedule, target: &
             if room <= cache.bytes as f32 && (depth > 0 || total <= cache.bytes as f32) {
                 break;
             }
-            if caches.len() == 3 {
-                let slowdown = |f: &Footprint| 1.0 + restart_bytes / f.run_bytes.max(line_bytes);
-                slowdowns = footprints.iter().map(slowdown).collect();
+            for (slowdown, footprint) in slowdowns.iter_mut().zip(&footprints) {
+                if *slowdown == 0.0 && footprint.runs > 0.0 {
+                    *slowdown = 1.0 + restart_bytes / footprint.run_bytes.max(line_bytes);
+                }
             }
             let bytes = |(f, slowdown): (&Footprint, &f32)| f.runs * f.run_bytes * slowdown;
             // What is written is fetched first, and goes back later.

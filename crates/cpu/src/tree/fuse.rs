@@ -84,7 +84,7 @@ impl Demands {
         };
         let needs_lanes = both.needs_lanes || (both.is_costly && both.row < MIN_HIDING_ROW);
         let is_alike = (self.extent, self.is_ordered) == (other.extent, other.is_ordered)
- && (self.flat_row == other.flat_row || both.row >= MIN_HIDING_ROW);
+            && (self.flat_row == other.flat_row || both.row >= MIN_HIDING_ROW);
         let is_apart =
             self.is_optional || other.is_optional || both.is_transposing && both.needs_lanes;
         (is_alike
