@@ -10,6 +10,7 @@
 //! 6. [`jit`], [`grad`] and [`vmap`] put these together for Rust functions of [`Tree`]s.
 
 mod affinity;
+mod allocator;
 mod api;
 mod backend;
 mod blocking;
@@ -45,6 +46,7 @@ pub use smallvec::smallvec;
 pub use tanjit_math::Key;
 
 pub use self::affinity::with_process_cores;
+pub use self::allocator::Allocator;
 pub use self::api::*;
 pub use self::backend::{
     Backend, Compiled, Executable, Input, Interpreter, Output, Stage, backend_for, current_backend,

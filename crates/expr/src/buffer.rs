@@ -45,7 +45,7 @@ impl Buffer {
         base: impl Into<Expr>,
         offset: usize,
     ) -> Self {
-        let (name, shape, base) = (name.into(), shape.into(), base.into());
+        let (name, shape, base) = (name.into(), SmallVec::from_slice(shape), base.into());
         Self(Arc::new(View { id: fresh_id(), dtype, shape, offset, base, name }))
     }
 
@@ -71,6 +71,7 @@ impl Buffer {
     }
 
     /// The identity as a key for a map; buffers that alias share it.
+    #[inline]
     pub fn id(&self) -> u64 {
         self.0.id
     }
@@ -86,33 +87,38 @@ impl Buffer {
     }
 
     /// The type of an element.
+    #[inline]
     pub fn dtype(&self) -> DType {
         self.0.dtype
     }
 
     /// The extent of each axis.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.0.shape
     }
 
     /// The number of axes.
+    #[inline]
     pub fn rank(&self) -> usize {
         self.0.shape.len()
     }
 
     /// The address, or the table, that the offset counts from.
+    #[inline]
     pub fn base(&self) -> &Expr {
         &self.0.base
     }
 
     /// The distance in bytes from the base to the first element.
+    #[inline]
     pub fn offset(&self) -> usize {
         self.0.offset
     }
 
     /// For each axis, the distance in elements between neighbours along it.
     pub fn strides(&self) -> SmallVec<[usize; 4]> {
-        let mut strides = self.0.shape.clone();
+        let mut strides = SmallVec::from_slice(&self.0.shape);
         let mut stride = 1;
         for extent in strides.iter_mut().rev() {
             stride *= std::mem::replace(extent, stride);
@@ -183,6 +189,10 @@ impl Buffer {
     ) -> Result<usize> {
         self.check_base()?;
         let (name, rank, found) = (self.name(), self.rank(), indices.len());
+        let is_scalar = |index: &PrimExpr| index.ty() == PrimType::INDEX;
+        if found == rank && lanes == 1 && mask.is_none() && indices.iter().all(is_scalar) {
+            return Ok(1);
+        }
         ensure!(found == rank, "{name} has {rank} axes, but {found} indices were given");
         let lanes = indices.iter().chain(&*mask).map(PrimExpr::lanes).fold(lanes, usize::max);
         for ty in indices.iter().map(PrimExpr::ty) {

@@ -55,11 +55,13 @@ bitflags::bitflags! {
 }
 
 impl Flags {
+    #[inline]
     pub(crate) fn of_dtype(dtype: DType) -> Self {
         match dtype {
             DType::BOOL | DType::F32 | DType::F64 => Self::empty(),
             DType::I32 | DType::I64 | DType::U32 | DType::U64 => Self::empty(),
-            DType::Complex(format) => Self::COMPLEX | Self::of_dtype(DType::Float(format)),
+            DType::C64 | DType::C128 => Self::COMPLEX,
+            DType::Complex(_) => Self::COMPLEX | Self::NARROW,
             _ => Self::NARROW,
         }
     }

@@ -34,6 +34,8 @@ pub use eval::{Evaluator, Lanes, Memory};
 pub use flags::Flags;
 pub use function::{Function, Module};
 pub use intrinsics::Intrinsic;
+#[doc(hidden)]
+pub use mutate::for_each_use;
 pub use mutate::{
     ExprMutator, ExprVisitor, InplaceMode, Mutable, Mutated, MutatorState, Node, Order,
     UnchangedOr, Walk, for_each_expr, structural_map, substitute, visit,

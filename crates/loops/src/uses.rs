@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use tanjit_expr::{
-    BinaryKind, Expr, Flags, Intrinsic, Kind, Mutable, PrimExpr, TensorLoad, Walk, for_each_expr,
+    BinaryKind, Expr, Flags, Intrinsic, Kind, Mutable, PrimExpr, TensorLoad, Walk, for_each_use,
 };
 use tanjit_math::DType;
 
@@ -11,6 +11,8 @@ use crate::program::{Id, Ids, Stage, StageKind, Symbols, Variable};
 /// The cost of a transcendental function, in units of one addition.
 pub const TRANSCENDENTAL_COST: usize = 20;
 const DIVISION_COST: usize = 5;
+/// A use is listed again unless it is among so many latest ones.
+const RECENT: usize = 16;
 
 #[derive(Clone, Default)]
 pub struct Uses {
@@ -58,7 +60,7 @@ impl Uses {
             uses.widest =
                 point.values().map(|v| lane_bytes(v.dtype())).fold(uses.widest, usize::max);
             let widest = uses.widest;
-            uses.add(&point.guard, symbols);
+            point.guard.iter().for_each(|guard| uses.add(guard, symbols));
             if let StageKind::Scatter = stage.kind {
                 uses.add(&point.index, symbols);
                 if is_row(&point.index, symbols) {
@@ -78,9 +80,10 @@ impl Uses {
     }
 
     pub fn add(&mut self, code: &impl Mutable, symbols: &Symbols) {
-        for_each_expr(code, |expr| {
+        for_each_use(code, |expr| {
             self.note(expr, symbols);
             match expr.kind() {
+                _ if expr.height() == 0 => Walk::Skip,
                 Kind::TensorLoad(load) if expr.height() > 1 && is_row(&load.indices, symbols) => {
                     let widest = self.widest;
                     self.add(&load.indices, symbols);
@@ -101,11 +104,12 @@ impl Uses {
 
     fn note(&mut self, expr: &Expr, symbols: &Symbols) {
         let Some(expr) = expr.as_prim() else { return };
-        let (dtype, mut width) = (expr.dtype(), lane_bytes(expr.dtype()));
-        self.compares |= dtype.is_bool() && expr.as_binary().is_some_and(|n| n.a.dtype().is_int());
+        let (dtype, mut is_in_lanes) = (expr.dtype(), true);
         let cost = match expr.kind() {
             Kind::Var(var) => {
                 match symbols.variable(var) {
+                    Some(Variable::Scalar(id))
+                        if self.whole.iter().rev().take(RECENT).any(|x| *x == id) => {}
                     Some(Variable::Scalar(id)) => self.whole.push(id),
                     Some(Variable::Axis(position)) => self.axes |= 1 << position,
                     None => {}
@@ -119,16 +123,17 @@ impl Uses {
                         .loads
                         .iter()
                         .rev()
-                        .take(16)
+                        .take(RECENT)
                         .any(|load| load.array == *array && load.expr == *expr)
                 };
-                let array = symbols.array(&node.buffer).filter(is_new);
-                self.loads.extend(array.map(|array| Load { array, expr: expr.clone() }));
+                if let Some(array) = symbols.array(&node.buffer).filter(is_new) {
+                    self.loads.push(Load { array, expr: expr.clone() });
+                }
                 1
             }
             // Index arithmetic ends up in addresses.
             Kind::Add(_) | Kind::Sub(_) | Kind::Mul(_) if dtype == DType::I64 => {
-                width = 0;
+                is_in_lanes = false;
                 usize::from(expr.height() > 3)
             }
             Kind::Call(call) => match call.intrinsic() {
@@ -144,7 +149,10 @@ impl Uses {
             },
         };
         self.cost += if dtype.is_complex() { 3 * cost } else { cost };
-        self.widest = self.widest.max(width);
+        self.compares |= dtype.is_bool() && expr.as_binary().is_some_and(|n| n.a.dtype().is_int());
+        if is_in_lanes {
+            self.widest = self.widest.max(lane_bytes(dtype));
+        }
     }
 
     pub fn ids(&self) -> impl Iterator<Item = Id> {
@@ -169,6 +177,9 @@ pub(crate) fn is_row(index: &[PrimExpr], symbols: &Symbols) -> bool {
 pub fn axes_in(index: &[PrimExpr], symbols: &Symbols) -> u64 {
     let of_one = |entry: &PrimExpr| match entry.kind() {
         Kind::IntImm(_) => 0,
+        Kind::Var(var) if let Some(Variable::Axis(position)) = symbols.variable(var) => {
+            1 << position
+        }
         _ => Uses::of(entry, symbols).axes,
     };
     index.iter().map(of_one).fold(0, |all, one| all | one)
@@ -177,7 +188,9 @@ pub fn axes_in(index: &[PrimExpr], symbols: &Symbols) -> u64 {
 /// The bytes that a value takes in a vector, a complex one in the two that are loaded together.
 fn lane_bytes(dtype: DType) -> usize {
     match dtype {
-        DType::Float(_) if !matches!(dtype, DType::F32 | DType::F16 | DType::BF16) => 8,
+        DType::F32 => 4,
+        DType::F16 | DType::BF16 => 2,
+        DType::Float(_) => 8,
         _ => dtype.size(),
     }
 }

@@ -40,6 +40,9 @@ mod tree;
 
 use pyo3::prelude::*;
 
+#[global_allocator]
+static ALLOCATOR: tanjit::Allocator = tanjit::Allocator;
+
 // NumPy's arrays are read without a lock, and `fork` counts on the GIL too.
 #[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -53,8 +53,8 @@ pub use tanjit_array::numpy::*;
 pub use tanjit_array::transforms::{hessian, holomorphic_jacobian, jacfwd, jacrev, tree};
 pub use tanjit_array::{Array, debug, lax, stablehlo};
 pub use tanjit_core::{
-    Compiled, Error, ErrorKind, Input, Jit, LinearMap, Lowered, MappedAxes, Output, PerLeaf,
-    Result, Stage, Tree, catch, current_mode, custom_jvp, custom_vjp, debug_nans, grad,
+    Allocator, Compiled, Error, ErrorKind, Input, Jit, LinearMap, Lowered, MappedAxes, Output,
+    PerLeaf, Result, Stage, Tree, catch, current_mode, custom_jvp, custom_vjp, debug_nans, grad,
     grad_with_aux, holomorphic_grad, jit, jit_on, jvp, linearize, log_compiles, stop_gradient,
     value_and_grad, value_and_grad_with_aux, vjp, vjp_with_aux, vmap, vmap_axes, with_interrupt,
     with_mode,

@@ -18,19 +18,16 @@ const UNHIDDEN: f32 = 0.25;
 /// neighbours. Its instructions count for this much more.
 const SPLIT_PENALTY: f32 = 1.2;
 
-/// A time in cycles.
-pub(crate) fn estimate(workload: &Workload, schedule: &Schedule, target: &Target) -> f32 {
+/// A time in cycles, or `None` if that is clearly above `to_beat`.
+pub(crate) fn estimate(
+    workload: &Workload,
+    schedule: &Schedule,
+    target: &Target,
+    to_beat: f32,
+) -> Option<f32> {
     let penalty = if schedule.is_permutation() { 1.0 } else { SPLIT_PENALTY };
     let issue = penalty * issue_cycles(workload, schedule, target);
-    let traffic = traffic::traffic_cycles(workload, schedule, target);
-    let mut serial = issue.max(traffic) + UNHIDDEN * issue.min(traffic);
-    serial += staging_cycles(workload, schedule, target);
-    for access in workload.loads() {
-        if access.is_fresh && !follows_producer(workload, access, schedule) {
-            serial += 2.0 * access.array_bytes as f32 * target.cycles_per_byte(access.array_bytes);
-        }
-    }
-
+    let staging = staging_cycles(workload, schedule, target);
     let iterations: f32 = workload.dims.iter().map(|dim| dim.extent as f32).product();
     let most =
         (iterations * (workload.operations + 1) as f32 / 8.0 / target.task_work as f32).max(1.0);
@@ -41,7 +38,19 @@ pub(crate) fn estimate(workload: &Workload, schedule: &Schedule, target: &Target
     // Each task of a reduction writes partial results, which one core then combines.
     let partials = if speedup > independent { speedup / independent } else { 0.0 };
     let combining = 2.0 * partials * results as f32 / target.caches[1].fill_bytes_per_cycle;
-    target.audit.distorted(target.in_parallel(serial, speedup) + combining)
+    // The traffic is most of the work of estimating, and can only add to the time.
+    if target.in_parallel(issue + staging, speedup) + combining > to_beat {
+        return None;
+    }
+
+    let traffic = traffic::traffic_cycles(workload, schedule, target);
+    let mut serial = issue.max(traffic) + UNHIDDEN * issue.min(traffic) + staging;
+    for access in workload.loads() {
+        if access.is_fresh && !follows_producer(workload, access, schedule) {
+            serial += 2.0 * access.array_bytes as f32 * target.cycles_per_byte(access.array_bytes);
+        }
+    }
+    Some(target.audit.distorted(target.in_parallel(serial, speedup) + combining))
 }
 
 /// What it takes to make the packed copies, but for those that leave an enclosing loop.

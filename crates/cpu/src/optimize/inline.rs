@@ -1,7 +1,7 @@
 //! Computes elements where they are read, when that repeats little or no work.
 
 use rustc_hash::FxHashMap;
-use tanjit_expr::Result;
+use tanjit_expr::{Flags, PrimExpr, Result};
 
 use tanjit_loops::program::Origin;
 use tanjit_loops::program::{Action, Block, Id, Program, Stage, StageKind, Step, Symbols, Table};
@@ -93,10 +93,15 @@ fn read_through(step: &mut Step, inlined: &Forms, symbols: &Symbols) -> Result<(
         Action::Stage(stage) => {
             for point in &mut stage.points {
                 point.values = resolve(&point.values, &[], &[], symbols, inlined)?;
-                point.index = resolve(&point.index, &[], &[], symbols, inlined)?;
-                point.guard = resolve(&point.guard, &[], &[], symbols, inlined)?;
+                let others = point.index.iter_mut().chain(&mut point.guard);
+                for part in others.filter(|part| part.height() > 0) {
+                    *part = resolve(part, &[], &[], symbols, inlined)?;
+                }
             }
-            if let StageKind::Fold { combiner, .. } = &mut stage.kind {
+            let reads = |part: &PrimExpr| part.flags().contains(Flags::READS_MEMORY);
+            if let StageKind::Fold { combiner, .. } = &mut stage.kind
+                && combiner.results.iter().chain(&combiner.identity).any(reads)
+            {
                 **combiner = resolve(&**combiner, &[], &[], symbols, inlined)?;
             }
             step.uses = Uses::of_stage(stage, symbols);

@@ -61,8 +61,10 @@ pub(crate) fn choose(workload: &Workload, target: &Target) -> (Schedule, f32) {
 
 impl Search<'_> {
     fn consider(&mut self, schedule: Schedule) {
-        let cycles = estimate(self.workload, &schedule, self.target);
-        if cycles < self.best.1 || self.best.0.loops.is_empty() {
+        let is_first = self.best.0.loops.is_empty();
+        let to_beat = if is_first { f32::INFINITY } else { self.best.1 };
+        let cycles = estimate(self.workload, &schedule, self.target, to_beat);
+        if let Some(cycles) = cycles.filter(|cycles| *cycles < to_beat || is_first) {
             self.best = (schedule, cycles);
         }
     }

@@ -43,12 +43,12 @@ pub(crate) fn accesses(
         Access { memory: aliases.memory(id), writes, slot }
     };
     let mut all = SmallVec::<[Access; 4]>::new();
-    all.extend(step.uses.loads.iter().map(|load| access(load.array, false, load.index())));
-    all.extend(step.uses.whole.iter().map(|id| access(*id, false, &[])));
+    step.uses.loads.iter().for_each(|load| all.push(access(load.array, false, load.index())));
+    step.uses.whole.iter().for_each(|id| all.push(access(*id, false, &[])));
     for id in &step.defines {
         match step.stage() {
             Some(stage) => {
-                all.extend(stage.points.iter().map(|point| access(*id, true, &point.index)))
+                stage.points.iter().for_each(|point| all.push(access(*id, true, &point.index)))
             }
             None => all.push(access(*id, true, &[])),
         }

@@ -114,9 +114,42 @@ macro_rules! lists {
 }
 
 lists! {
-    [] Vec<T>;
     [] Box<[T]>;
     [const N: usize] [T; N];
+}
+
+macro_rules! growing_lists {
+    ($([$($generics:tt)*] $list:ty;)*) => {$(
+        impl<T: Mutable, $($generics)*> Mutable for $list {
+            fn mutate_with(&self, pass: &mut dyn ExprMutator) -> Mutated<Self> {
+                let mut rest = self.iter();
+                let first_changed = loop {
+                    let Some(item) = rest.next() else { return Ok(Unchanged) };
+                    if let Changed(new) = item.mutate_with(pass)? {
+                        break new;
+                    }
+                };
+                // An item is cloned after its visit, or it would look shared.
+                let mut list = Self::with_capacity(self.len());
+                for item in &self[..self.len() - rest.len() - 1] {
+                    list.push(item.clone());
+                }
+                list.push(first_changed);
+                for item in rest {
+                    list.push(item.mutate_with(pass)?.or_clone(item));
+                }
+                Ok(Changed(list))
+            }
+
+            fn mutate_in_place(&mut self, pass: &mut dyn ExprMutator) -> Result<bool> {
+                edit_each(self.iter_mut(), pass)
+            }
+        }
+    )*};
+}
+
+growing_lists! {
+    [] Vec<T>;
     [const N: usize] SmallVec<[T; N]>;
 }
 

@@ -1,5 +1,6 @@
 //! The one walker: a structural mutator that passes and visitors are built on.
 
+mod addresses;
 mod containers;
 mod node;
 mod shortcuts;
@@ -7,6 +8,7 @@ mod state;
 mod statements;
 mod structure;
 mod unchanged;
+mod visit;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -14,9 +16,10 @@ use tanjit_math::{DType, Scalar};
 
 pub use containers::Mutable;
 pub use node::{Category, Node};
-pub use shortcuts::{ExprVisitor, Order, Walk, for_each_expr, structural_map, substitute, visit};
+pub use shortcuts::{Order, structural_map, substitute};
 pub use state::MutatorState;
 pub use unchanged::{Mutated, UnchangedOr};
+pub use visit::{ExprVisitor, Walk, for_each_expr, for_each_use, visit};
 
 use crate::node::kind::with_kinds;
 use crate::node::*;

@@ -1,24 +1,26 @@
 //! What a walk remembers: the results for shared nodes, and the remapped variables they rest on.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::SmallVec;
 
 use super::UnchangedOr;
+use super::addresses::ByAddress;
 use crate::{Expr, Flags, Var};
 
 /// The state that every [`ExprMutator`](super::ExprMutator) holds. It allocates on first need.
 #[derive(Default)]
 pub struct MutatorState {
-    pub(super) memo: FxHashMap<usize, Memo>,
+    pub(super) memo: ByAddress<Memo>,
     remaps: FxHashMap<u64, (Expr, ScopeId)>,
     /// The variables that were looked up and had no remapping. Results may rest on that.
     missed: FxHashSet<u64>,
     /// More of them. They are hashed only once a remapping is set, which most passes never do.
-    just_missed: SmallVec<[u64; 8]>,
+    just_missed: Vec<u64>,
+    /// How many shared nodes are being visited. Outside them, no result rests on a lookup.
+    visiting: usize,
     /// The remappings that the open scopes will restore.
     shadowed: Vec<(u64, Option<(Expr, ScopeId)>)>,
     /// The open scopes, outermost first. Scope 0 is always open and not listed.
-    open: SmallVec<[ScopeId; 8]>,
+    open: Vec<ScopeId>,
     scopes_opened: ScopeId,
     /// The innermost scope whose remappings the current shared node has used so far.
     used: ScopeId,
@@ -29,7 +31,8 @@ pub struct MutatorState {
     only: Option<Flags>,
 }
 
-const FIRST_CAPACITY: usize = 14;
+/// The most lookups that are searched one by one.
+const MAX_UNHASHED: usize = 32;
 
 /// Scopes are numbered as they open, so of two open ones the inner has the larger number.
 type ScopeId = usize;
@@ -52,28 +55,28 @@ pub(super) struct Scope {
 impl MutatorState {
     /// For a pass that steps over every expression and statement that has none of `flags`.
     /// Remapped variables are still replaced everywhere.
+    #[inline]
     pub fn only(flags: Flags) -> Self {
         Self { only: Some(flags), ..Self::default() }
     }
 
     /// For a pass that must see a shared node once for each path to it. On a graph with much
     /// sharing that takes exponential time.
+    #[inline]
     pub fn without_sharing(self) -> Self {
         Self { lowest_remembered: u32::MAX, ..self }
     }
 
     /// For a pass that does not mind seeing a shared variable or literal again, which is cheaper
     /// than remembering it.
+    #[inline]
     pub fn revisiting_leaves(self) -> Self {
         Self { lowest_remembered: self.lowest_remembered.max(1), ..self }
     }
 
     /// Forgets the results for shared nodes, after something that the hooks consult has changed.
+    #[inline]
     pub fn forget(&mut self) {
-        // A table that was large once would otherwise make every later call slow.
-        if self.memo.capacity() > 8 * self.memo.len().max(16) {
-            self.memo = FxHashMap::default();
-        }
         self.memo.clear();
     }
 
@@ -86,7 +89,7 @@ impl MutatorState {
     #[inline]
     pub(super) fn recall(&mut self, expr: &Expr) -> Option<UnchangedOr<Expr>> {
         let is_open = |scope| scope == 0 || self.open.binary_search(&scope).is_ok();
-        let memo = self.memo.get(&expr.address()).filter(|memo| is_open(memo.scope))?;
+        let memo = self.memo.get(expr.address()).filter(|memo| is_open(memo.scope))?;
         let result = memo.result.clone();
         self.used = self.used.max(memo.scope);
         Some(result)
@@ -95,27 +98,29 @@ impl MutatorState {
     /// Starts the visit of a shared node, and returns what [`remember`](Self::remember) needs.
     #[inline]
     pub(super) fn begin_visit(&mut self) -> ScopeId {
+        self.visiting += 1;
         std::mem::take(&mut self.used)
     }
 
     #[inline]
     pub(super) fn remember(&mut self, expr: &Expr, result: UnchangedOr<Expr>, outer: ScopeId) {
-        if self.memo.capacity() == 0 {
-            // Most walks are short, and growing through the smallest sizes would dominate them.
-            self.memo.reserve(FIRST_CAPACITY);
-        }
+        self.visiting -= 1;
         self.memo
             .insert(expr.address(), Memo { _original: expr.clone(), result, scope: self.used });
         self.used = self.used.max(outer);
     }
 
+    #[inline]
     pub(super) fn is_remapped(&self, var: &Var) -> bool {
         self.remaps.contains_key(&var.id())
     }
 
+    #[inline]
     pub(super) fn remap(&mut self, var: &Var) -> Option<Expr> {
         let Some((value, scope)) = self.remaps.get(&var.id()) else {
-            self.just_missed.push(var.id());
+            if self.visiting > 0 && self.just_missed.last() != Some(&var.id()) {
+                self.just_missed.push(var.id());
+            }
             return None;
         };
         self.used = self.used.max(*scope);
@@ -123,9 +128,12 @@ impl MutatorState {
     }
 
     pub(super) fn set_remap(&mut self, var: &Var, value: Expr) {
-        self.missed.extend(self.just_missed.drain(..));
+        if self.just_missed.len() > MAX_UNHASHED {
+            self.missed.extend(self.just_missed.drain(..));
+        }
+        let was_missed = self.just_missed.contains(&var.id()) || self.missed.contains(&var.id());
         let skipped = self.skips(var.as_expr().flags());
-        if skipped || self.is_remapped(var) || self.missed.contains(&var.id()) {
+        if skipped || self.is_remapped(var) || was_missed {
             self.forget();
         }
         if skipped {
@@ -141,6 +149,7 @@ impl MutatorState {
         self.open.last().copied().unwrap_or(0)
     }
 
+    #[inline]
     pub(super) fn open_scope(&mut self) -> Scope {
         let scope = Scope { open: self.open.len(), shadowed: self.shadowed.len(), only: self.only };
         self.scopes_opened += 1;
@@ -150,7 +159,9 @@ impl MutatorState {
 
     /// Closes `scope`, and any that a panic left open inside it.
     pub(super) fn close_scope(&mut self, scope: Scope) {
-        for (id, shadowed) in self.shadowed.drain(scope.shadowed..).rev() {
+        while self.shadowed.len() > scope.shadowed
+            && let Some((id, shadowed)) = self.shadowed.pop()
+        {
             match shadowed {
                 Some(remap) => self.remaps.insert(id, remap),
                 None => self.remaps.remove(&id),

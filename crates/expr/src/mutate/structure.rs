@@ -7,7 +7,7 @@ use super::node::Slot;
 use super::{ExprMutator, Mutable, Mutated, Node};
 use crate::node::{Data, Inner};
 use crate::stack::with_stack;
-use crate::{Binary, Expr, Let, PrimExpr, Result, Type, Var};
+use crate::{Binary, Expr, Let, PrimExpr, Result, TensorLoad, Type, Var};
 
 /// Takes one node through the pass's entry point, unless it is skipped or its result is known.
 // This and what it calls on the way to a hook run once for each node, and their frames pile up
@@ -83,6 +83,7 @@ pub(super) fn mutate_children(pass: &mut dyn ExprMutator, slot: Slot<'_>) -> Mut
     match slot {
         Slot::Shared(expr) => match expr.data() {
             Data::Binary(node) => copy_binary(pass, node),
+            Data::TensorLoad(node) => copy_load(pass, node),
             _ => copy(pass, expr),
         },
         Slot::Exclusive(expr) => edit_or_copy(pass, expr),
@@ -102,6 +103,19 @@ fn copy_binary(pass: &mut dyn ExprMutator, node: &Binary) -> Mutated<Expr> {
 fn rebuild_binary(node: &Binary, a: UnchangedOr<Expr>, b: UnchangedOr<Expr>) -> Mutated<Expr> {
     let (a, b) = (a.or_clone(&node.a).try_into()?, b.or_clone(&node.b).try_into()?);
     Ok(Changed(PrimExpr::binary(node.kind, a, b, node.mode)?.into()))
+}
+
+/// The same for the next commonest.
+#[inline(never)]
+fn copy_load(pass: &mut dyn ExprMutator, node: &TensorLoad) -> Mutated<Expr> {
+    let (buffer, indices) = (node.buffer.mutate_with(pass)?, node.indices.mutate_with(pass)?);
+    let mask = node.mask.mutate_with(pass)?;
+    if !(buffer.is_changed() || indices.is_changed() || mask.is_changed()) {
+        return Ok(Unchanged);
+    }
+    let (buffer, indices) = (buffer.or_clone(&node.buffer), indices.or_clone(&node.indices));
+    let load = TensorLoad { buffer, indices, mask: mask.or_clone(&node.mask) };
+    Expr::new(Data::TensorLoad(load)).map(Changed)
 }
 
 #[inline(never)]
@@ -261,6 +275,9 @@ fn type_after_mutation(data: &mut Data, before: &Type) -> Result<Type> {
 fn mutate_var(pass: &mut dyn ExprMutator, var: &Var) -> Mutated<Expr> {
     if let Some(value) = pass.var_remap(var) {
         return Ok(if value.same_as(var.as_expr()) { Unchanged } else { Changed(value) });
+    }
+    if let Type::Prim(_) = var.ty() {
+        return Ok(Unchanged);
     }
     Ok(var.ty().mutate_with(pass)?.map(|ty| {
         let retyped = Expr::from(var.fresh(ty));

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use tanjit_math::{DType, Key, Mode, Scalar};
 
-use super::Data;
 use super::parts::*;
+use super::{Data, Summary};
 use crate::error::ensure;
 use crate::{BinaryKind, Buffer, CustomNode, Expr, Op, PrimExpr, Result, Type, Var};
 
@@ -15,12 +15,13 @@ impl PrimExpr {
     }
 
     /// An `IntImm` for an integer or a bool, a `FloatImm` for a float or a complex number.
+    #[inline]
     pub fn literal(value: Scalar) -> Self {
         let data = match value.dtype() {
             DType::Bool | DType::Int(_) => Data::IntImm(value),
             DType::Float(_) | DType::Complex(_) => Data::FloatImm(value),
         };
-        Self(Expr::with_type(data, value.dtype().into()))
+        Self(Expr::with_summary(Summary::of_literal(value), value.dtype().into(), data))
     }
 
     /// A node of any [`BinaryKind`].
@@ -28,7 +29,9 @@ impl PrimExpr {
     /// Comparisons take every dtype, `And` and `Or` take bools, the bitwise kinds take integers
     /// and bools, and the others take the numbers that their [operation](BinaryKind::op) does.
     pub fn binary(kind: BinaryKind, a: Self, b: Self, mode: Mode) -> Result<Self> {
-        Self::new(Data::Binary(Binary { kind, a, b, mode }))
+        let mut node = Binary { kind, a, b, mode };
+        let ty = node.check()?.into();
+        Ok(Self(Expr::with_summary(Summary::of_binary(&node), ty, Data::Binary(node))))
     }
 
     /// A [`Cast`], or `value` itself if it has that dtype.

@@ -73,9 +73,14 @@ impl Data {
 }
 
 impl Expr {
+    #[inline]
     pub(crate) fn expect_prim(&self) -> Result<&PrimExpr> {
-        let message = || format!("expected a scalar or a vector, found a {}", self.ty());
-        self.as_prim().ok_or_else(|| Error::ill_typed(message()))
+        self.as_prim().ok_or_else(|| self.not_prim())
+    }
+
+    #[cold]
+    fn not_prim(&self) -> Error {
+        Error::ill_typed(format!("expected a scalar or a vector, found a {}", self.ty()))
     }
 }
 
@@ -83,16 +88,35 @@ impl PrimExpr {
     /// Broadcasts a scalar to `lanes`. A vector must have that many already.
     #[inline]
     pub(crate) fn widen(&mut self, lanes: usize) -> Result<()> {
-        if self.lanes() != lanes {
-            ensure!(self.lanes() == 1, "expected 1 or {lanes} lanes, found {}", self.ty());
-            *self = Self::try_broadcast(self.clone(), lanes)?;
-        }
+        if self.lanes() == lanes { Ok(()) } else { self.widen_scalar(lanes) }
+    }
+
+    #[inline(never)]
+    fn widen_scalar(&mut self, lanes: usize) -> Result<()> {
+        ensure!(self.lanes() == 1, "expected 1 or {lanes} lanes, found {}", self.ty());
+        *self = Self::try_broadcast(self.clone(), lanes)?;
         Ok(())
     }
 }
 
 impl Binary {
-    fn check(&mut self) -> Result<PrimType> {
+    #[inline]
+    pub(super) fn check(&mut self) -> Result<PrimType> {
+        use BinaryKind::*;
+        // Nearly all nodes are arithmetic on two real numbers of one type.
+        let ty = self.a.ty();
+        match (self.kind, ty.dtype) {
+            (Add | Sub | Mul | Div | Min | Max, DType::Float(_)) if ty == self.b.ty() => Ok(ty),
+            (Add | Sub | Mul | Div | Min | Max, DType::Int(_)) if ty == self.b.ty() => {
+                self.mode = Mode::NONE;
+                Ok(ty)
+            }
+            _ => self.check_in_general(),
+        }
+    }
+
+    #[inline(never)]
+    fn check_in_general(&mut self) -> Result<PrimType> {
         use BinaryKind::*;
         let (kind, a, b) = (self.kind, self.a.ty(), self.b.ty());
         let lanes = a.lanes.max(b.lanes);

@@ -1,9 +1,9 @@
 //! How a node is stored, with uniform access to its children.
 
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::mem::{discriminant, replace};
 
-use rustc_hash::FxHasher;
+use rustc_hash::{FxBuildHasher, FxHasher};
 use tanjit_math::{DType, Mode, Scalar};
 
 use super::Summary;
@@ -104,6 +104,23 @@ impl Data {
         (0..).map_while(|index| self.child(index))
     }
 
+    /// The same as iterating over the [`children`](Self::children), in a third of the time.
+    #[inline]
+    pub(crate) fn for_each_child<'a>(&'a self, mut f: impl FnMut(&'a Expr)) {
+        match self {
+            Self::Binary(n) => [&n.a, &n.b].into_iter().for_each(|child| f(child)),
+            Self::TensorLoad(n) => {
+                f(n.buffer.base());
+                n.indices.iter().chain(&n.mask).for_each(|child| f(child));
+            }
+            Self::Call(Call { args: operands, .. }) | Self::Tuple(Tuple { fields: operands }) => {
+                operands.iter().for_each(f)
+            }
+            Self::Cast(Cast { value, .. }) | Self::Broadcast(Broadcast { value, .. }) => f(value),
+            _ => self.children().for_each(f),
+        }
+    }
+
     /// Whether the two agree in everything but their children and the variables they bind.
     pub(crate) fn same_head(&self, other: &Self) -> bool {
         match (self, other) {
@@ -126,12 +143,11 @@ impl Data {
         }
     }
 
-    /// Hashes what [`same_head`](Self::same_head) compares, a variable's identity aside.
+    /// Hashes what [`same_head`](Self::same_head) compares, a variable's identity aside. Literals and
+    /// binary nodes do not come here.
     fn hash_head(&self, state: &mut FxHasher) {
         discriminant(self).hash(state);
         match self {
-            Self::Binary(n) => (n.kind, n.mode).hash(state),
-            Self::IntImm(value) | Self::FloatImm(value) => value.hash(state),
             Self::GlobalVar(symbol) => symbol.id.hash(state),
             Self::Cast(n) => (n.dtype, n.mode).hash(state),
             Self::Call(n) => (n.op, n.mode).hash(state),
@@ -154,19 +170,7 @@ impl Data {
 
     /// The flags of this node alone.
     fn own_flags(&self, ty: &Type) -> Flags {
-        use BinaryKind::{Div, FloorDiv, FloorMod, Mod, Mul};
         let of_kind = match self {
-            Self::Binary(Binary { kind: kind @ (Div | Mod | FloorDiv | FloorMod), a, .. }) => {
-                match a.dtype() {
-                    DType::Int(_) => Flags::DIVISION,
-                    _ if *kind == Div => Flags::empty(),
-                    _ => Flags::MATH,
-                }
-            }
-            Self::Binary(Binary { kind: Mul, mode, .. }) if mode.contains(Mode::CONTRACT) => {
-                Flags::FUSIBLE
-            }
-            Self::Binary(node) if node.mode.contains(Mode::REASSOC) => Flags::FUSIBLE,
             Self::Var(symbol) if symbol.mutable => Flags::VARIABLE | Flags::READS_MUTABLE,
             Self::Var(_) => Flags::VARIABLE,
             Self::TensorLoad(load) if load.buffer.is_strided_by(&load.indices) => {
@@ -187,28 +191,62 @@ impl Data {
     }
 
     pub(crate) fn summarize(&self, ty: &Type) -> Summary {
-        let mut head = FxHasher::default();
-        self.hash_head(&mut head);
-        let (mut hash, mut outline) = (head.finish(), head.finish());
-        let (mut height, mut flags) = (0, self.own_flags(ty));
-        let add = |child: &Expr| {
-            let child = child.summary();
-            hash = mix(hash, child.hash);
-            outline = mix(outline, child.outline.into());
-            height = height.max(child.height + 1);
-            flags |= child.flags;
-        };
         match self {
-            Self::Binary(n) => [&*n.a, &*n.b].into_iter().for_each(add),
-            Self::IntImm(_) | Self::FloatImm(_) | Self::Var(_) => {}
-            _ => self.children().for_each(add),
-        }
-        match self {
-            Self::Var(symbol) => hash = mix(hash, symbol.id),
-            Self::Let(n) => hash = mix(n.value.summary().hash, outline),
+            Self::Binary(binary) => return Summary::of_binary(binary),
+            Self::IntImm(value) | Self::FloatImm(value) => return Summary::of_literal(*value),
             _ => {}
         }
-        Summary { hash, outline: outline as u32, height, flags }
+        let mut head = FxHasher::default();
+        self.hash_head(&mut head);
+        let mut summary = Summary::of_head(head.finish(), self.own_flags(ty));
+        self.for_each_child(|child| summary.add(child));
+        match self {
+            Self::Var(symbol) => summary.hash = mix(summary.hash, symbol.id),
+            Self::Let(n) => summary.hash = mix(n.value.summary().hash, summary.outline.into()),
+            _ => {}
+        }
+        summary
+    }
+}
+
+impl Summary {
+    #[inline]
+    fn of_head(hash: u64, flags: Flags) -> Self {
+        Self { hash, outline: hash as u32, height: 0, flags }
+    }
+
+    #[inline]
+    fn add(&mut self, child: &Expr) {
+        let child = child.summary();
+        self.hash = mix(self.hash, child.hash);
+        self.outline = mix(self.outline.into(), child.outline.into()) as u32;
+        self.height = self.height.max(child.height + 1);
+        self.flags |= child.flags;
+    }
+
+    #[inline]
+    pub(super) fn of_literal(value: Scalar) -> Self {
+        let (bits, dtype) = (value.to_bits(), value.dtype());
+        let imaginary = (bits >> 64) as u64 ^ u64::from(dtype.bits());
+        Self::of_head(mix(mix(1, imaginary), bits as u64), Flags::of_dtype(dtype))
+    }
+
+    /// The result has the dtype of the operands or is a bool, and so adds no flag of a dtype.
+    #[inline]
+    pub(super) fn of_binary(node: &Binary) -> Self {
+        use BinaryKind::{Div, FloorDiv, FloorMod, Mod, Mul};
+        let flags = match node.kind {
+            Div | Mod | FloorDiv | FloorMod if node.a.dtype().is_int() => Flags::DIVISION,
+            Div => Flags::empty(),
+            Mod | FloorDiv | FloorMod => Flags::MATH,
+            Mul if node.mode.contains(Mode::CONTRACT) => Flags::FUSIBLE,
+            _ if node.mode.contains(Mode::REASSOC) => Flags::FUSIBLE,
+            _ => Flags::empty(),
+        };
+        let mut summary = Self::of_head(FxBuildHasher.hash_one((node.kind, node.mode)), flags);
+        summary.add(&node.a);
+        summary.add(&node.b);
+        summary
     }
 }
 

@@ -11,9 +11,22 @@ use crate::stack::with_stack;
 impl PartialEq for Expr {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        self.same_as(other)
-            || self.summary().hash == other.summary().hash
-                && Comparison::default().equal(self, other)
+        self.same_as(other) || self.summary().hash == other.summary().hash && is_equal(self, other)
+    }
+}
+
+#[inline(never)]
+fn is_equal(a: &Expr, b: &Expr) -> bool {
+    match (a.data(), b.data()) {
+        (Data::IntImm(a), Data::IntImm(b)) => a == b,
+        (Data::Binary(x), Data::Binary(y)) if a.height() <= REMEMBERED_HEIGHT => {
+            (x.kind, x.mode) == (y.kind, y.mode) && x.a == y.a && x.b == y.b
+        }
+        (Data::TensorLoad(x), Data::TensorLoad(y)) if a.height() <= REMEMBERED_HEIGHT => {
+            x.buffer.same_view(&y.buffer)
+                && (x.buffer.base(), &x.indices, &x.mask) == (y.buffer.base(), &y.indices, &y.mask)
+        }
+        _ => Comparison::default().equal(a, b),
     }
 }
 

@@ -64,13 +64,21 @@ pub(crate) struct Summary {
 }
 
 impl Drop for Inner {
+    #[inline]
     fn drop(&mut self) {
         if self.summary.height > SHALLOW {
-            // A tuple's type goes first, while its fields still hold the types inside it.
-            self.ty = Type::Opaque;
-            let data = std::mem::replace(&mut self.data, Data::DataTypeImm(DType::BOOL));
-            with_stack(self.summary.height, || drop(data));
+            self.drop_deep();
         }
+    }
+}
+
+impl Inner {
+    #[cold]
+    fn drop_deep(&mut self) {
+        // A tuple's type goes first, while its fields still hold the types inside it.
+        self.ty = Type::Opaque;
+        let data = std::mem::replace(&mut self.data, Data::DataTypeImm(DType::BOOL));
+        with_stack(self.summary.height, || drop(data));
     }
 }
 
@@ -82,7 +90,12 @@ impl Expr {
     }
 
     pub(crate) fn with_type(data: Data, ty: Type) -> Self {
-        Self(Arc::new(Inner { summary: data.summarize(&ty), ty, data }))
+        Self::with_summary(data.summarize(&ty), ty, data)
+    }
+
+    #[inline(always)]
+    fn with_summary(summary: Summary, ty: Type, data: Data) -> Self {
+        Self(Arc::new(Inner { summary, ty, data }))
     }
 
     #[inline]
@@ -153,6 +166,7 @@ impl Expr {
     }
 
     /// The variable, if this is one.
+    #[inline]
     pub fn as_var(&self) -> Option<&Var> {
         matches!(self.data(), Data::Var(_)).then(|| Var::of(self))
     }
@@ -167,6 +181,7 @@ impl Expr {
     }
 
     /// The call, if this is one.
+    #[inline]
     pub fn as_call(&self) -> Option<&Call> {
         match self.data() {
             Data::Call(call) => Some(call),
@@ -175,20 +190,31 @@ impl Expr {
     }
 
     /// The value of a literal, or of a broadcast literal.
+    #[inline]
     pub fn as_literal(&self) -> Option<Scalar> {
-        match self.data() {
+        match self.lane_data() {
             Data::IntImm(value) | Data::FloatImm(value) => Some(*value),
-            Data::Broadcast(broadcast) => broadcast.value.as_literal(),
             _ => None,
         }
     }
 
     /// The value of an integer or bool literal, or of a broadcast one. A u64 wraps.
+    #[inline]
     pub fn as_i64(&self) -> Option<i64> {
+        let Data::IntImm(value) = self.lane_data() else { return None };
+        let unused = match value.dtype() {
+            DType::Int(int) if int.is_signed() => 64 - int.bits(),
+            _ => 0,
+        };
+        Some((value.to_bits() as i64) << unused >> unused)
+    }
+
+    /// The scalar that this broadcasts, or else the node itself.
+    #[inline]
+    fn lane_data(&self) -> &Data {
         match self.data() {
-            Data::IntImm(value) => Some(value.to_i64()),
-            Data::Broadcast(broadcast) => broadcast.value.as_i64(),
-            _ => None,
+            Data::Broadcast(broadcast) => broadcast.value.data(),
+            data => data,
         }
     }
 }

@@ -46,7 +46,10 @@ impl Operand for i64 {
     }
 
     fn into_expr(self, dtype: Option<DType>) -> PrimExpr {
-        PrimExpr::int(dtype.unwrap_or(DType::I64), self)
+        match dtype {
+            None | Some(DType::I64) => PrimExpr::index(self),
+            Some(dtype) => PrimExpr::int(dtype, self),
+        }
     }
 }
 
@@ -91,7 +94,7 @@ macro_rules! methods {
 impl PrimExpr {
     /// An i64 literal.
     pub fn index(value: i64) -> Self {
-        Self::literal(Scalar::from(value))
+        Self::literal(Scalar::from_bits(DType::I64, value as u128))
     }
 
     /// A bool literal.

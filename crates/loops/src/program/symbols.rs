@@ -151,18 +151,22 @@ impl Symbols {
     }
 
     /// The array that `buffer` names; `None` for a constant table.
+    #[inline]
     pub fn array(&self, buffer: &Buffer) -> Option<Id> {
         self.buffers.get(&buffer.id()).copied()
     }
 
+    #[inline]
     pub fn variable(&self, var: &Var) -> Option<Variable> {
         self.vars.get(&var.id()).copied()
     }
 
+    #[inline]
     pub fn is_array(&self, id: Id) -> bool {
         self.values[id].buffer.is_some()
     }
 
+    #[inline]
     pub fn buffer(&self, id: Id) -> &Buffer {
         self.values[id].buffer.as_ref().expect("the value is an array")
     }
@@ -175,10 +179,9 @@ impl Symbols {
     /// The row-major position of `index` in `buffer`.
     pub fn address(&self, buffer: &Buffer, index: &[PrimExpr]) -> Linear {
         let mut sum = Linear::default();
-        for ((entry, stride), extent) in index.iter().zip(buffer.strides()).zip(buffer.shape()) {
-            if *extent > 1 {
-                sum.add(entry, stride as i64);
-            }
+        let shape = buffer.shape();
+        for (axis, entry) in index.iter().enumerate().filter(|(axis, _)| shape[*axis] > 1) {
+            sum.add(entry, shape[axis + 1..].iter().product::<usize>() as i64);
         }
         self.ranges.recombine(&mut sum);
         sum

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use crate::BinaryKind::{Add, Mul, Sub};
 use crate::{Flags, Kind, PrimExpr, PrimType};
 
 /// How many nodes [`Linear::of`] takes apart. Shared nodes could otherwise cost exponential time.
@@ -120,6 +121,34 @@ impl Linear {
             (Some(sum), constant) => sum + constant,
             (None, constant) => PrimExpr::index(constant),
         }
+    }
+
+    /// Whether `index` is a short sum without divisions, just as [`to_expr`](Self::to_expr) would write
+    /// it. Most are, and this is much faster than taking them apart.
+    pub(super) fn is_plainly_written(index: &PrimExpr) -> bool {
+        if index.flags().contains(Flags::DIVISION) {
+            return false;
+        }
+        let mut left = match index.as_binary() {
+            Some(n) if n.kind == Add && n.b.as_i64().is_some_and(|constant| constant != 0) => &n.a,
+            _ => index,
+        };
+        let mut atoms = [index; 6];
+        for count in 0..atoms.len() {
+            let sum = left.as_binary().filter(|n| n.kind == Add);
+            let term = sum.map_or(left, |n| &n.b);
+            let atom = match term.as_binary() {
+                Some(n) if n.kind == Mul && n.b.as_i64().is_some_and(|k| k != 0 && k != 1) => &n.a,
+                _ => term,
+            };
+            let is_compound = atom.as_binary().is_some_and(|n| matches!(n.kind, Add | Sub | Mul));
+            if is_compound || atom.as_i64().is_some() || atoms[..count].contains(&atom) {
+                return false;
+            }
+            let Some(sum) = sum else { return true };
+            (atoms[count], left) = (atom, &sum.a);
+        }
+        false
     }
 
     /// Whether [`to_expr`](Self::to_expr) would give `index`, found without building it.

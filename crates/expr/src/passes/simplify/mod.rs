@@ -33,12 +33,12 @@ const PROPAGATED_HEIGHT: u32 = 4;
 /// # Ok::<(), tanjit_expr::Error>(())
 /// ```
 pub fn simplify<T: Mutable>(code: &T) -> Result<T> {
-    Simplify::default().rewrite(code)
+    Simplify::new(Ranges::default()).rewrite(code)
 }
 
 /// [`simplify`] for code in a place where `ranges` hold.
 pub(super) fn simplify_within(ranges: &mut Ranges, stmt: &Stmt) -> Result<Stmt> {
-    let mut pass = Simplify { ranges: std::mem::take(ranges), ..Simplify::default() };
+    let mut pass = Simplify::new(std::mem::take(ranges));
     let simplified = pass.rewrite(stmt);
     *ranges = pass.ranges;
     simplified
@@ -57,6 +57,10 @@ struct Simplify {
 }
 
 impl Simplify {
+    fn new(ranges: Ranges) -> Self {
+        Self { state: MutatorState::default().revisiting_leaves(), ranges, ..Self::default() }
+    }
+
     /// Puts `value` in the place of `var` from here on, if it is cheap enough to repeat. Its uses
     /// then show what it is made of, as `i64(i32(i))` does.
     fn propagate(&mut self, var: &Var, value: &PrimExpr) -> bool {
@@ -112,6 +116,9 @@ impl ExprMutator for Simplify {
     }
 
     fn mutate_expr(&mut self, node: &mut Node<'_, Expr>) -> Mutated<Expr> {
+        if node.height() == 0 && node.as_var().is_none() {
+            return Ok(Unchanged);
+        }
         let rebuilt = self.dispatch(node)?;
         Ok(self
             .ranges
@@ -241,6 +248,7 @@ impl Ranges {
         }
         let is_index = expr.ty() == PrimType::INDEX;
         match n.kind {
+            Add | Mul if is_index && Linear::is_plainly_written(expr) => None,
             Add | Sub | Mul if is_index => {
                 let mut sum = Linear::of(expr);
                 if sum.has_division() {

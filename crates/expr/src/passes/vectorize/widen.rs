@@ -35,7 +35,7 @@ impl<'a> Widen<'a> {
         partials: &'a [Partial],
         ranges: &'a mut Ranges,
     ) -> Self {
-        let (state, locals) = (MutatorState::default(), Vec::new());
+        let (state, locals) = (MutatorState::default().revisiting_leaves(), Vec::new());
         let mut pass = Self { state, lanes, mask, may_be_idle: false, partials, ranges, locals };
         pass.set_var_remap(var, PrimExpr::ramp(first, 1, lanes).into());
         pass
@@ -153,15 +153,23 @@ impl ExprMutator for Widen<'_> {
         if node.as_prim().is_some_and(|expr| expr.lanes() > 1) {
             return Err(unfit("vectors in it"));
         }
-        self.dispatch(node)
+        if node.as_literal().is_some() { Ok(Unchanged) } else { self.dispatch(node) }
     }
 
     fn mutate_binary(&mut self, node: &mut Node<'_, Binary>) -> Mutated<PrimExpr> {
         use BinaryKind::{Add, Max, Min, Mul, Sub};
-        let rebuilt = self.mutate_children(node)?;
-        let Changed(expr) = &rebuilt else { return Ok(rebuilt) };
-        let Some(Binary { kind, a, b, mode }) = expr.as_binary() else { return Ok(rebuilt) };
-        let spacing = affine(a).zip(affine(b)).and_then(|((x, dx), (y, dy))| {
+        let (a, b) = (self.mutate(&node.a)?, self.mutate(&node.b)?);
+        if !(a.is_changed() || b.is_changed()) {
+            return Ok(Unchanged);
+        }
+        let (a, b) = (a.or_clone(&node.a), b.or_clone(&node.b));
+        let (kind, mode, lanes) = (node.kind, node.mode, a.lanes().max(b.lanes()));
+        let is_index = lanes > 1 && a.dtype() == DType::I64;
+        let [of_a, of_b] = [&a, &b].map(|operand| match operand.lanes() {
+            1 => is_index.then_some((operand, 0)),
+            _ => affine(operand),
+        });
+        let spacing = of_a.zip(of_b).and_then(|((x, dx), (y, dy))| {
             let stride = match (kind, x.as_i64(), y.as_i64()) {
                 (Add, ..) => dx.wrapping_add(dy),
                 (Sub, ..) => dx.wrapping_sub(dy),
@@ -172,15 +180,19 @@ impl ExprMutator for Widen<'_> {
             Some((x, y, stride))
         });
         let Some((x, y, stride)) = spacing else {
-            if !matches!(kind, Add | Sub | Mul | Min | Max) && kind.predicate().is_none() {
-                return Ok(rebuilt);
-            }
-            let rebuild = |a, b| PrimExpr::binary(*kind, a, b, *mode);
-            return Ok(self.in_fewer_bytes(expr, [a, b], rebuild)?.or(rebuilt));
+            let rebuild = |a, b| PrimExpr::binary(kind, a, b, mode);
+            let expr = rebuild(a, b)?;
+            let may_narrow =
+                matches!(kind, Add | Sub | Mul | Min | Max) || kind.predicate().is_some();
+            let narrow = match expr.as_binary().filter(|_| is_index && may_narrow) {
+                Some(n) => self.in_fewer_bytes(&expr, [&n.a, &n.b], rebuild)?,
+                None => Unchanged,
+            };
+            return Ok(narrow.or(Changed(expr)));
         };
-        let base = PrimExpr::binary(*kind, x.clone(), y.clone(), *mode)?;
+        let base = PrimExpr::binary(kind, x.clone(), y.clone(), mode)?;
         let base = self.ranges.simplify_root(&base).unwrap_or(base);
-        Ok(Changed(spaced(base, stride, expr.lanes())))
+        Ok(Changed(spaced(base, stride, lanes)))
     }
 
     fn mutate_select(&mut self, node: &mut Node<'_, Select>) -> Mutated<PrimExpr> {
