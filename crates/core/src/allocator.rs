@@ -150,6 +150,14 @@ unsafe fn list_bytes(first: *mut Free) -> usize {
 }
 
 impl Local {
+    /// The calling thread's.
+    #[inline]
+    fn get<'a>() -> &'a Self {
+        // SAFETY: it has no destructor, so it lasts as long as its thread, which the reference cannot
+        // leave since `Local` is not `Sync`.
+        unsafe { &*LOCAL.with(ptr::from_ref) }
+    }
+
     /// A block of a class whose list is empty.
     #[inline(never)]
     fn refill(&self, class: usize) -> Option<*mut u8> {
@@ -247,7 +255,7 @@ unsafe impl GlobalAlloc for Allocator {
             local.lists[class].set(unsafe { (*first).next });
             Some(first.cast())
         };
-        let block = if is_small(layout) { LOCAL.with(small) } else { None };
+        let block = if is_small(layout) { small(Local::get()) } else { None };
         // SAFETY: the caller's promises are those that the system asks for.
         block.unwrap_or_else(|| unsafe { System.alloc(layout) })
     }
@@ -257,7 +265,7 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: the block goes back to where it came from, with the size that gave its class.
         unsafe {
             match is_in_arena(block) {
-                true => LOCAL.with(|local| local.free(block.cast(), class_of(layout.size()))),
+                true => Local::get().free(block.cast(), class_of(layout.size())),
                 false => System.dealloc(block, layout),
             }
         }

@@ -8,6 +8,7 @@
 //! - `schedule`: the loops of each stage, chosen by the estimate in `cost` for a `target`.
 //! - `tree`: the loops that stages share, their tasks and their parts.
 //! - `emit`: the memory plan, and functions of the kernel language.
+//! - `share`: the functions that are equal, and so are compiled once.
 //! - `report`: what became of a user's operations.
 
 mod backend;
@@ -17,6 +18,7 @@ mod memory;
 mod optimize;
 mod report;
 mod schedule;
+mod share;
 mod target;
 mod tile;
 mod tree;

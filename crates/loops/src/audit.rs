@@ -64,6 +64,7 @@ optimizations!(
     Partition,
     IdlePart,
     Pieces,
+    MergedFunctions,
     SkippedCopy
 );
 

@@ -11,6 +11,8 @@ pub mod resolve;
 #[doc(hidden)]
 pub mod uses;
 
+#[doc(hidden)]
+pub use self::lower::each_index;
 pub use self::lower::{Builder, Contraction, Lowering, Tensor, Tensors, Update};
 #[doc(hidden)]
 pub use self::lower::{ill_formed, lower};

@@ -1,7 +1,7 @@
 //! Replaces the loads of arrays that have no memory of their own.
 
 use rustc_hash::FxHashMap;
-use tanjit_expr::UnchangedOr::Changed;
+use tanjit_expr::UnchangedOr::{Changed, Unchanged};
 use tanjit_expr::{
     Expr, ExprMutator, Flags, Indices, Kind, Mutable, Mutated, MutatorState, Node, PrimExpr,
     Result, TensorLoad,
@@ -32,19 +32,48 @@ pub fn resolve<T: Mutable>(
     symbols: &Symbols,
     forms: &Forms,
 ) -> Result<T> {
-    Resolve { state: MutatorState::default().revisiting_leaves(), symbols, forms, from, to }
-        .rewrite(code)
+    let (state, forms) = (MutatorState::default().revisiting_leaves(), Some(forms));
+    Resolve { state, symbols, forms, from, to, is_simple: false }.rewrite(code)
+}
+
+/// [`resolve`] for code that has been resolved before. Only what changes is simplified again.
+pub fn read_through<T: Mutable>(code: &T, symbols: &Symbols, forms: &Forms) -> Result<T> {
+    Resolve::again(&[], &[], symbols, Some(forms)).rewrite(code)
+}
+
+/// The same with replacements and no forms. Besides variables, `from` may have comparisons.
+pub fn substitute<T: Mutable>(
+    code: &T,
+    from: &[PrimExpr],
+    to: &[PrimExpr],
+    symbols: &Symbols,
+) -> Result<T> {
+    Resolve::again(from, to, symbols, None).rewrite(code)
 }
 
 struct Resolve<'a> {
     state: MutatorState,
     symbols: &'a Symbols,
-    forms: &'a Forms,
+    forms: Option<&'a Forms>,
     from: &'a [PrimExpr],
     to: &'a [PrimExpr],
+    /// Whether the code is simplified already.
+    is_simple: bool,
 }
 
-impl Resolve<'_> {
+impl<'a> Resolve<'a> {
+    #[inline]
+    fn again(
+        from: &'a [PrimExpr],
+        to: &'a [PrimExpr],
+        symbols: &'a Symbols,
+        forms: Option<&'a Forms>,
+    ) -> Self {
+        let affected = if from.is_empty() { Flags::READS_MEMORY } else { Flags::VARIABLE };
+        let state = MutatorState::only(affected).revisiting_leaves();
+        Self { state, symbols, forms, from, to, is_simple: true }
+    }
+
     /// What stands for the element of `array` at `index`, unless that is a plain load.
     fn read(&self, array: Id, index: &[PrimExpr]) -> Result<Option<PrimExpr>> {
         let buffer = self.symbols.buffer(array);
@@ -55,7 +84,8 @@ impl Resolve<'_> {
             // A lazy branch guards this read, and will turn out not to be taken.
             return Ok(Some(Scalar::zero(buffer.dtype()).into()));
         }
-        match self.forms.get(&array) {
+        let at = |own, body| Resolve::again(own, index, self.symbols, self.forms).rewrite(body);
+        match self.forms.and_then(|forms| forms.get(&array)) {
             None => Ok(None),
             Some(Form::View { source: Some(source), .. })
                 if self.symbols.must_precede_update(array, *source) =>
@@ -67,11 +97,9 @@ impl Resolve<'_> {
             {
                 Ok(Some(body.clone()))
             }
-            Some(Form::Inlined { index: own, body }) => {
-                resolve(body, own, index, self.symbols, self.forms).map(Some)
-            }
+            Some(Form::Inlined { index: own, body }) => at(own, body).map(Some),
             Some(Form::View { index: own, body, .. }) => {
-                let value = resolve(body, own, index, self.symbols, self.forms)?;
+                let value = at(own, body)?;
                 Ok((!has_division(index) || self.is_evenly_spaced(&value)).then_some(value))
             }
             Some(Form::Split { kept, parts }) => {
@@ -124,7 +152,19 @@ impl ExprMutator for Resolve<'_> {
                 .filter(|to| !to.same_as(node))
                 .into());
         }
-        let rebuilt = self.dispatch(node)?;
+        let rebuilt = match node.as_binary() {
+            Some(test)
+                if test.kind.predicate().is_some()
+                    && let Some(at) = self.from.iter().position(|entry| **entry == **node) =>
+            {
+                return Ok(Changed(Expr::from(&self.to[at])));
+            }
+            None if matches!(node.kind(), Kind::TensorLoad(_)) => self.dispatch(node)?,
+            _ => self.mutate_children(node)?,
+        };
+        if self.is_simple && !rebuilt.is_changed() {
+            return Ok(rebuilt);
+        }
         let simpler = self.symbols.ranges.simplify_root(rebuilt.get(node));
         Ok(simpler.map_or(rebuilt, |simpler| Changed(simpler.into())))
     }
@@ -134,6 +174,9 @@ impl ExprMutator for Resolve<'_> {
             return self.mutate_children(node);
         };
         let index = self.mutate(&node.indices)?;
+        if self.forms.is_none() && !index.is_changed() {
+            return Ok(Unchanged);
+        }
         match self.read(array, index.get(&node.indices))? {
             Some(value) => Ok(Changed(value)),
             None => Ok(index.map(|index| node.buffer.load(index))),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 use tanjit_expr::passes::Linear;
-use tanjit_expr::{Expr, Flags, Intrinsic, Kind, PrimExpr, Walk, for_each_expr};
+use tanjit_expr::{Expr, Flags, Intrinsic, Kind, PrimExpr, Walk, for_each_use};
 use tanjit_loops::program::{Axis, Id, Role, Stage, StageKind, Step, Symbols};
 use tanjit_loops::uses::axes_in;
 
@@ -244,10 +244,10 @@ pub(crate) fn lazy_loads(stage: &Stage) -> Vec<PrimExpr> {
         Walk::Descend
     };
     for point in &stage.points {
-        for_each_expr(&point.values, |expr| match expr.as_call() {
+        for_each_use(&point.values, |expr| match expr.as_call() {
             _ if !expr.flags().contains(Flags::READS_MEMORY) => Walk::Skip,
             Some(call) if call.intrinsic() == Some(Intrinsic::IfThenElse) => {
-                for_each_expr(expr, &mut collect);
+                for_each_use(expr, &mut collect);
                 Walk::Skip
             }
             _ => Walk::Descend,
@@ -293,7 +293,7 @@ fn coalesce(stage: &Stage, accesses: &mut [Access], symbols: &Symbols) -> SmallV
 fn axes_in_values(stage: &Stage, symbols: &Symbols) -> u64 {
     let mut found = 0;
     for expr in stage.points.iter().flat_map(|point| point.expressions()) {
-        for_each_expr(expr, |expr| match (expr.kind(), expr.as_prim()) {
+        for_each_use(expr, |expr| match (expr.kind(), expr.as_prim()) {
             (Kind::TensorLoad(load), _) if symbols.array(&load.buffer).is_some() => {
                 let address = symbols.address(&load.buffer, &load.indices);
                 let backwards = address.terms().iter().filter(|(_, factor)| *factor < 0);

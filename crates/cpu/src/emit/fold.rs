@@ -1,6 +1,6 @@
 //! Writes what a fold does before its loops, inside them and after them.
 
-use tanjit_expr::{Combiner, ForKind, PrimExpr, Result, Stmt, Var};
+use tanjit_expr::{Combiner, ExprMutator, ForKind, PrimExpr, Result, Stmt, Var};
 use tanjit_math::DType;
 
 use super::Emitter;
@@ -34,6 +34,11 @@ impl<'a> Fold<'a> {
     /// Whether its values may be combined in any order.
     pub(super) fn commutes(self) -> bool {
         self.stage.axes[self.first].role == Role::Reduced
+    }
+
+    /// Whether the lanes of a vector may hold values for the same total.
+    fn is_across_lanes(self) -> bool {
+        self.commutes() && self.stage.vector.is_none_or(|vector| vector >= self.inner)
     }
 
     /// Whether its inner loops begin totals of their own, which then join those in memory.
@@ -93,12 +98,12 @@ impl Emitter<'_> {
             self.open(fold, at, code)?;
         }
         let combiner = self.memory.address(fold.combiner, &[], &[])?;
+        let mut address = self.memory.addresser(&fold.stage.axes, &at.loops);
         for (number, point) in fold.stage.points.iter().enumerate() {
             let Some(point) = view.specialize(fold.step, point, &at.facts)? else { continue };
-            let parts = (Vec::from_iter(point.values().cloned()), point.guard);
-            let (values, guard) = self.memory.address(&parts, &fold.stage.axes, &at.loops)?;
+            let (values, guard) = (address.values(&point)?, address.rewrite(&point.guard)?);
             let accumulators = at.accumulators[&fold.key(number)].clone();
-            let combine = if fold.commutes() {
+            let combine = if fold.is_across_lanes() {
                 Stmt::reduce(accumulators, values, combiner.clone())
             } else {
                 let old: Vec<_> = accumulators.iter().map(Var::expr).collect();
@@ -109,6 +114,7 @@ impl Emitter<'_> {
                 None => combine,
             });
         }
+        drop(address);
         if is_in_memory || fold.is_running { self.close(fold, at, code) } else { Ok(()) }
     }
 
@@ -129,8 +135,9 @@ impl Emitter<'_> {
     /// Writes a fold's variables to its arrays.
     fn close(&mut self, fold: Fold<'_>, at: &mut Position, code: &mut Vec<Stmt>) -> Result<()> {
         let Fold { step, stage, .. } = fold;
-        for (number, point) in stage.points.iter().enumerate() {
-            let index = self.memory.address(&point.index, &stage.axes, &at.loops)?;
+        let indices = Vec::from_iter(stage.points.iter().map(|point| point.index.clone()));
+        let indices = self.memory.address(&indices, &stage.axes, &at.loops)?;
+        for (number, (point, index)) in stage.points.iter().zip(indices).enumerate() {
             let mut values =
                 Vec::from_iter(at.accumulators[&fold.key(number)].iter().map(Var::expr));
             if fold.adds_subtotals() {

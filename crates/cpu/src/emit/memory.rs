@@ -1,5 +1,6 @@
 //! Gives each array an address, from its first use to its last.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use smallvec::SmallVec;
@@ -14,7 +15,10 @@ use tanjit_math::{DType, Scalar};
 use super::arena::{Arena, Extent};
 use crate::optimize::{Aliases, Place};
 use crate::tree::{ArrayAxis, accesses};
-use tanjit_loops::program::{Axis, Block, Id, Program, Step, Symbols, Table};
+use tanjit_loops::program::{Axis, Block, Id, Point, Program, Step, Symbols, Table};
+
+/// How many positions are remembered: enough for the arrays of one point.
+const RECENT_POSITIONS: usize = 6;
 
 /// How many steps, in all blocks, touch a memory.
 #[derive(Clone, Copy, Default)]
@@ -71,6 +75,8 @@ pub(super) struct Memory<'a> {
     /// How much of that area the latest kernel has taken.
     pub(super) taken_scratch: usize,
     parameters: Vec<Var>,
+    /// The latest positions, without their constant terms.
+    recent: RefCell<Vec<(Linear, PrimExpr)>>,
 }
 
 /// The memory around a tile.
@@ -98,6 +104,7 @@ impl<'a> Memory<'a> {
             workspace: pointer("workspace"),
             scratch: (pointer("scratch"), 0),
             taken_scratch: 0,
+            recent: RefCell::default(),
             parameters: inputs.chain(program.outputs.iter().map(|_| pointer("output"))).collect(),
         }
     }
@@ -218,7 +225,28 @@ impl<'a> Memory<'a> {
                 sum.add(entry, inside.fold(stride, |stride, slot| stride / slot.extent) as i64);
             }
         }
-        sum.to_expr()
+        self.shared(sum)
+    }
+
+    /// `sum` as an expression. Neighbouring points and stages mostly differ only in the constant term,
+    /// and the passes visit what they share once.
+    fn shared(&self, mut sum: Linear) -> PrimExpr {
+        if let [] | [(_, 1)] = sum.terms() {
+            return sum.to_expr();
+        }
+        let (constant, mut recent) = (sum.take_constant(), self.recent.borrow_mut());
+        let terms = match recent.iter().rfind(|(known, _)| known.terms() == sum.terms()) {
+            Some((_, terms)) => terms.clone(),
+            None => {
+                if recent.len() == RECENT_POSITIONS {
+                    recent.remove(0);
+                }
+                let terms = sum.to_expr();
+                recent.push((sum, terms.clone()));
+                terms
+            }
+        };
+        if constant == 0 { terms } else { terms + constant }
     }
 
     /// The element of `array` at `index`.
@@ -242,21 +270,27 @@ impl<'a> Memory<'a> {
         axes: &[Axis],
         loops: &[PrimExpr],
     ) -> Result<T> {
-        Address {
-            state: MutatorState::only(Flags::VARIABLE).revisiting_leaves(),
-            memory: self,
-            axes,
-            loops,
-        }
-        .rewrite(code)
+        self.addresser(axes, loops).rewrite(code)
+    }
+
+    /// The pass that does that. What several pieces of code share, they still do afterwards.
+    pub(super) fn addresser<'b>(&'b self, axes: &'b [Axis], loops: &'b [PrimExpr]) -> Address<'b> {
+        let state = MutatorState::only(Flags::VARIABLE).revisiting_leaves();
+        Address { state, memory: self, axes, loops }
     }
 }
 
-struct Address<'a> {
+pub(super) struct Address<'a> {
     state: MutatorState,
     memory: &'a Memory<'a>,
     axes: &'a [Axis],
     loops: &'a [PrimExpr],
+}
+
+impl Address<'_> {
+    pub(super) fn values(&mut self, point: &Point) -> Result<Vec<PrimExpr>> {
+        point.values().map(|value| self.rewrite(value)).collect()
+    }
 }
 
 impl ExprMutator for Address<'_> {

@@ -20,13 +20,14 @@ use tanjit_expr::{Expr, Function, GlobalVar, Module, PrimExpr, Result, Stmt, Var
 use tanjit_math::{DType, Scalar};
 
 use self::memory::Memory;
-use self::pieces::Piece;
+use self::pieces::End;
 pub(crate) use self::regions::Detail;
-use crate::Statistics;
 use crate::optimize::Aliases;
 use crate::report::Region;
+use crate::share::{Linkage, merge_functions};
 use crate::target::Target;
 use crate::tree::{BlockView, Item, POLL_WORK};
+use crate::{Optimization, Statistics};
 use tanjit_loops::program::{Action, LibraryStep, Program, StageKind, Step, Symbols};
 use tanjit_runtime::{self as runtime, BoundLibrary, HostFunction};
 
@@ -53,8 +54,7 @@ struct Emitter<'a> {
     memory: Memory<'a>,
     context: Var,
     target: Target,
-    functions: Vec<Function>,
-    sizes: Vec<usize>,
+    functions: Vec<(Function, Linkage)>,
     /// About how many operations the open function has so far.
     size: usize,
     libraries: Vec<BoundLibrary>,
@@ -83,7 +83,6 @@ pub(crate) fn emit(
         context: context.clone(),
         target,
         functions: Vec::new(),
-        sizes: Vec::new(),
         size: 0,
         libraries: Vec::new(),
         work: 0,
@@ -98,8 +97,16 @@ pub(crate) fn emit(
     let donations = donation::donations(program, view, &items);
     let body = Stmt::block(emitter.items(view, &items, &[])?);
     let params = [context].into_iter().chain(emitter.memory.parameters()).collect();
-    emitter.define(Function { global: GlobalVar::new("main"), params, body }, emitter.size);
-    let Emitter { memory, functions, sizes, libraries, work, statistics, regions, .. } = emitter;
+    let main = Function { global: GlobalVar::new("main"), params, body };
+    emitter.define(main, emitter.size, None);
+    let Emitter { memory, functions, libraries, work, statistics, regions, .. } = emitter;
+    let count = functions.len();
+    let merged = merge_functions(functions)?.into_iter();
+    let (functions, sizes): (Vec<_>, _) =
+        merged.map(|(function, how)| (function, how.size)).unzip();
+    if functions.len() < count {
+        target.audit.note(Optimization::MergedFunctions);
+    }
     let statistics = Statistics {
         library_calls: libraries.len(),
         workspace_bytes: memory.workspace_bytes(),
@@ -125,9 +132,8 @@ impl<'a> Emitter<'a> {
         BlockView { steps, symbols: self.symbols, aliases: self.aliases, target }
     }
 
-    fn define(&mut self, function: Function, size: usize) {
-        self.functions.push(function);
-        self.sizes.push(size);
+    fn define(&mut self, function: Function, size: usize, captured: Option<usize>) {
+        self.functions.push((function, Linkage { size, captured }));
     }
 
     /// The code of a block, after which what `results` mention is in scope.
@@ -143,14 +149,9 @@ impl<'a> Emitter<'a> {
         items: &[Item],
         results: &[PrimExpr],
     ) -> Result<Vec<Stmt>> {
-        let (mut code, mut pieces, mut previous) = (Vec::new(), Vec::new(), None);
-        let (outer_size, mut outer_work, mut polled_work) = (self.size, self.work, self.work);
+        let (mut code, mut ends, mut previous) = (Vec::new(), Vec::new(), None);
+        let (outer_size, outer_work, mut polled_work) = (self.size, self.work, self.work);
         for item in items {
-            let size = self.size - outer_size;
-            if self.is_full(size, self.work - outer_work) {
-                pieces.push(Piece { code: std::mem::take(&mut code), size });
-                (self.size, outer_work) = (outer_size, self.work);
-            }
             let steps = || item.members().iter().map(|member| &view.steps[*member]);
             if let Item::Loop(nest) = item {
                 self.memory.plan_scratch(view, nest);
@@ -173,7 +174,11 @@ impl<'a> Emitter<'a> {
                 polled_work = self.work;
             }
             steps().for_each(|step| self.memory.release(step));
+            let (size, work) = (self.size - outer_size, self.work - outer_work);
+            ends.push(End { statements: code.len(), size, work });
         }
+        let pieces = self.cut(view, items, &ends, &mut code);
+        self.size -= pieces.iter().map(|piece| piece.size).sum::<usize>();
         Ok(self.call_pieces(pieces, code, results))
     }
 

@@ -1,7 +1,8 @@
 //! Writes the loops of one kernel.
 
 use rustc_hash::FxHashMap;
-use tanjit_expr::{ForKind, Indices, PrimExpr, Result, Stmt, Var};
+use smallvec::SmallVec;
+use tanjit_expr::{ExprMutator, Flags, ForKind, PrimExpr, Result, Stmt, Var};
 use tanjit_math::DType;
 
 use super::Emitter;
@@ -22,6 +23,18 @@ pub(super) struct Position {
     pub(super) facts: Facts,
     /// The arrays whose latest element is in a variable.
     fresh: Vec<Id>,
+    /// The memories that the kernel reads, in order.
+    read: Vec<Id>,
+}
+
+impl Position {
+    /// The place before the outermost loop.
+    pub(super) fn in_kernel(view: BlockView<'_>, kernel: &Nest) -> Self {
+        let loads = view.members(kernel).flat_map(|step| &step.uses.loads);
+        let mut read = Vec::from_iter(loads.map(|load| view.aliases.memory(load.array)));
+        read.sort_unstable();
+        Self { read, ..Self::default() }
+    }
 }
 
 /// Consecutive iterations of a loop; none if `end` is before `start`.
@@ -63,6 +76,12 @@ impl Emitter<'_> {
         let folds = Vec::from_iter(view.members(nest).filter_map(Fold::of));
         folds.iter().try_for_each(|fold| self.before_loop(*fold, at, code))?;
         let mut stretch = Stretch::whole(view.trips(nest));
+        if nest.task_length == Some(1) && nest.parts.is_none() && !nest.is_vectorized {
+            let var = Var::new("i", DType::I64);
+            code.push(Stmt::bind(&var, &at.tasks[&nest.levels.start]));
+            code.push(self.iteration(view, nest, &var, at)?);
+            return folds.iter().try_for_each(|fold| self.after_loop(*fold, at, code));
+        }
         if let Some(length) = nest.task_length {
             stretch = stretch.part(&at.tasks[&nest.levels.start], length);
         }
@@ -150,11 +169,15 @@ impl Emitter<'_> {
         if let Some(fold) = Fold::of(step) {
             return self.accumulate(view, fold, at, code);
         }
+        let mut address = self.memory.addresser(&stage.axes, &at.loops);
+        let mut points = SmallVec::<[_; 1]>::new();
         for point in &stage.points {
             let Some(point) = view.specialize(step, point, &at.facts)? else { continue };
-            let values = point.values().cloned().collect::<Indices>();
-            let parts = (point.index, (values, point.guard));
-            let (index, (values, guard)) = self.memory.address(&parts, &stage.axes, &at.loops)?;
+            let index = address.rewrite(&point.index)?;
+            points.push((index, address.values(&point)?, address.rewrite(&point.guard)?));
+        }
+        drop(address);
+        for (index, values, guard) in points {
             let mut writes = Vec::new();
             let fresh = (guard.is_none() && stage.points.len() == 1).then_some(&mut *at);
             self.write(&step.defines, &index, &values, fresh, &mut writes);
@@ -176,6 +199,15 @@ impl Emitter<'_> {
         mut at: Option<&mut Position>,
         code: &mut Vec<Stmt>,
     ) {
+        if let ([array], [value]) = (arrays, values)
+            && let Some(buffer) = &self.memory.home(*array).buffer
+            && at
+                .as_ref()
+                .is_none_or(|at| at.read.binary_search(&self.aliases.memory(*array)).is_err())
+            && !value.flags().contains(Flags::COMPLEX)
+        {
+            return code.push(Stmt::store(buffer, [self.memory.position(*array, index)], value));
+        }
         // Every value is computed before any is stored, since each may read them all.
         let vars: Vec<_> = values.iter().map(|value| Var::new("v", value.ty())).collect();
         code.extend(vars.iter().zip(values).map(|(var, value)| Stmt::bind(var, value)));

@@ -15,6 +15,9 @@ use crate::tree::{BlockView, MIN_TASKS, Nest, POLL_WORK};
 use tanjit_loops::program::{Role, StageKind, Step};
 use tanjit_runtime as runtime;
 
+/// About how many operations it takes to start a kernel.
+const CALL_OPERATIONS: usize = 8;
+
 /// The results of one fold, for each task.
 struct Partials<'a> {
     step: &'a Step,
@@ -41,17 +44,21 @@ impl Emitter<'_> {
         );
         if splits.is_empty() {
             self.size += size;
-            return self.nest(view, nest, &mut Position::default(), code);
+            return self.nest(view, nest, &mut Position::in_kernel(view, nest), code);
         }
         self.statistics.parallel_kernels += 1;
         let (task, tasks) =
             (Var::new("task", DType::I64), splits.iter().map(|split| split.1).product());
         // The clamp changes nothing, but gives the passes the bounds of the loops.
-        let number = task.expr().min(tasks as i64 - 1).max(0);
-        let (mut at, mut stride) = (Position::default(), tasks as i64);
+        let number = Var::new("number", DType::I64);
+        let mut body = vec![Stmt::bind(&number, task.expr().min(tasks as i64 - 1).max(0))];
+        let number = number.expr();
+        let (mut at, mut stride) = (Position::in_kernel(view, nest), tasks);
         for (level, count) in &splits {
-            stride /= *count as i64;
-            at.tasks.insert(*level, number.floor_div(stride).floor_mod(*count as i64));
+            let is_first = stride == tasks;
+            stride /= count;
+            let piece = if stride > 1 { number.floor_div(stride as i64) } else { number.clone() };
+            at.tasks.insert(*level, if is_first { piece } else { piece.floor_mod(*count as i64) });
         }
         let (mut extents, mut partials) = (Vec::new(), Vec::new());
         for step in view.members(nest).filter(|step| crosses_tasks(step, nest)) {
@@ -63,7 +70,6 @@ impl Emitter<'_> {
                 count,
             ));
         }
-        let mut body = Vec::new();
         self.nest(view, nest, &mut at, &mut body)?;
         body.extend((view.work(nest) >= POLL_WORK).then(|| self.poll()));
         self.outline(&task, tasks, (Stmt::block(body), size), &mut extents, code);
@@ -204,7 +210,12 @@ impl Emitter<'_> {
             Stmt::bind(var, slots.load([PrimExpr::index(slot as i64)]))
         };
         let body = captured.iter().enumerate().map(fetch).chain(prelude).chain([body]);
-        self.define(Function { global, params, body: Stmt::block(body) }, size);
+        self.size += CALL_OPERATIONS;
+        self.define(
+            Function { global, params, body: Stmt::block(body) },
+            size,
+            Some(captured.len()),
+        );
     }
 }
 

@@ -2,19 +2,26 @@
 //!
 //! Every later pass then works on what fits the cache, threads can share the compiling, and no
 //! stack frame grows with the program. Scalars pass between the pieces through the workspace.
+//!
+//! The cuts are content-defined: each is made where the steps before it have the least hash. A block
+//! that repeats itself is therefore cut into equal pieces, which are merged.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use tanjit_expr::{Buffer, Flags, Function, GlobalVar, PrimExpr, Stmt, StmtKind, Var, intrinsics};
+use tanjit_loops::program::{Action, Step};
 
 use super::Emitter;
 use super::free::free_variables;
 use crate::Optimization;
+use crate::tree::{BlockView, Item};
 
-/// The operations after which a piece ends.
-const MAX_PIECE_OPERATIONS: usize = 2000;
+/// The operations of a piece, give or take a third.
+const PIECE_OPERATIONS: usize = 2000;
 /// The same for a piece that has enough work to hide the cost of a call: threads can then share the
 /// compiling of a smaller program.
-const MAX_BUSY_PIECE_OPERATIONS: usize = 500;
+const BUSY_PIECE_OPERATIONS: usize = 500;
 const BUSY_WORK: usize = 1 << 13;
 /// The bytes of the largest scalar.
 const CELL_BYTES: usize = 16;
@@ -26,11 +33,42 @@ pub(super) struct Piece {
     pub(super) size: usize,
 }
 
+/// How much of each a block has up to the end of one of its items.
+#[derive(Clone, Copy, Default)]
+pub(super) struct End {
+    pub(super) statements: usize,
+    pub(super) size: usize,
+    pub(super) work: usize,
+}
+
 impl Emitter<'_> {
-    /// Whether a piece should end, which has this size and takes this work to run.
-    pub(super) fn is_full(&self, size: usize, work: usize) -> bool {
-        let most = if work >= BUSY_WORK { MAX_BUSY_PIECE_OPERATIONS } else { MAX_PIECE_OPERATIONS };
-        size >= self.symbols.audit.scaled(most)
+    /// Takes pieces from the start of `code`, which is that of `items`, until little is left.
+    pub(super) fn cut(
+        &self,
+        view: BlockView<'_>,
+        items: &[Item],
+        ends: &[End],
+        code: &mut Vec<Stmt>,
+    ) -> Vec<Piece> {
+        let (mut cuts, mut start, mut next) = (Vec::new(), End::default(), 0);
+        // In thirds of what a piece should have.
+        let length = |end: &End, start: End| {
+            let is_busy = end.work - start.work >= BUSY_WORK;
+            let usual = if is_busy { BUSY_PIECE_OPERATIONS } else { PIECE_OPERATIONS };
+            3 * (end.size - start.size) / self.symbols.audit.scaled(usual)
+        };
+        let (ends, mut hashes) = (&ends[..ends.len().saturating_sub(1)], None);
+        while ends[next..].last().is_some_and(|last| length(last, start) >= 3) {
+            let hashes = hashes.get_or_insert_with(|| rolling_hashes(view, items));
+            let reach = |thirds| next + ends[next..].partition_point(|e| length(e, start) < thirds);
+            let (first, last) = (reach(2), reach(4));
+            let best = (first..last).min_by_key(|at| hashes[*at]).unwrap_or(first);
+            cuts.push((ends[best].statements - start.statements, ends[best].size - start.size));
+            (start, next) = (ends[best], best + 1);
+        }
+        let mut taken = code.drain(..start.statements);
+        let piece = |(count, size)| Piece { code: taken.by_ref().take(count).collect(), size };
+        cuts.into_iter().map(piece).collect()
     }
 
     /// The code that runs `pieces` as functions, and then `rest` in place. What `results` mention
@@ -83,11 +121,27 @@ impl Emitter<'_> {
                 true => Stmt::branch(call.not_equals(0), Stmt::return_value(1), None),
                 false => Stmt::evaluate(call),
             });
-            self.define(Function { global, params: params.clone(), body }, size);
+            self.define(Function { global, params: params.clone(), body }, size, None);
         }
         code.extend(returned.iter().map(fetch).chain(rest));
         code
     }
+}
+
+/// For each item, a hash of it and of those shortly before it, which is blind to what they read.
+fn rolling_hashes(view: BlockView<'_>, items: &[Item]) -> Vec<u64> {
+    let of_step = |step: &Step| {
+        let Step { action, uses, .. } = step;
+        let kind = if let Action::Bind(_, value) = action { value.kind().name() } else { None };
+        FxBuildHasher.hash_one((kind, uses.cost, uses.loads.len(), uses.whole.len(), step.work()))
+    };
+    let roll = |hash: &mut u64, item: &Item| {
+        let own = item.members().iter().map(|member| of_step(&view.steps[*member]));
+        // An item has left the hash 32 items later.
+        *hash = own.fold(*hash << 2, u64::wrapping_add);
+        Some(*hash)
+    };
+    items.iter().scan(0, roll).collect()
 }
 
 /// The variables that are in scope after `code` and not before.

@@ -5,7 +5,7 @@ use tanjit_expr::{Flags, PrimExpr, Result};
 
 use tanjit_loops::program::Origin;
 use tanjit_loops::program::{Action, Block, Id, Program, Stage, StageKind, Step, Symbols, Table};
-use tanjit_loops::resolve::{Form, Forms, has_division, resolve};
+use tanjit_loops::resolve::{Form, Forms, has_division, read_through};
 use tanjit_loops::uses::Uses;
 
 /// An element that costs no more than this is recomputed by each of its readers.
@@ -67,7 +67,7 @@ fn inline_block(block: &mut Block, reads: &mut Table<Reads>, symbols: &Symbols) 
                 let new = absorbed.iter().filter(|origin| !step.origins.contains(origin));
                 step.origins.extend(Vec::from_iter(new));
             }
-            read_through(&mut step, &inlined, symbols)?;
+            absorb(&mut step, &inlined, symbols)?;
         }
         for inner in step.blocks_mut() {
             moved_division |= inline_block(inner, reads, symbols)?;
@@ -84,25 +84,25 @@ fn inline_block(block: &mut Block, reads: &mut Table<Reads>, symbols: &Symbols) 
     Ok(moved_division)
 }
 
-fn read_through(step: &mut Step, inlined: &Forms, symbols: &Symbols) -> Result<()> {
+fn absorb(step: &mut Step, inlined: &Forms, symbols: &Symbols) -> Result<()> {
+    let reads = |part: &PrimExpr| part.flags().contains(Flags::READS_MEMORY);
     match &mut step.action {
         Action::Bind(_, value) => {
-            *value = resolve(value, &[], &[], symbols, inlined)?;
+            *value = read_through(value, symbols, inlined)?;
             step.uses = Uses::of(value, symbols);
         }
         Action::Stage(stage) => {
             for point in &mut stage.points {
-                point.values = resolve(&point.values, &[], &[], symbols, inlined)?;
+                point.values = read_through(&point.values, symbols, inlined)?;
                 let others = point.index.iter_mut().chain(&mut point.guard);
-                for part in others.filter(|part| part.height() > 0) {
-                    *part = resolve(part, &[], &[], symbols, inlined)?;
+                for part in others.filter(|part| reads(part)) {
+                    *part = read_through(part, symbols, inlined)?;
                 }
             }
-            let reads = |part: &PrimExpr| part.flags().contains(Flags::READS_MEMORY);
             if let StageKind::Fold { combiner, .. } = &mut stage.kind
                 && combiner.results.iter().chain(&combiner.identity).any(reads)
             {
-                **combiner = resolve(&**combiner, &[], &[], symbols, inlined)?;
+                **combiner = read_through(&**combiner, symbols, inlined)?;
             }
             step.uses = Uses::of_stage(stage, symbols);
         }

@@ -5,8 +5,9 @@ use std::ops::Range;
 use smallvec::{SmallVec, smallvec};
 use tanjit_core::Shape;
 use tanjit_expr::{Expr, Indices, Mutable, Order, PrimExpr, Result, Var, structural_map};
+use tanjit_loops::each_index;
 use tanjit_loops::program::{Axes, Id, Point, Role, Stage, StageKind, Step, Symbols};
-use tanjit_loops::resolve::{Forms, resolve};
+use tanjit_loops::resolve::{self, Forms, resolve};
 use tanjit_math::DType;
 
 use super::{LoopKind, Schedule, Strip};
@@ -131,30 +132,39 @@ impl<'a> Nest<'a> {
     ) -> Result<Stage> {
         let is_fold = matches!(kind, StageKind::Fold { .. });
         let keeps_roles = is_fold || matches!(kind, StageKind::Scatter);
-        let (mut axes, mut copies) = (Axes::new(), vec![Indices::new()]);
+        let (mut axes, mut values) = (Axes::new(), Indices::new());
+        let (mut unrolled, mut counts) = (Indices::new(), Shape::new());
         for placed in loops {
+            let count = placed.strip.count();
             let role = if keeps_roles { placed.role } else { Role::Independent };
-            let values = match placed.kind {
+            values.push(match placed.kind {
                 LoopKind::Unrolled => {
-                    (0..placed.strip.count() as i64).map(PrimExpr::index).collect()
+                    let var = Var::new("copy", DType::I64);
+                    symbols.ranges.assume(&var, 0..=count as i64 - 1);
+                    unrolled.push(var.expr());
+                    counts.push(count);
+                    var.expr()
                 }
-                _ => vec![symbols.extend(&mut axes, placed.strip.count(), role)],
-            };
-            let extended = |before: Indices| {
-                values.iter().map(move |value| before.iter().chain([value]).cloned().collect())
-            };
-            copies = copies.into_iter().flat_map(extended).collect();
+                _ => symbols.extend(&mut axes, count, role),
+            });
         }
         let old = self.stage.axes.iter().map(|axis| &axis.var);
         let from = Vec::from_iter(old.chain(loops.iter().map(|placed| &placed.symbol)).cloned());
-        let mut built = SmallVec::new();
-        for values in copies {
-            let (index, first_visit) = self.index(loops, &values);
-            let simple = (index.into_iter().chain(values).collect::<Vec<_>>(), first_visit);
-            let (to, first_visit) = resolve(&simple, &[], &[], symbols, &Forms::default())?;
-            for point in points {
-                let point = substitute(point, &from, &to, symbols)?;
-                built.push(point.only_if(first_visit.clone().filter(|_| is_fold)));
+        let (index, first_visit) = self.index(loops, &values);
+        let raw = (Vec::from_iter(index.into_iter().chain(values)), first_visit);
+        let (to, first_visit) = resolve(&raw, &[], &[], symbols, &Forms::default())?;
+        let first_visit = first_visit.filter(|_| is_fold);
+        let rolled =
+            |point| Ok(substitute(point, &from, &to, symbols)?.only_if(first_visit.clone()));
+        let rolled = points.iter().map(rolled).collect::<Result<SmallVec<_>>>()?;
+        if unrolled.is_empty() {
+            return Ok(Stage::new(kind, axes, rolled));
+        }
+        // Unrolling comes last, so that the copies share all that they have in common.
+        let mut built = SmallVec::with_capacity(rolled.len() * counts.iter().product::<usize>());
+        for copy in each_index(&[], &counts) {
+            for point in &rolled {
+                built.push(substitute(point, &unrolled, &copy, symbols)?);
             }
         }
         Ok(Stage::new(kind, axes, built))
@@ -228,9 +238,8 @@ pub(crate) fn substitute(
     to: &[PrimExpr],
     symbols: &Symbols,
 ) -> Result<Point> {
-    let none = Forms::default();
     let parts = (point.index.clone(), (point.values.clone(), point.guard.clone()));
-    let (index, (values, guard)) = resolve(&parts, from, to, symbols, &none)?;
+    let (index, (values, guard)) = resolve::substitute(&parts, from, to, symbols)?;
     Ok(Point { index, values, guard, finish: point.finish.clone() })
 }
 

@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 use tanjit_expr::{Indices, Kind, PrimExpr, Result};
 use tanjit_loops::program::{Block, Id, Origin, Stage, StageKind, Step, Symbols};
-use tanjit_loops::resolve::{Forms, has_division, resolve};
+use tanjit_loops::resolve::{has_division, substitute};
 
 /// The reader of a reduction, in terms of the reduction's axes.
 pub(super) struct Epilogue {
@@ -93,7 +93,7 @@ impl Neighbours {
                 stage.only_write().filter(|(index, _)| is_bijective(index, stage))?;
             // Read any later, an array that is about to be updated in place would have to be copied.
             let may_move = !step.uses.ids().any(|id| symbols.values[id].superseded);
-            let element = || resolve(value, index, &node.indices, symbols, &Forms::default());
+            let element = || substitute(value, index, &node.indices, symbols);
             (may_move && stage.tile_axes == 0).then(|| (position, element()))
         };
         let Some((position, element)) = producer() else { return Ok(load) };
@@ -123,8 +123,7 @@ impl Neighbours {
             let is_wanted = !is_fused && reader.copied(symbols).is_none();
             (takes_all && is_wanted).then(|| {
                 let element = (index.clone(), value.clone());
-                let (index, value) =
-                    resolve(&element, load.index(), own, symbols, &Forms::default())?;
+                let (index, value) = substitute(&element, load.index(), own, symbols)?;
                 let (kind, array) = (stage.kind.clone(), reader.defines[0]);
                 Ok(Epilogue { position: found.last_reader, kind, array, index, value })
             })

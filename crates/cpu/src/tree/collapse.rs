@@ -1,6 +1,6 @@
 //! Makes one loop of two that are perfectly nested.
 
-use tanjit_expr::{Buffer, Expr, Kind, PrimExpr, Walk, for_each_expr};
+use tanjit_expr::{Buffer, Expr, Kind, PrimExpr, Walk, for_each_use};
 
 use tanjit_loops::program::Role;
 
@@ -45,7 +45,7 @@ impl BlockView<'_> {
         let written = self.symbols.buffer(self.steps[member].defines[0]);
         stage.points.iter().all(|point| {
             is_flat(written, &point.index)
-                && !point.expressions().any(|expr| for_each_expr(expr, is_other_use))
+                && !point.expressions().any(|expr| for_each_use(expr, is_other_use))
         })
     }
 }

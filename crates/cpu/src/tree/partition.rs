@@ -8,19 +8,20 @@
 //! The same takes the branches out of a padded row, and leaves the band of a sparse Jacobian alone
 //! with its comparisons. Work is skipped only where it changes no bit.
 
+use std::borrow::Cow;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use tanjit_expr::passes::Linear;
 use tanjit_expr::{
-    BinaryKind, Expr, Flags, Intrinsic, Kind, Mutable, PrimExpr, Result, Walk, for_each_expr,
+    BinaryKind, Expr, Flags, Indices, Intrinsic, Kind, PrimExpr, Result, Walk, for_each_use,
 };
 use tanjit_loops::program::{Point, Role, Stage, StageKind, Step, Symbols};
-use tanjit_loops::resolve::{Forms, resolve};
+use tanjit_loops::resolve::substitute;
 use tanjit_loops::uses::{TRANSCENDENTAL_COST, Uses, axes_in};
 use tanjit_math::DType;
 
 use super::{BlockView, Nest};
 use crate::Optimization;
-use crate::schedule::replace;
 
 /// Each part that has work repeats the code of the loop's body.
 const MAX_PARTS: usize = 6;
@@ -122,7 +123,7 @@ impl BlockView<'_> {
         let written = FxHashSet::from_iter(written.map(|array| self.aliases.memory(*array)));
         let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
         let mut visit = |code: &Expr, is_lazy: bool, sides: &mut Vec<Expr>| {
-            for_each_expr(code, |expr| {
+            for_each_use(code, |expr| {
                 if let Some(call) =
                     expr.as_call().filter(|c| c.intrinsic() == Some(Intrinsic::IfThenElse))
                 {
@@ -171,8 +172,9 @@ impl BlockView<'_> {
                 };
                 point.values().for_each(|value| _ = depends(value, var, &mut varies));
                 weight.operations += 1;
-                weight.branches +=
-                    usize::from(point.guard.is_some_and(|guard| depends(&guard, var, &mut varies)));
+                weight.branches += usize::from(
+                    point.guard.as_ref().is_some_and(|guard| depends(guard, var, &mut varies)),
+                );
             }
         }
         for (expr, _) in varies.iter().filter(|(_, varies)| **varies) {
@@ -191,22 +193,23 @@ impl BlockView<'_> {
     }
 
     /// A point where `facts` hold; `None` if it then changes nothing.
-    pub(crate) fn specialize(
+    pub(crate) fn specialize<'p>(
         self,
         step: &Step,
-        point: &Point,
+        point: &'p Point,
         facts: &Facts,
-    ) -> Result<Option<Point>> {
-        let mut point = point.clone();
+    ) -> Result<Option<Cow<'p, Point>>> {
         if facts.is_empty() || !step.uses.compares {
-            return Ok(Some(point));
+            return Ok(Some(Cow::Borrowed(point)));
         }
-        point.values = assume(&point.values, facts, self.symbols)?;
-        point.guard =
-            assume(&point.guard, facts, self.symbols)?.filter(|guard| guard.as_i64() != Some(1));
+        let (tests, outcomes): (Indices, Indices) = facts.iter().cloned().unzip();
+        let parts = (point.values.clone(), point.guard.clone());
+        let (values, guard) = substitute(&parts, &tests, &outcomes, self.symbols)?;
+        let guard = guard.filter(|guard| guard.as_i64() != Some(1));
+        let point = Point { values, guard, ..point.clone() };
         let stage = step.stage().expect("it has points");
         let is_skipped = point.guard.as_ref().is_some_and(|guard| guard.as_i64() == Some(0));
-        Ok((!is_skipped && !self.is_idle(step, stage, &point)).then_some(point))
+        Ok((!is_skipped && !self.is_idle(step, stage, &point)).then_some(Cow::Owned(point)))
     }
 
     /// Whether a point adds the identity to a total, or writes an element back where it was.
@@ -230,10 +233,6 @@ impl BlockView<'_> {
 fn has_totals_along(step: &Step, level: usize) -> bool {
     let is_fold = |stage: &Stage| matches!(stage.kind, StageKind::Fold { .. });
     step.stage().is_some_and(|stage| is_fold(stage) && stage.axes[level].role == Role::Independent)
-}
-
-fn assume<T: Mutable>(code: &T, facts: &Facts, symbols: &Symbols) -> Result<T> {
-    resolve(&replace(code, facts)?, &[], &[], symbols, &Forms::default())
 }
 
 /// Cuts a part at the ends of intervals with one base. Neighbouring pieces that are shorter than

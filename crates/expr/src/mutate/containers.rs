@@ -22,9 +22,20 @@ pub trait Mutable: Clone {
     fn mutate_in_place(&mut self, pass: &mut dyn ExprMutator) -> Result<bool> {
         Ok(self.mutate_with(pass)?.store_in(self))
     }
+
+    /// The expression, if this is no container.
+    #[doc(hidden)]
+    fn as_one_expr(&self) -> Option<&Expr> {
+        None
+    }
 }
 
 impl Mutable for Expr {
+    #[inline]
+    fn as_one_expr(&self) -> Option<&Expr> {
+        Some(self)
+    }
+
     #[inline]
     fn mutate_with(&self, pass: &mut dyn ExprMutator) -> Mutated<Self> {
         enter(pass, Slot::Shared(self))
@@ -36,6 +47,11 @@ impl Mutable for Expr {
 }
 
 impl Mutable for PrimExpr {
+    #[inline]
+    fn as_one_expr(&self) -> Option<&Expr> {
+        Some(self)
+    }
+
     #[inline]
     fn mutate_with(&self, pass: &mut dyn ExprMutator) -> Mutated<Self> {
         self.0.mutate_with(pass)?.try_map(Self::try_from)

@@ -71,9 +71,7 @@ impl<F: FnMut(&Expr) -> Walk> ExprVisitor for Closure<F> {
     }
 }
 
-/// A mutator only so as to reach into containers and statements. It recurses into expressions itself.
 struct Visit<'a> {
-    state: MutatorState,
     visitor: &'a mut dyn ExprVisitor,
     seen: ByAddress<()>,
     /// Shared nodes of at least this height are met once.
@@ -82,11 +80,20 @@ struct Visit<'a> {
 }
 
 impl<'a> Visit<'a> {
+    #[inline]
     fn run(value: &impl Mutable, visitor: &'a mut dyn ExprVisitor, lowest_remembered: u32) -> bool {
-        let (state, seen) = (MutatorState::default().without_sharing(), ByAddress::default());
-        let mut pass = Self { state, visitor, seen, lowest_remembered, stopped: false };
+        let mut walk =
+            Self { visitor, seen: ByAddress::default(), lowest_remembered, stopped: false };
+        match value.as_one_expr() {
+            Some(expr) => walk.expr(expr),
+            None => walk.contents(value),
+        }
+        walk.stopped
+    }
+
+    fn contents(&mut self, value: &impl Mutable) {
+        let mut pass = Contents(MutatorState::default().without_sharing(), self);
         pass.mutate(value).map(drop).expect("a walk that changes nothing cannot fail");
-        pass.stopped
     }
 
     fn descends(&mut self, ask: impl FnOnce(&mut dyn ExprVisitor) -> Walk) -> bool {
@@ -108,7 +115,7 @@ impl<'a> Visit<'a> {
         if expr.height() > 0 {
             with_stack(expr.height(), || expr.data().for_each_child(|child| self.expr(child)));
         } else if !matches!(expr.ty(), Type::Prim(_)) && expr.as_var().is_some() {
-            _ = self.mutate(expr.ty());
+            self.contents(expr.ty());
         }
         if !self.stopped {
             self.visitor.leave_expr(expr);
@@ -116,21 +123,24 @@ impl<'a> Visit<'a> {
     }
 }
 
-impl ExprMutator for Visit<'_> {
+/// Takes a walk through containers and statements, to their expressions.
+struct Contents<'a, 'b>(MutatorState, &'a mut Visit<'b>);
+
+impl ExprMutator for Contents<'_, '_> {
     fn state(&mut self) -> &mut MutatorState {
-        &mut self.state
+        &mut self.0
     }
 
     fn mutate_expr(&mut self, node: &mut Node<'_, Expr>) -> Mutated<Expr> {
-        self.expr(node);
+        self.1.expr(node);
         Ok(Unchanged)
     }
 
     fn mutate_stmt(&mut self, stmt: &Stmt) -> Mutated<Stmt> {
-        if self.descends(|visitor| visitor.visit_stmt(stmt)) {
+        if self.1.descends(|visitor| visitor.visit_stmt(stmt)) {
             let _ = self.mutate_stmt_children(stmt)?;
-            if !self.stopped {
-                self.visitor.leave_stmt(stmt);
+            if !self.1.stopped {
+                self.1.visitor.leave_stmt(stmt);
             }
         }
         Ok(Unchanged)

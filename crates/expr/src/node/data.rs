@@ -117,6 +117,9 @@ impl Data {
                 operands.iter().for_each(f)
             }
             Self::Cast(Cast { value, .. }) | Self::Broadcast(Broadcast { value, .. }) => f(value),
+            Self::Select(n) => [&n.condition, &n.then, &n.otherwise].into_iter().for_each(|c| f(c)),
+            Self::Ramp(n) => [&n.base, &n.stride].into_iter().for_each(|child| f(child)),
+            Self::Var(_) => {}
             _ => self.children().for_each(f),
         }
     }

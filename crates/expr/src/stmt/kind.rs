@@ -171,6 +171,16 @@ pub struct Combiner {
 impl Combiner {
     /// The results for these operands, which may be vectors.
     pub fn apply(&self, left: &[PrimExpr], right: &[PrimExpr]) -> Result<Vec<PrimExpr>> {
+        // Most combiners are one operation.
+        if let ([result], [x], [y], [a], [b]) =
+            (&*self.results, &*self.left, &*self.right, left, right)
+            && let Some(node) = result.as_binary()
+            && x != y
+            && node.a.same_as(x.as_expr())
+            && node.b.same_as(y.as_expr())
+        {
+            return Ok(vec![PrimExpr::binary(node.kind, a.clone(), b.clone(), node.mode)?]);
+        }
         let operands = self.left.iter().zip(left).chain(self.right.iter().zip(right));
         substitute(&self.results, operands)
     }

@@ -43,12 +43,16 @@ pub(super) fn looped_axes(shape: &[usize]) -> usize {
 }
 
 /// `prefix` followed by each index into `extents`, in row-major order.
-pub(super) fn each_index(prefix: &[PrimExpr], extents: &[usize]) -> impl Iterator<Item = Indices> {
-    (0..extents.iter().product()).map(move |mut position: usize| {
-        let mut index = Indices::from(prefix);
-        for extent in extents.iter().rev() {
-            index.insert(prefix.len(), PrimExpr::index((position % extent) as i64));
-            position /= extent;
+pub fn each_index(prefix: &[PrimExpr], extents: &[usize]) -> impl Iterator<Item = Indices> {
+    let longest = extents.iter().copied().max().unwrap_or(0);
+    let literals = SmallVec::<[_; 8]>::from_iter((0..longest as i64).map(PrimExpr::index));
+    let count: usize = extents.iter().product();
+    (0..count).map(move |position| {
+        let (mut index, mut stride) = (Indices::with_capacity(prefix.len() + extents.len()), count);
+        prefix.iter().for_each(|entry| index.push(entry.clone()));
+        for extent in extents {
+            stride /= extent;
+            index.push(literals[position / stride % extent].clone());
         }
         index
     })
@@ -115,7 +119,11 @@ impl Builder {
         let mut axes = Axes::new();
         let index = self.extend_axes(&mut axes, &shape[..kept], Role::Independent)?;
         let point = |(at, part): (Indices, &Tensor)| {
-            Ok(Point::new(at, [self.resolve(&part.at(&index), &[], &[])?]))
+            let value = part.at(&index);
+            Ok(Point::new(
+                at,
+                [if value.height() == 0 { value } else { self.resolve(&value, &[], &[])? }],
+            ))
         };
         let points =
             each_index(&index, &shape[kept..]).zip(&parts).map(point).collect::<Result<_>>()?;
@@ -145,7 +153,7 @@ impl Builder {
         {
             return self.broadcast(shape, index, &body, uses.axes);
         }
-        let (depth, key) = (self.earliest(&uses), (Shape::from(shape), body.clone()));
+        let (depth, key) = (self.earliest(&uses), (Shape::from_slice(shape), body.clone()));
         if let Some(known) = self.frames[depth].known.get(&key) {
             return Ok(known.clone());
         }

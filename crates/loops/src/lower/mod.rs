@@ -17,6 +17,7 @@ use tanjit_expr::{Indices, Mutable, PrimExpr};
 use tanjit_math::{DType, Mode};
 
 pub use self::contract::Contraction;
+pub use self::element::each_index;
 use self::numbering::{Footprint, Hoists, Numbering};
 pub use self::scatter::Update;
 pub use self::tensor::{Tensor, Tensors};
@@ -207,7 +208,7 @@ impl Builder {
     }
 
     fn push(&mut self, depth: usize, action: Action, defines: Ids, uses: Uses) {
-        let origins = self.origin.iter().map(|(origin, _)| *origin).collect();
+        let origins = self.origin.as_ref().map_or_else(Vec::new, |(origin, _)| vec![*origin]);
         let mut step = Step { action, defines, uses, origins };
         if let Some(effect_token) = self.symbols.effect_token {
             let has_effect = |step: &Step| step.defines.last() == Some(&effect_token);

@@ -32,13 +32,13 @@ impl Tensor {
 
     /// A tensor that has `value` everywhere: a literal, or the counter of a loop.
     pub fn uniform(shape: &[usize], value: PrimExpr) -> Self {
-        Self::new(Contents::Uniform { shape: shape.into(), value, is_defined: true })
+        Self::new(Contents::Uniform { shape: Shape::from_slice(shape), value, is_defined: true })
     }
 
     /// A tensor that costs nothing to make. Each element must be overwritten before it is used.
     pub fn undefined(dtype: DType, shape: &[usize]) -> Self {
         let value = Scalar::zero(dtype).into();
-        Self::new(Contents::Uniform { shape: shape.into(), value, is_defined: false })
+        Self::new(Contents::Uniform { shape: Shape::from_slice(shape), value, is_defined: false })
     }
 
     pub(super) fn stored(id: Id, buffer: &Buffer) -> Self {

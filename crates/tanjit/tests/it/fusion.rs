@@ -5,6 +5,7 @@ mod in_place;
 mod kernels;
 mod random;
 mod schedules;
+mod sharing;
 
 use std::sync::{Arc, LazyLock};
 

@@ -85,6 +85,11 @@ impl Linear {
         self.constant
     }
 
+    /// Removes the constant term, and returns it.
+    pub fn take_constant(&mut self) -> i64 {
+        std::mem::take(&mut self.constant)
+    }
+
     /// The factor of `atom`; 0 if it is no term.
     pub fn factor(&self, atom: &PrimExpr) -> i64 {
         self.terms.iter().find(|(known, _)| known == atom).map_or(0, |(_, factor)| *factor)

@@ -119,7 +119,10 @@ impl ExprMutator for Simplify {
         if node.height() == 0 && node.as_var().is_none() {
             return Ok(Unchanged);
         }
-        let rebuilt = self.dispatch(node)?;
+        let rebuilt = match node.kind() {
+            Kind::Let(_) => self.dispatch(node)?,
+            _ => self.mutate_children(node)?,
+        };
         Ok(self
             .ranges
             .simplify_root(rebuilt.get(node))
@@ -208,7 +211,16 @@ impl ExprMutator for Simplify {
 impl Ranges {
     /// A simpler form of `expr`, whose operands are simple already. A mutator that builds indices
     /// calls this on each node that it has rebuilt, and so needs no second walk.
+    #[inline]
     pub fn simplify_root(&self, expr: &Expr) -> Option<PrimExpr> {
+        let is_settled = match expr.as_binary() {
+            Some(n) => n.a.dtype().is_inexact() && n.a.as_literal().is_none(),
+            None => expr.height() == 0 || matches!(expr.kind(), Kind::TensorLoad(_)),
+        };
+        if is_settled { None } else { self.simplify_operation(expr) }
+    }
+
+    fn simplify_operation(&self, expr: &Expr) -> Option<PrimExpr> {
         let expr = expr.as_prim().filter(|expr| !expr.flags().contains(Flags::HAS_EFFECT))?;
         if let Some(binary) = expr.as_binary() {
             return self.simplify_binary(expr, binary).filter(|simpler| simpler != expr);

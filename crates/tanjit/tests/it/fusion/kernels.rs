@@ -80,7 +80,8 @@ fn a_long_program_is_cut_into_functions() {
     let lowered = jit(|x: Vec<Array>| f(&x)).lower(&inputs).unwrap();
     let text = (*lowered).explain(&NATIVES[0][0], tanjit::Stage::Kernels).unwrap();
     let longest = text.split("\nfn ").map(|function| function.lines().count()).max().unwrap();
-    assert!(longest < text.lines().count() / 4, "{longest} of {} lines", text.lines().count());
+    // In one function, each of the 800 steps would take two lines or more.
+    assert!(longest < 400, "{longest} lines");
 }
 
 #[test]

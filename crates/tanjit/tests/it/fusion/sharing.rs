@@ -1,0 +1,81 @@
+//! Equal functions are compiled once.
+
+use tanjit::Stage;
+use tanjit::prelude::*;
+
+use super::{NATIVES, compiled, samples};
+
+/// The number of functions that `f` compiles to, and of their lines that are no part of `main`.
+fn code_size(f: impl Fn(&[Array]) -> Vec<Array> + Sync, inputs: &[Array]) -> (usize, usize) {
+    let lowered = jit(|x: Vec<Array>| f(&x)).lower(inputs.to_vec()).unwrap();
+    let text = (*lowered).explain(&NATIVES[0][0], Stage::Kernels).unwrap();
+    let functions = Vec::from_iter(text.split("\nfn @").skip(1));
+    let others = functions.iter().filter(|function| !function.starts_with("main"));
+    (functions.len(), others.map(|function| function.lines().count()).sum())
+}
+
+fn forward(x: &[Array]) -> Vec<Array> {
+    vec![x[1..].iter().fold(x[0].clone(), |h, w| (h.matmul(&h) * 0.01 + w).tanh())]
+}
+
+fn layers(x: &[Array]) -> Vec<Array> {
+    grad(|x: &Vec<Array>| forward(x)[0].sum())(&x.to_vec())
+}
+
+#[test]
+fn layers_share_their_kernels() {
+    let inputs = |count: usize| samples(&vec![&[96, 96][..]; count + 1]);
+    let [few, many] = [6, 18].map(|count| {
+        let lowered = jit(|x: Vec<Array>| layers(&x)).lower(inputs(count)).unwrap();
+        let text = (*lowered).explain(&NATIVES[0][0], Stage::Kernels).unwrap();
+        text.matches("\nfn @kernel").count()
+    });
+    assert!(few > 0 && many <= few + 2, "{few} kernels for 6 layers, and {many} for 18");
+    assert!(compiled(layers, inputs(6)).parallel_kernels > few);
+}
+
+#[test]
+fn small_layers_share_their_pieces() {
+    let inputs = |count: usize| samples(&vec![&[12, 12][..]; count + 1]);
+    let [few, many] = [40, 160].map(|count| code_size(forward, &inputs(count)).1);
+    assert!(few > 0 && many < 2 * few, "{few} lines for 40 layers, and {many} for 160");
+    compiled(forward, inputs(40));
+}
+
+/// Each step has a factor and a row of its own, and calls a routine.
+fn steps(x: &[Array]) -> Vec<Array> {
+    let step = |u: Array, t: usize| {
+        let force = x[1].at(t as i64) * (0.5 + 1e-3 * t as f64);
+        ((&u + force).sin() / (1.0 + u.square().sum())).sort(0)
+    };
+    vec![(0..x[1].shape()[0]).fold(x[0].clone(), step)]
+}
+
+#[test]
+fn steps_differ_in_literals_rows_and_routines() {
+    let inputs = |count: usize| samples(&[&[70], &[count, 70]]);
+    let [few, many] = [60, 240].map(|count| code_size(steps, &inputs(count)).1);
+    assert!(few > 0 && many < 2 * few, "{few} lines for 60 steps, and {many} for 240");
+    compiled(steps, inputs(60));
+}
+
+#[test]
+fn kernels_that_differ_in_more_than_constants_stay_apart() {
+    type Kernel = fn(&Array) -> Array;
+    let pairs: [(Kernel, Kernel, bool); 8] = [
+        (|x| x.sin() * 2.5, |x| x.sin() * 3.5, true),
+        (|x| x.at(1..-2).sin(), |x| x.at(2..-1).sin(), true),
+        (|x| x.sin(), |x| x.cos(), false),
+        (|x| x.sin() * 2.5, |x| x.sin() + 2.5, false),
+        (|x| x.sin() - x, |x| x - x.sin(), false),
+        (|x| x.sin().maximum(0.5), |x| x.sin().maximum(0.25), false),
+        (|x| x.at(1..).sin(), |x| x.at(2..).sin(), false),
+        (|x| x.sin(), |x| tanjit::with_mode(tanjit::Mode::FAST, || x.sin()), false),
+    ];
+    let inputs = samples(&[&[40_000], &[40_000]]);
+    for (number, (first, second, is_shared)) in pairs.into_iter().enumerate() {
+        let both = |x: &[Array]| vec![first(&x[0]), second(&x[1])];
+        assert_eq!(code_size(both, &inputs).0, if is_shared { 2 } else { 3 }, "pair {number}");
+        compiled(both, inputs.clone());
+    }
+}
