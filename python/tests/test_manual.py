@@ -80,7 +80,9 @@ def test_the_samples_run(page, tmp_path):
 
 @each(PAGES)
 def test_no_sample_is_left_out(page):
-    sources = [path.read_text() for path in [*ROOT.glob("crates/**/*.rs"), *ROOT.glob("tools/**/*.rs")]]
+    sources = [
+        path.read_text() for path in [*ROOT.glob("crates/**/*.rs"), *ROOT.glob("tools/**/*.rs")]
+    ]
     inclusion = re.compile(rf'#\[doc = include_str!\("(\.\./)+{page.relative_to(ROOT)}"\)\]')
     is_doc_test = any(map(inclusion.search, sources))
     for sample in samples(page):

@@ -142,6 +142,8 @@ pub enum Stage {
     Schedule,
     /// The fused kernels
     Kernels,
+    /// The vector IR of the kernels
+    Ir,
     /// The machine code
     Asm,
 }

@@ -45,6 +45,7 @@ pub fn run(arguments: &Arguments) -> Result {
                 Stage::Stages => tanjit::Stage::Stages,
                 Stage::Schedule => tanjit::Stage::Schedule,
                 Stage::Kernels => tanjit::Stage::Kernels,
+                Stage::Ir => tanjit::Stage::Ir,
                 Stage::Asm => tanjit::Stage::Asm,
             };
             explain(program, stage, &backend)

@@ -95,7 +95,7 @@ fn seconds(isa: Isa, memory: &Var, body: Stmt, rows: i64) -> f64 {
     let body = Stmt::for_loop(&Var::new("n", DType::I64), 0, REPEATS, ForKind::Serial, body);
     let lower = || {
         let body = passes::lower_narrow(&passes::lower_complex(&passes::vectorize(&body)?)?)?;
-        passes::hoist(&passes::cse(&passes::interleave(&body, isa.vector_bytes())?)?)
+        passes::interleave(&body, isa.vector_bytes())
     };
     let global = GlobalVar::new("main");
     let function =

@@ -1,12 +1,15 @@
-//! Executable pages, which are never writable at the same time.
+//! Linking: compiled functions in executable pages, which are never writable at the same time.
 
+use std::borrow::Borrow;
 use std::fmt;
 use std::ops::Range;
 
-use tanjit_expr::{Expr, GlobalVar, Module};
+use rustc_hash::FxHashMap;
+use tanjit_expr::{Expr, GlobalVar, Kind};
 
-use crate::Result;
+use crate::object::{Object, Symbol};
 use crate::system::Pages;
+use crate::{Error, Result};
 
 /// A compiled function. Parameter `k` is read from the low bits of slot `k` of the array.
 ///
@@ -15,55 +18,62 @@ use crate::system::Pages;
 /// memory that it may use.
 pub type Entry = unsafe extern "C" fn(*const u64) -> u64;
 
-/// What a backend produces: code for any address, right after the constants that it reads.
-pub(crate) struct Image {
-    pub constants: Vec<u8>,
-    pub code: Vec<u8>,
-    /// The place of each function in `code`.
-    pub ranges: Vec<Range<usize>>,
-    /// Places in `code`, each with the number of the function whose address belongs there.
-    pub references: Vec<(usize, usize)>,
-    pub source: Source,
-}
-
-/// What is kept of a module: at least the tables whose addresses the code holds.
-pub(crate) enum Source {
-    Tables {
-        _held: Vec<Expr>,
-    },
-    /// All of it, since Cranelift lists instructions only while it compiles them.
-    #[cfg(portable)]
-    Module(Module),
-}
-
-/// The machine code of a module. Dropping it frees its pages.
+/// The machine code of some functions. Dropping it frees its pages.
 pub struct Code {
     pages: Pages,
-    /// Where in the pages the instructions are, and those of each function.
-    text: Range<usize>,
+    /// Where in the pages the instructions of each function are.
     functions: Vec<(GlobalVar, Range<usize>)>,
-    source: Source,
+    /// The tables whose addresses the pages hold.
+    _tables: Vec<Expr>,
+}
+
+/// Puts named functions into executable pages, and fills in the addresses of their symbols. `host`
+/// gives the address of a function that is not among them.
+pub fn link(
+    objects: &[(GlobalVar, impl Borrow<Object>)],
+    host: impl Fn(&GlobalVar) -> Option<usize>,
+) -> Result<Code> {
+    let (mut functions, mut end) = (Vec::with_capacity(objects.len()), 0usize);
+    for (global, object) in objects {
+        let (object, start) = (object.borrow(), end.next_multiple_of(Object::ALIGNMENT));
+        end = start + object.bytes.len();
+        functions.push((global.clone(), start + object.entry..end));
+    }
+    let entries: FxHashMap<_, _> =
+        functions.iter().map(|(name, at)| (name.id(), at.start)).collect();
+    let (mut tables, mut missing) = (Vec::new(), None);
+    let pages = Pages::new(end, |pages| {
+        let base = pages.as_ptr().expose_provenance();
+        for ((_, object), (_, range)) in objects.iter().zip(&functions) {
+            let object = object.borrow();
+            let bytes = &mut pages[range.start - object.entry..range.end];
+            bytes.copy_from_slice(&object.bytes);
+            for (place, symbol) in &object.relocations {
+                let address = match symbol {
+                    Symbol::Function(name) => {
+                        let own = entries.get(&name.id()).map(|entry| base + entry);
+                        own.or_else(|| host(name)).unwrap_or_else(|| {
+                            missing = Some(name);
+                            0
+                        })
+                    }
+                    Symbol::Table(node) => match tables.push_mut(node.clone()).kind() {
+                        Kind::GenericConst(table) => table.bytes.as_ptr().expose_provenance(),
+                        _ => unreachable!("only a constant becomes a table"),
+                    },
+                    Symbol::Routine(address) => *address,
+                };
+                bytes[*place..][..8].copy_from_slice(&(address as u64).to_le_bytes());
+            }
+        }
+    })?;
+    match missing {
+        Some(name) => Err(Error::Malformed(format!("no function is named {}", name.name()))),
+        None => Ok(Code { pages, functions, _tables: tables }),
+    }
 }
 
 impl Code {
-    pub(crate) fn load(module: &Module, image: Image) -> Result<Self> {
-        let Image { constants, code, ranges, references, source } = image;
-        let text = constants.len()..constants.len() + code.len();
-        let pages = Pages::new(text.end, |pages| {
-            let (front, back) = pages.split_at_mut(text.start);
-            front.copy_from_slice(&constants);
-            back.copy_from_slice(&code);
-            for (place, function) in references {
-                let address = back[ranges[function].clone()].as_ptr().expose_provenance() as u64;
-                back[place..place + 8].copy_from_slice(&address.to_le_bytes());
-            }
-        })?;
-        let globals = module.functions.iter().map(|function| function.global.clone());
-        let ranges = ranges.into_iter().map(|r| text.start + r.start..text.start + r.end);
-        let functions = globals.zip(ranges).collect();
-        Ok(Self { pages, text, functions, source })
-    }
-
     /// The function of this name.
     ///
     /// # Panics
@@ -81,32 +91,6 @@ impl Code {
     pub fn functions(&self) -> impl Iterator<Item = (&GlobalVar, Range<usize>)> {
         let base = self.pages.as_ptr().addr();
         self.functions.iter().map(move |(global, r)| (global, base + r.start..base + r.end))
-    }
-
-    /// The instructions in Intel's syntax, with addresses counted from the first constant. Those of
-    /// [`Isa::Portable`](crate::Isa::Portable) are as Cranelift lists them.
-    pub fn disassemble(&self) -> String {
-        match &self.source {
-            Source::Tables { .. } => self.decode(),
-            #[cfg(portable)]
-            Source::Module(module) => crate::portable::list(module),
-        }
-    }
-
-    fn decode(&self) -> String {
-        let mut text = String::new();
-        let mut end = self.text.start;
-        for (global, range) in &self.functions {
-            text.extend(global.name().escape_debug());
-            text.push_str(":\n");
-            crate::x86::disassemble(&self.pages, range.clone(), &mut text);
-            end = range.end;
-        }
-        if end < self.text.end {
-            text.push_str("(slow paths):\n");
-            crate::x86::disassemble(&self.pages, end..self.text.end, &mut text);
-        }
-        text
     }
 }
 

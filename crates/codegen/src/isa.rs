@@ -3,7 +3,30 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::machine::Machine;
+#[cfg(portable)]
+use crate::portable::Cranelift;
+use crate::target::Target;
+use crate::x86::X86;
 use crate::{Error, Result};
+
+/// What turns the IR into machine code.
+#[derive(Clone, Copy)]
+pub enum Backend {
+    Own(&'static dyn Machine),
+    #[cfg(portable)]
+    Cranelift(&'static Cranelift),
+}
+
+impl Backend {
+    pub fn target(self) -> &'static dyn Target {
+        match self {
+            Self::Own(machine) => machine,
+            #[cfg(portable)]
+            Self::Cranelift(cranelift) => cranelift,
+        }
+    }
+}
 
 /// An instruction set. It prints and parses as `avx2`, `avx512` or `portable`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,13 +65,22 @@ impl Isa {
     /// Itself if this machine runs it, and else the reason why not.
     #[doc(hidden)]
     pub fn require(self) -> Result<Self> {
+        let is_supported = match self {
+            Self::Avx2 => X86::AVX2.is_supported(),
+            Self::Avx512 => X86::AVX512.is_supported(),
+            Self::Portable => self.backend().map(|_| true)?,
+        };
+        if is_supported { Ok(self) } else { Err(Error::Unsupported(self)) }
+    }
+
+    pub(crate) fn backend(self) -> Result<Backend> {
         match self {
+            Self::Avx2 => Ok(Backend::Own(&X86::AVX2)),
+            Self::Avx512 => Ok(Backend::Own(&X86::AVX512)),
             #[cfg(portable)]
-            Self::Portable if crate::portable::is_supported() => Ok(self),
-            Self::Portable if cfg!(portable) => Err(Error::UnsupportedMachine),
+            Self::Portable => Cranelift::host().map(Backend::Cranelift),
+            #[cfg(not(portable))]
             Self::Portable => Err(Error::NotBuilt),
-            _ if crate::x86::is_supported(self) => Ok(self),
-            _ => Err(Error::Unsupported(self)),
         }
     }
 

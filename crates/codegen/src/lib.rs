@@ -1,7 +1,12 @@
 //! Machine code from the kernel language of tanjit.
 //!
-//! [`compile`] takes a [`Module`] whose complex numbers, narrow types and math functions have been
-//! lowered, and gives [`Code`] that is ready to run.
+//! [`compile`] takes a [`Module`] whose complex numbers and narrow types have been lowered, and
+//! gives [`Code`] that is ready to run.
+//!
+//! ```text
+//! function --legalize--> vector IR --+-- select, allocate, emit --+--> Object --link--> Code
+//!                                    +-------- Cranelift ---------+
+//! ```
 //!
 //! ```
 //! use tanjit_codegen::{Isa, compile};
@@ -24,19 +29,28 @@
 
 mod code;
 mod error;
+mod ir;
 mod isa;
-mod language;
+mod legalize;
+mod machine;
+mod object;
 #[cfg(portable)]
 mod portable;
 mod system;
-mod walk;
+mod target;
 mod x86;
 
-use tanjit_expr::Module;
+use std::fmt::Write;
 
-pub use code::{Code, Entry};
+use tanjit_expr::{Function, Module};
+
+pub use code::{Code, Entry, link};
 pub use error::{Error, Result};
 pub use isa::Isa;
+pub use object::Object;
+
+use self::isa::Backend;
+use self::legalize::legalize;
 
 /// Compiles every function of `module` for `isa`.
 ///
@@ -44,19 +58,61 @@ pub use isa::Isa;
 ///
 /// | dtype | what compiles |
 /// | --- | --- |
-/// | bool, i32, u32, i64, u64, f32, f64 | every kind and intrinsic, except the remainders and the floor division of floats |
+/// | bool, i32, u32, i64, u64, f32, f64 | every kind, intrinsic and math function |
 /// | i8, u8, i16, u16 | loads, stores, variables, shuffles, selections, comparisons and casts |
 /// | f16 | loads, stores, variables, shuffles, selections, bitcasts, and casts to and from f32 |
 ///
 /// A vector may have any number of lanes. One that is wider than a register is split into parts
 /// whose instructions interleave, which hides their latency.
 pub fn compile(module: &Module, isa: Isa) -> Result<Code> {
-    let image = match isa {
+    let compiled =
+        |function: &Function| Ok((function.global.clone(), compile_function(function, isa)?));
+    link(&module.functions.iter().map(compiled).collect::<Result<Vec<_>>>()?, |_| None)
+}
+
+/// Compiles one function, as [`compile`] does, for [`link`] to give it an address.
+pub fn compile_function(function: &Function, isa: Isa) -> Result<Object> {
+    let backend = isa.backend()?;
+    let function = legalize(function, backend.target())?;
+    match backend {
+        Backend::Own(machine) => Ok(machine::compile(function, machine)),
         #[cfg(portable)]
-        Isa::Portable => portable::compile(module)?,
-        #[cfg(not(portable))]
-        Isa::Portable => return Err(Error::NotBuilt),
-        Isa::Avx2 | Isa::Avx512 => x86::compile(module, isa)?,
-    };
-    Code::load(module, image)
+        Backend::Cranelift(cranelift) => cranelift.compile(&function, None),
+    }
+}
+
+/// The vector IR of each function, as text.
+pub fn print_ir(module: &Module, isa: Isa) -> Result<String> {
+    listing(module, isa, |function, _, text| {
+        write!(text, "{function}").expect("a string accepts any text");
+        Ok(())
+    })
+}
+
+/// The instructions of each function, with addresses counted from its first constant. Those of x86
+/// are in Intel's syntax, and those of [`Isa::Portable`] as Cranelift lists them.
+pub fn disassemble(module: &Module, isa: Isa) -> Result<String> {
+    listing(module, isa, |function, backend, text| match backend {
+        Backend::Own(machine) => {
+            machine.disassemble(&machine::compile(function, machine), text);
+            Ok(())
+        }
+        #[cfg(portable)]
+        Backend::Cranelift(cranelift) => cranelift.compile(&function, Some(text)).map(drop),
+    })
+}
+
+/// The name of each function, and what `list` writes for its IR.
+fn listing(
+    module: &Module,
+    isa: Isa,
+    list: impl Fn(ir::Function, Backend, &mut String) -> Result<()>,
+) -> Result<String> {
+    let (backend, mut text) = (isa.backend()?, String::new());
+    for function in &module.functions {
+        text.extend(function.global.name().escape_debug());
+        text.push_str(":\n");
+        list(legalize(function, backend.target())?, backend, &mut text)?;
+    }
+    Ok(text)
 }

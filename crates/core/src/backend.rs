@@ -72,6 +72,8 @@ pub enum Stage {
     Schedule,
     /// The fused kernels.
     Kernels,
+    /// The vector IR of the kernels, from which their machine code is made.
+    Ir,
     /// The machine code.
     Asm,
     /// The graph in the DOT language of Graphviz, with a box around each kernel.

@@ -14,6 +14,7 @@
 mod backend;
 mod cost;
 mod emit;
+mod host;
 mod memory;
 mod optimize;
 mod report;

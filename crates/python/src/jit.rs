@@ -332,7 +332,7 @@ impl Lowered {
     }
 
     /// What the compiler makes of the program at a stage: `"graph"`, `"simplified"`, `"kernels"` or
-    /// `"asm"`; or with `"dot"` a drawing of the fused graph, for Graphviz.
+    /// `"ir"`, `"asm"`; or with `"dot"` a drawing of the fused graph, for Graphviz.
     #[pyo3(signature = (stage="kernels"))]
     fn explain(&self, py: Python<'_>, stage: &str) -> Result<String> {
         let stage = match stage {
@@ -341,10 +341,11 @@ impl Lowered {
             "stages" => Stage::Stages,
             "schedule" => Stage::Schedule,
             "kernels" => Stage::Kernels,
+            "ir" => Stage::Ir,
             "asm" => Stage::Asm,
             "dot" => Stage::Dot,
             _ => {
-                let expected = "expected the stage `graph`, `simplified`, `stages`, `schedule`, `kernels`, `asm` or `dot`";
+                let expected = "expected the stage `graph`, `simplified`, `stages`, `schedule`, `kernels`, `ir`, `asm` or `dot`";
                 return Err(value_error(format!("{expected}, found `{stage}`")));
             }
         };

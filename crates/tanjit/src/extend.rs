@@ -119,8 +119,8 @@ pub mod expr {
     /// The compiler's own rewrites.
     pub mod passes {
         pub use tanjit_expr::passes::{
-            contract, cse, expand_math, forward_stores, hoist, interleave, lower_complex,
-            lower_narrow, simplify, split_index_sets, unroll, vectorize,
+            contract, expand_math, forward_stores, interleave, lower_complex, lower_narrow,
+            simplify, split_index_sets, unroll, vectorize,
         };
     }
 }

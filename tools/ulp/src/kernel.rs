@@ -51,11 +51,7 @@ impl<T: Element + Default> Kernel<T> {
         let (start, end, step) = (PrimExpr::index(0), length.expr(), lanes as i64);
         let nest = For::new(i, start, end, step, body);
 
-        let body = Stmt::new(StmtKind::For(nest))
-            .and_then(|body| passes::expand_math(&body))
-            .and_then(|body| passes::cse(&body))
-            .and_then(|body| passes::hoist(&body))
-            .expect("the loop is well typed");
+        let body = Stmt::new(StmtKind::For(nest)).expect("the loop is well typed");
         let (global, params) = (GlobalVar::new("map"), [&addresses[..], &[length]].concat());
         let module = Module { functions: vec![Function { global: global.clone(), params, body }] };
         let code = compile(&module, isa).expect("the loop compiles");
@@ -83,10 +79,5 @@ impl<T: Element + Default> Kernel<T> {
         self.run(&[a, &padding].concat(), &[b, &padding].concat(), &mut out);
         out.truncate(a.len());
         out
-    }
-
-    /// The machine code as text.
-    pub fn disassemble(&self) -> String {
-        self.code.disassemble()
     }
 }

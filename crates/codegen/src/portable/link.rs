@@ -1,61 +1,35 @@
-//! Puts compiled functions together, and fills in the addresses that they refer to.
+//! Turns what Cranelift has compiled into an object.
 
-use std::ops::Range;
 #[cfg(target_arch = "x86_64")]
 use std::{arch::x86_64::__m128i, mem::transmute};
 
 use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::ir::{ExternalName, Function, LibCall};
-use cranelift_codegen::{CompiledCode, FinalizedRelocTarget};
-use tanjit_expr::Module;
+use cranelift_codegen::{CompiledCode, FinalizedMachReloc, FinalizedRelocTarget};
 
-use crate::code::{Image, Source};
+use crate::object::{Object, Symbol};
 use crate::{Error, Result};
 
-/// Enough for the constants that follow a function's instructions.
-const ALIGNMENT: usize = 64;
-
-#[derive(Default)]
-pub struct Linker {
-    code: Vec<u8>,
-    ranges: Vec<Range<usize>>,
-    /// Places in `code`, each with the number of the function whose address belongs there.
-    references: Vec<(usize, usize)>,
-}
-
-impl Linker {
-    pub fn add(&mut self, compiled: &CompiledCode, function: &Function) -> Result<()> {
-        let start = self.code.len().next_multiple_of(ALIGNMENT);
-        self.code.resize(start, 0);
-        self.code.extend_from_slice(compiled.code_buffer());
-        self.ranges.push(start..self.code.len());
-        for reference in compiled.buffer.relocs() {
-            let place = start + reference.offset as usize;
-            let unknown = || Error::Cranelift(format!("cannot link {reference:?}"));
-            let (Reloc::Abs8, 0, FinalizedRelocTarget::ExternalName(name)) =
-                (reference.kind, reference.addend, &reference.target)
-            else {
-                return Err(unknown());
-            };
-            match *name {
+/// `function` names each of the `symbols` by its index.
+pub fn object(compiled: &CompiledCode, function: &Function, symbols: &[Symbol]) -> Result<Object> {
+    let relocation = |reference: &FinalizedMachReloc| {
+        let symbol = match (reference.kind, reference.addend, &reference.target) {
+            (Reloc::Abs8, 0, FinalizedRelocTarget::ExternalName(name)) => match *name {
                 ExternalName::User(name) => {
-                    let number = function.params.user_named_funcs()[name].index;
-                    self.references.push((place, number as usize));
+                    Some(symbols[function.params.user_named_funcs()[name].index as usize].clone())
                 }
                 ExternalName::LibCall(call) => {
-                    let address = routine(call).ok_or_else(unknown)?.expose_provenance();
-                    self.code[place..place + 8].copy_from_slice(&(address as u64).to_le_bytes());
+                    routine(call).map(|address| Symbol::Routine(address.expose_provenance()))
                 }
-                _ => return Err(unknown()),
-            }
-        }
-        Ok(())
-    }
-
-    pub fn finish(self, module: Module) -> Image {
-        let Self { code, ranges, references } = self;
-        Image { constants: Vec::new(), code, ranges, references, source: Source::Module(module) }
-    }
+                _ => None,
+            },
+            _ => None,
+        };
+        let unknown = || Error::Cranelift(format!("cannot link {reference:?}"));
+        Ok((reference.offset as usize, symbol.ok_or_else(unknown)?))
+    };
+    let relocations = compiled.buffer.relocs().iter().map(relocation).collect::<Result<_>>()?;
+    Ok(Object { bytes: compiled.code_buffer().to_vec(), entry: 0, relocations })
 }
 
 /// What stands in for an instruction that an old x86-64 lacks. The math routines count on an `fma`

@@ -1,167 +1,145 @@
 //! The backend for any processor, through Cranelift.
 //!
-//! A vector of the kernel language is [`Lanes`](lanes::Lanes): as many 128-bit values as it needs.
-//! An operation for which not every target has a vector form is applied to each lane.
+//! It translates the vector IR one instruction at a time, for vectors of 16 bytes.
 
-mod arithmetic;
-mod calls;
-mod convert;
-mod expr;
-mod lanes;
+mod control;
 mod link;
-mod memory;
-mod stmt;
+mod operations;
+mod values;
 
 use std::sync::LazyLock;
 
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::cursor::FuncCursor;
 use cranelift_codegen::ir::{
-    self, AbiParam, Block, InstBuilder, SigRef, Signature, StackSlot, types,
+    self as clif, AbiParam, Signature, StackSlotData, StackSlotKind, types,
 };
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use tanjit_expr::{Function, Module};
 
-use self::expr::{Local, Lowered};
-use crate::code::Image;
-use crate::language::parameter_dtype;
+use crate::ir::*;
+use crate::object::Object;
 use crate::system::PROBE_BYTES;
-use crate::walk::{Scope, Walk};
+use crate::target::{Pick, Target};
 use crate::{Error, Result};
 
-/// This processor, with the extensions that it has.
-static TARGET: LazyLock<Option<OwnedTargetIsa>> = LazyLock::new(|| target(true));
+/// A processor, as Cranelift knows it.
+pub struct Cranelift(OwnedTargetIsa);
 
-fn target(has_extensions: bool) -> Option<OwnedTargetIsa> {
-    // Cranelift's other targets lack some of the vector instructions, or are big-endian.
-    if !cfg!(all(any(target_arch = "x86_64", target_arch = "aarch64"), target_endian = "little")) {
-        return None;
+impl Cranelift {
+    /// This processor, with the extensions that it has.
+    pub fn host() -> Result<&'static Self> {
+        static HOST: LazyLock<Option<Cranelift>> = LazyLock::new(|| Cranelift::new(true));
+        HOST.as_ref().ok_or(Error::UnsupportedMachine)
     }
-    let mut flags = settings::builder();
-    for (name, value) in [
-        ("opt_level", "speed"),
-        ("enable_verifier", "false"),
-        ("unwind_info", "false"),
-        ("enable_probestack", "true"),
-        ("probestack_strategy", "inline"),
-        ("probestack_size_log2", &PROBE_BYTES.ilog2().to_string()),
-    ] {
-        flags.set(name, value).expect("Cranelift has this setting");
+
+    fn new(has_extensions: bool) -> Option<Self> {
+        // Cranelift's other targets lack some of the vector instructions, or are big-endian.
+        if !cfg!(all(
+            any(target_arch = "x86_64", target_arch = "aarch64"),
+            target_endian = "little"
+        )) {
+            return None;
+        }
+        let mut flags = settings::builder();
+        for (name, value) in [
+            ("opt_level", "speed"),
+            ("enable_verifier", "false"),
+            ("unwind_info", "false"),
+            ("enable_probestack", "true"),
+            ("probestack_strategy", "inline"),
+            ("probestack_size_log2", &PROBE_BYTES.ilog2().to_string()),
+        ] {
+            flags.set(name, value).expect("Cranelift has this setting");
+        }
+        let processor = cranelift_native::builder_with_options(has_extensions).ok()?;
+        processor.finish(settings::Flags::new(flags)).ok().map(Self)
     }
-    let processor = cranelift_native::builder_with_options(has_extensions).ok()?;
-    processor.finish(settings::Flags::new(flags)).ok()
-}
 
-pub fn is_supported() -> bool {
-    TARGET.is_some()
-}
-
-pub fn compile(module: &Module) -> Result<Image> {
-    translate(module, &TARGET, None)
-}
-
-/// The instructions of a module that compiles.
-pub fn list(module: &Module) -> String {
-    let mut listing = String::new();
-    translate(module, &TARGET, Some(&mut listing))
-        .map_or_else(|error| error.to_string(), |_| listing)
-}
-
-/// Compiles `module`, and appends its instructions to `listing` if there is one.
-fn translate(
-    module: &Module,
-    target: &Option<OwnedTargetIsa>,
-    mut listing: Option<&mut String>,
-) -> Result<Image> {
-    let target = target.as_deref().ok_or(Error::UnsupportedMachine)?;
-    let mut signature = Signature::new(target.default_call_conv());
-    signature.params.push(AbiParam::new(types::I64));
-    signature.returns.push(AbiParam::new(types::I64));
-
-    let (mut context, mut scratch) = (Context::new(), FunctionBuilderContext::new());
-    let mut linker = link::Linker::default();
-    for function in &module.functions {
-        context.clear();
-        context.func.signature = signature.clone();
-        let mut b = FunctionBuilder::new(&mut context.func, &mut scratch);
-        let mut translator = Translator {
-            signature: b.import_signature(signature.clone()),
-            b,
-            module,
-            scope: Scope::with_capacity(0),
-            exits: Vec::new(),
-            area: None,
-        };
-        translator.function(function)?;
-        translator.b.finalize(target.frontend_config());
+    /// Compiles `function`, and appends its instructions to `listing` if there is one.
+    pub fn compile(&self, function: &Function, listing: Option<&mut String>) -> Result<Object> {
+        let mut signature = Signature::new(self.0.default_call_conv());
+        signature.params.push(AbiParam::new(types::I64));
+        signature.returns.push(AbiParam::new(types::I64));
+        let mut context = Context::new();
+        let func = &mut context.func;
+        func.signature = signature.clone();
+        let scratch = StackSlotData::new(StackSlotKind::ExplicitSlot, function.scratch_bytes, 4);
+        Translator {
+            function,
+            values: PerValue::new(function, None),
+            signature: func.import_signature(signature),
+            scratch: func.create_sized_stack_slot(scratch),
+            blocks: Vec::new(),
+            b: FuncCursor::new(func),
+        }
+        .body();
 
         context.set_disasm(listing.is_some());
-        let compiled = context.compile(target, &mut ControlPlane::default());
+        let compiled = context.compile(&*self.0, &mut ControlPlane::default());
         compiled.map_err(|error| Error::Cranelift(format!("{:?}", error.inner)))?;
         let compiled = context.compiled_code().expect("it was just compiled");
-        linker.add(compiled, &context.func)?;
-        if let Some((listing, text)) = listing.as_mut().zip(compiled.vcode.as_ref()) {
-            listing.extend(function.global.name().escape_debug());
-            listing.extend([":\n", text]);
+        if let Some((listing, text)) = listing.zip(compiled.vcode.as_ref()) {
+            listing.push_str(text);
+        }
+        link::object(compiled, &context.func, &function.symbols)
+    }
+}
+
+impl Target for Cranelift {
+    fn vector_bytes(&self) -> usize {
+        16
+    }
+
+    fn has(&self, op: Op, unit: Unit) -> bool {
+        use Op::*;
+        match op {
+            Min | Max => !unit.is_float,
+            Convert(from, to) => {
+                matches!((from, to), (Element::I32, Element::F32) | (Element::F32, Element::I32))
+            }
+            Mul | Neg | Abs | Minimum | Maximum | ShiftBy(_) | Compare(_) | Pack(_) => true,
+            SplatInteger | AnyLane => true,
+            _ => false,
         }
     }
-    Ok(linker.finish(module.clone()))
+
+    /// Its one native instruction takes bytes from two vectors, in the order of a constant third.
+    fn shuffle(&self, b: &mut Builder, [x, y]: [Value; 2], picks: &[Pick]) -> Option<Value> {
+        let order = b.vector(16, 1, |byte| {
+            let (source, word) = picks[byte / 4].unwrap_or((x, byte / 4));
+            (16 * usize::from(source != x) + 4 * word + byte % 4) as u64
+        });
+        Some(b.op(Op::Native(0), Unit::words(16), [x, y, order]))
+    }
 }
 
 /// Writes one function in Cranelift's language.
 struct Translator<'a> {
-    b: FunctionBuilder<'a>,
-    module: &'a Module,
+    function: &'a Function,
+    b: FuncCursor<'a>,
+    values: PerValue<Option<clif::Value>>,
+    /// For each label its block, and the one that follows it if it is a counted loop.
+    blocks: Vec<[clif::Block; 2]>,
     /// That of every function, ours or the host's.
-    signature: SigRef,
-    scope: Scope<Local, Lowered>,
-    /// Where `Break` leads from each open `Loop`, once there is one.
-    exits: Vec<Option<Block>>,
-    /// Holds the arguments of one call at a time, and takes the stores that are masked off.
-    area: Option<StackSlot>,
-}
-
-impl Translator<'_> {
-    fn function(&mut self, function: &Function) -> Result<()> {
-        let entry = self.b.create_block();
-        let slots = self.b.append_block_param(entry, types::I64);
-        self.enter(entry);
-        for (parameter, offset) in function.params.iter().zip((0..).step_by(8)) {
-            let value = self.parameter(parameter_dtype(parameter)?, slots, offset);
-            self.declare(parameter, Lowered::Lanes(value));
-        }
-        if self.body(&function.body)? {
-            let zero = self.index(0);
-            self.b.ins().return_(&[zero]);
-        }
-        Ok(())
-    }
-
-    /// Continues in `block`, to which no further edge will lead.
-    fn enter(&mut self, block: Block) {
-        self.b.switch_to_block(block);
-        self.b.seal_block(block);
-    }
-
-    /// The address of so many bytes on the stack, which the next use may overwrite.
-    fn area(&mut self, bytes: usize) -> ir::Value {
-        let empty = ir::StackSlotData::new(ir::StackSlotKind::ExplicitSlot, 0, 4);
-        let slot = *self.area.get_or_insert_with(|| self.b.create_sized_stack_slot(empty));
-        let size = &mut self.b.func.sized_stack_slots[slot].size;
-        *size = (bytes as u32).max(*size);
-        self.b.ins().stack_addr(types::I64, slot, 0)
-    }
+    signature: clif::SigRef,
+    scratch: clif::StackSlot,
 }
 
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests {
     use tanjit_expr::testing::{Generator, Options};
-    use tanjit_expr::{Buffer, DType, GlobalVar, PrimExpr, Stmt, Var, intrinsics};
+    use tanjit_expr::{Buffer, DType, Function, GlobalVar, PrimExpr, Stmt, Var, intrinsics};
 
-    use super::*;
-    use crate::Code;
+    use super::Cranelift;
+    use crate::{Code, legalize, link};
+
+    fn for_sse2(function: &Function, listing: Option<&mut String>) -> Code {
+        let oldest = Cranelift::new(false).unwrap();
+        let object = oldest.compile(&legalize(function, &oldest).unwrap(), listing).unwrap();
+        link(&[(function.global.clone(), object)], |_| None).unwrap()
+    }
 
     #[test]
     fn sse2_alone_compares_floats_at_any_address() {
@@ -169,8 +147,7 @@ mod tests {
         let x = Buffer::new("x", DType::F32, &[4], &address, 0).load([PrimExpr::ramp(0, 1, 4)]);
         let body = Stmt::return_value(intrinsics::all(x.gt(0.0)).cast(DType::U64));
         let function = Function { global: global.clone(), params: vec![address], body };
-        let module = Module { functions: vec![function] };
-        let code = Code::load(&module, translate(&module, &target(false), None).unwrap()).unwrap();
+        let code = for_sse2(&function, None);
         let found = [0.0f32, 1.0, 2.0, 3.0, 4.0].windows(4).map(|lanes| {
             // SAFETY: the one parameter is the address of four floats.
             unsafe { code.entry(&global)([lanes.as_ptr() as u64].as_ptr()) }
@@ -181,12 +158,10 @@ mod tests {
     /// Virtual machines often show no more of their processor than this.
     #[test]
     fn sse2_alone_runs_random_programs() {
-        let (oldest, mut listing) = (target(false), String::new());
+        let mut listing = String::new();
         for seed in 0..30 {
             let program = Generator::new(seed, Options::lowered()).program();
-            let module = Module { functions: vec![program.function.clone()] };
-            let image = translate(&module, &oldest, Some(&mut listing)).unwrap();
-            let code = Code::load(&module, image).unwrap();
+            let code = for_sse2(&program.function, Some(&mut listing));
             let mut memory = program.memory.clone();
             let slots = program.slots(memory.as_mut_ptr() as u64);
             // SAFETY: a generated program stays within its memory.

@@ -4,6 +4,7 @@
 //! third of the time that a whole program may take to compile. Its decoder checks this one.
 
 use super::opcode::*;
+use crate::machine::Mark;
 
 /// The operand in the `rm` field.
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +29,7 @@ impl Rm {
 
 /// The operands of one instruction, as register numbers.
 #[derive(Clone, Copy, Debug)]
-pub struct Operands {
+pub struct Fields {
     pub reg: u8,
     pub vvvv: u8,
     pub rm: Rm,
@@ -37,32 +38,28 @@ pub struct Operands {
     pub immediate: i32,
 }
 
-impl Operands {
+impl Fields {
     pub const fn new(reg: u8, rm: Rm) -> Self {
         Self { reg, vvvv: 0, rm, mask: 0, broadcast: false, immediate: 0 }
     }
 }
 
-/// A place in the code that jumps can name before it is known.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub struct Target(u32);
-
-/// The growing code of a module.
+/// The growing code of a function.
 #[derive(Default)]
-pub struct Assembler {
+pub struct Encoder {
     bytes: Vec<u8>,
-    targets: Vec<Option<u32>>,
+    marks: Vec<Option<u32>>,
     /// The ends of the four-byte distances that are still to be filled in.
-    references: Vec<(u32, Target)>,
+    references: Vec<(u32, Mark)>,
 }
 
-impl Assembler {
+impl Encoder {
     pub fn position(&self) -> usize {
         self.bytes.len()
     }
 
-    pub fn reserve(&mut self, bytes: usize) {
-        self.bytes.reserve(bytes);
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self { bytes: Vec::with_capacity(bytes), ..Self::default() }
     }
 
     pub fn raw(&mut self, bytes: &[u8]) {
@@ -71,17 +68,17 @@ impl Assembler {
 
     /// Encodes an instruction that has only `reg` and `rm` operands.
     pub fn simple(&mut self, opcode: Opcode, len: u8, reg: u8, rm: Rm) {
-        self.encode(opcode, len, Operands::new(reg, rm));
+        self.encode(opcode, len, Fields::new(reg, rm));
     }
 
     /// Encodes an instruction on `rm` and an immediate.
     pub fn with_immediate(&mut self, opcode: Opcode, len: u8, rm: Rm, immediate: i32) {
-        self.encode(opcode, len, Operands { immediate, ..Operands::new(opcode.digit, rm) });
+        self.encode(opcode, len, Fields { immediate, ..Fields::new(opcode.digit, rm) });
     }
 
     /// Encodes an instruction in the shortest encoding that can name its operands.
-    pub fn encode(&mut self, mut opcode: Opcode, len: u8, operands: Operands) {
-        let Operands { reg, mut vvvv, rm, mask, broadcast, immediate } = operands;
+    pub fn encode(&mut self, mut opcode: Opcode, len: u8, fields: Fields) {
+        let Fields { reg, mut vvvv, rm, mask, broadcast, immediate } = fields;
         // The arithmetic opcodes with four immediate bytes have a twin with one.
         if matches!(opcode.byte, 0x69 | 0x81) && opcode.has(IMM32) && fits_byte(immediate) {
             opcode = opcode.plus(2).without(IMM32).with(IMM8);
@@ -112,7 +109,7 @@ impl Assembler {
                 self.raw(&[0xC4, !rxb << 5 | map, w << 7 | last]);
             }
         } else {
-            assert!(opcode.has(EVEX), "{opcode:?} has no EVEX form for {operands:?}");
+            assert!(opcode.has(EVEX), "{opcode:?} has no EVEX form for {fields:?}");
             let zeroing = u8::from(opcode.has(ZEROING) && mask != 0);
             self.raw(&[
                 0x62,
@@ -244,43 +241,35 @@ impl Assembler {
         }
     }
 
-    pub fn target(&mut self) -> Target {
-        self.targets.push(None);
-        Target(self.targets.len() as u32 - 1)
+    pub fn mark(&mut self) -> Mark {
+        self.marks.push(None);
+        Mark(self.marks.len() as u32 - 1)
     }
 
-    pub fn bind(&mut self, target: Target) {
-        self.targets[target.0 as usize] = Some(self.position() as u32);
+    pub fn bind(&mut self, mark: Mark) {
+        self.marks[mark.0 as usize] = Some(self.position() as u32);
     }
 
     /// Jumps if `condition` holds, or always.
-    pub fn jump(&mut self, condition: Option<Condition>, target: Target) {
-        let back = self.targets[target.0 as usize].map(|to| to as i32 - self.position() as i32 - 2);
+    pub fn jump(&mut self, condition: Option<Flags>, mark: Mark) {
+        let back = self.marks[mark.0 as usize].map(|to| to as i32 - self.position() as i32 - 2);
         match (condition, back.filter(|&distance| fits_byte(distance))) {
-            (Some(Condition(code)), Some(distance)) => self.raw(&[0x70 | code, distance as u8]),
+            (Some(Flags(code)), Some(distance)) => self.raw(&[0x70 | code, distance as u8]),
             (None, Some(distance)) => self.raw(&[0xEB, distance as u8]),
-            (Some(Condition(code)), None) => self.refer(&[0x0F, 0x80 | code], target),
-            (None, None) => self.refer(&[0xE9], target),
+            (Some(Flags(code)), None) => self.refer(&[0x0F, 0x80 | code], mark),
+            (None, None) => self.refer(&[0xE9], mark),
         }
     }
 
-    pub fn call(&mut self, target: Target) {
-        self.refer(&[0xE8], target);
-    }
-
-    pub fn load_address(&mut self, register: u8, target: Target) {
-        self.refer(&[0x48 | register >> 3 << 2, 0x8D, (register & 7) << 3 | 5], target);
-    }
-
-    fn refer(&mut self, opening: &[u8], target: Target) {
+    fn refer(&mut self, opening: &[u8], mark: Mark) {
         self.raw(opening);
         self.raw(&[0; 4]);
-        self.references.push((self.position() as u32, target));
+        self.references.push((self.position() as u32, mark));
     }
 
     pub fn finish(mut self) -> Vec<u8> {
-        for (end, target) in self.references {
-            let to = self.targets[target.0 as usize].expect("every target in use is bound");
+        for (end, mark) in self.references {
+            let to = self.marks[mark.0 as usize].expect("every mark in use is bound");
             let end = end as usize;
             self.bytes[end - 4..end].copy_from_slice(&to.wrapping_sub(end as u32).to_le_bytes());
         }

@@ -1,6 +1,15 @@
-//! What the encoder and the allocator need to know about an instruction.
+//! What the encoder needs to know about an instruction.
 
-use super::ir::{Class, Field};
+/// A part of an encoding that names an operand.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Field {
+    Reg,
+    Vvvv,
+    Rm,
+    /// A fourth register, named by the immediate byte.
+    Extra,
+    Mask,
+}
 
 /// The mandatory prefix, numbered as in the `pp` field of VEX and EVEX.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -43,8 +52,8 @@ pub const SIZED: u16 = 1 << 4;
 pub const L0: u16 = 1 << 5;
 /// The EVEX form can broadcast its memory operand, of four bytes or (with W) eight.
 pub const BROADCAST: u16 = 1 << 6;
-/// The two inputs may change places.
-pub const COMMUTES: u16 = 1 << 7;
+/// Sets only the flags.
+pub const COMPARES: u16 = 1 << 7;
 /// Ends with an immediate byte.
 pub const IMM8: u16 = 1 << 8;
 /// Ends with an immediate of four bytes.
@@ -68,19 +77,12 @@ pub struct Opcode {
     pub flags: u16,
     /// The field that names the result. An input in the same field is overwritten.
     pub output: Field,
-    pub class: Class,
 }
 
 impl Opcode {
-    /// An instruction on vectors that writes `reg`.
-    pub const fn vector(prefix: Prefix, map: Map, byte: u8, flags: u16) -> Self {
-        let (span, output, class) = (Span::Full, Field::Reg, Class::Vector);
-        Self { prefix, map, byte, digit: 0, span, flags, output, class }
-    }
-
-    /// An instruction on integers that writes `reg`.
-    pub const fn integer(prefix: Prefix, map: Map, byte: u8, flags: u16) -> Self {
-        Self::vector(prefix, map, byte, flags).giving(Class::Integer)
+    /// An instruction that writes `reg`.
+    pub const fn new(prefix: Prefix, map: Map, byte: u8, flags: u16) -> Self {
+        Self { prefix, map, byte, digit: 0, span: Span::Full, flags, output: Field::Reg }
     }
 
     pub const fn has(self, flag: u16) -> bool {
@@ -101,10 +103,6 @@ impl Opcode {
 
     pub const fn span(self, span: Span) -> Self {
         Self { span, ..self }
-    }
-
-    pub const fn giving(self, class: Class) -> Self {
-        Self { class, ..self }
     }
 
     pub const fn writing(self, output: Field) -> Self {
@@ -139,9 +137,9 @@ impl Opcode {
 
 /// A condition on the flags, numbered as in the opcodes that test it.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub struct Condition(pub u8);
+pub struct Flags(pub u8);
 
-impl Condition {
+impl Flags {
     pub const BELOW: Self = Self(0x2);
     pub const NOT_BELOW: Self = Self(0x3);
     pub const EQUAL: Self = Self(0x4);

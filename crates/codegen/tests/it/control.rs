@@ -204,7 +204,7 @@ fn check_errors(isa: Isa) {
     assert!(error(Stmt::break_loop()).contains("in no Loop"));
     assert!(evaluate(call(GlobalVar::new("absent"), [])).contains("no function is named absent"));
     assert!(evaluate(PrimExpr::float(DType::C64, 1.0)).contains("lower it first"));
-    assert!(evaluate(PrimExpr::float(DType::F32, 1.0) % 2.0).contains("Mod on f32"));
+    assert!(evaluate(PrimExpr::float(DType::F16, 1.0) % 2.0).contains("Mod on f16"));
     assert!(evaluate(PrimExpr::int(DType::I8, 1) + 2).contains("Add on i8"));
     let scoped = Stmt::branch(PrimExpr::bool(true), Stmt::bind(&x, 1.0), None);
     assert!(error(Stmt::block([scoped, Stmt::evaluate(x.expr())])).contains("is not in scope"));

@@ -1,7 +1,7 @@
 //! Runs a statement as machine code and in the evaluator, and compares what each leaves in memory.
 
 use memmap2::MmapMut;
-use tanjit_codegen::{Isa, compile};
+use tanjit_codegen::{Isa, compile, disassemble};
 use tanjit_expr::{
     Buffer, DType, Evaluator, Function, GlobalVar, Module, PrimExpr, Scalar, Stmt, Var,
 };
@@ -117,7 +117,7 @@ impl Program {
         Stmt::store(&output, run_of(0, value.lanes()), value)
     }
 
-    fn module(&self, body: Stmt) -> (Module, GlobalVar) {
+    pub fn module(&self, body: Stmt) -> (Module, GlobalVar) {
         let global = GlobalVar::new("main");
         let params = self.arrays.iter().map(|array| array.address.clone()).collect();
         let mut functions = self.helpers.clone();
@@ -126,7 +126,7 @@ impl Program {
     }
 
     pub fn disassemble(&self, body: Stmt, isa: Isa) -> String {
-        compile(&self.module(body).0, isa).unwrap().disassemble()
+        disassemble(&self.module(body).0, isa).unwrap()
     }
 
     /// Checks that machine code gives the evaluator's bits, a NaN's sign and payload aside.
@@ -165,11 +165,12 @@ impl Program {
 
         let (module, main) = self.module(compiled);
         for &isa in Isa::ALL {
-            let code = compile(&module, isa).unwrap();
             if !isa.is_supported() {
-                assert!(!code.disassemble().contains("(bad)"), "{}", code.disassemble());
+                let text = disassemble(&module, isa).unwrap();
+                assert!(!text.contains("(bad)"), "{text}");
                 continue;
             }
+            let code = compile(&module, isa).unwrap();
             for guard_follows in [true, false] {
                 let mut pages = Guarded::new(&self.arrays, guard_follows);
                 let slots: Vec<u64> =

@@ -1,14 +1,14 @@
 //! The order of the passes from a graph to machine code.
 
-use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tanjit_codegen::Code;
+use tanjit_codegen::{disassemble, print_ir};
 use tanjit_core::{Backend, Closure, Executable, Graph, Primitive, Result, Stage, Value, error};
-use tanjit_expr::{Function, Module, Stmt, Var, passes};
-use tanjit_math::{DType, Scalar};
+use tanjit_expr::{Function, GlobalVar, Module, Var, passes};
+use tanjit_math::DType;
 
+use super::batches::codegen_error;
 use super::executable::NativeExecutable;
 use super::{Native, Pass, Statistics};
 use crate::emit::{Detail, Emitted, emit};
@@ -37,7 +37,7 @@ impl Backend for Native {
     fn compile(&self, graph: &Graph) -> Result<Arc<dyn Executable>> {
         let graph = &graph.simplified()?;
         let detail = if self.writes_perf_map { Detail::Regions } else { Detail::Nothing };
-        Ok(Arc::new(self.executable(graph, self.kernels(graph, detail)?)?))
+        Ok(Arc::new(self.executable(graph, self.kernels(graph, detail)?, &[])?))
     }
 
     fn explain(&self, graph: &Graph, stage: Stage) -> Result<String> {
@@ -65,7 +65,11 @@ impl Backend for Native {
         self.rewrite_scalar_loops(&mut module)?;
         let report = Report::new(graph, &regions);
         match stage {
-            Stage::Asm => Ok(self.assemble(module)?.disassemble()),
+            Stage::Ir | Stage::Asm => {
+                self.lower_to_vectors(&mut module)?;
+                let list = if stage == Stage::Ir { print_ir } else { disassemble };
+                list(&module, self.isa).map_err(codegen_error)
+            }
             Stage::Dot => Ok(report.dot()),
             _ => Ok(format!("// {statistics}\n{report}{module}")),
         }
@@ -88,19 +92,13 @@ impl Native {
     ) -> Result<Profile> {
         let mut function = function.expand()?;
         function.graph = function.graph.simplified()?;
-        let addresses = ["stopwatch", "runs"].map(|name| Var::new(name, DType::U64));
-        let detail = Detail::Timed { stopwatch: &addresses[0], runs: &addresses[1] };
+        let (symbol, runs) = (GlobalVar::new("stopwatch"), Var::new("runs", DType::U64));
+        let detail = Detail::Timed { stopwatch: &symbol, runs: &runs };
         let mut emitted = self.kernels(&function.graph, detail)?;
         let regions = std::mem::take(&mut emitted.regions);
         let stopwatch = Stopwatch::new(regions.len());
-        let places = [
-            (&raw const stopwatch).expose_provenance(),
-            stopwatch.runs.as_ptr().expose_provenance(),
-        ];
-        let bind = |(var, place)| Stmt::bind(var, Scalar::from(place as u64));
-        let main = emitted.module.functions.last_mut().expect("there is a main function");
-        main.body = Stmt::block(addresses.iter().zip(places).map(bind).chain([main.body.clone()]));
-        let executable = self.executable(&function.graph, emitted)?;
+        let data = [(symbol, (&raw const stopwatch).expose_provenance())];
+        let executable = self.executable(&function.graph, emitted, &data)?;
         let call = || executable.run(function.inputs(arguments.iter().cloned())).map(drop);
         stopwatch.profile(&Report::new(&function.graph, &regions), duration, call)
     }
@@ -145,12 +143,18 @@ impl Native {
         emit(&program, &aliases, self.target(), detail).map_err(ill_formed)
     }
 
-    fn executable(&self, graph: &Graph, emitted: Emitted) -> Result<NativeExecutable> {
+    /// `data` has the addresses of the symbols that are no functions.
+    fn executable(
+        &self,
+        graph: &Graph,
+        emitted: Emitted,
+        data: &[(GlobalVar, usize)],
+    ) -> Result<NativeExecutable> {
         let Emitted { module, sizes, libraries, donations, work, statistics, regions } = emitted;
         memory::check_kernels(graph, &module)?;
-        let code = self.link(module, &sizes)?;
+        let code = self.link(module, &sizes, data)?;
         if self.writes_perf_map {
-            Report::new(graph, &regions).extend_perf_map(&code.batches)?;
+            Report::new(graph, &regions).extend_perf_map(&code.code)?;
         }
         Ok(NativeExecutable {
             graph: graph.clone(),
@@ -169,8 +173,8 @@ impl Native {
         self.passes.iter().try_for_each(|pass| rewrite(module, &**pass))
     }
 
-    /// From scalar loops to machine code.
-    pub(super) fn assemble(&self, mut module: Module) -> Result<Code> {
+    /// From scalar loops to what the code generator takes.
+    pub(super) fn lower_to_vectors(&self, module: &mut Module) -> Result<()> {
         let vector_bytes = self.isa.vector_bytes();
         let lowerings: [&Pass; _] = [
             &passes::split_index_sets,
@@ -181,17 +185,8 @@ impl Native {
             &passes::lower_narrow,
             &move |body| passes::interleave(body, vector_bytes),
             &passes::contract,
-            &passes::expand_math,
-            &passes::cse,
-            &passes::hoist,
         ];
-        lowerings.into_iter().try_for_each(|pass| rewrite(&mut module, pass))?;
-        tanjit_codegen::compile(&module, self.isa).map_err(|cause| match &cause {
-            tanjit_codegen::Error::Memory(why) if why.kind() == io::ErrorKind::OutOfMemory => {
-                error!(OutOfMemory, "{cause}")
-            }
-            _ => error!(Backend, "{cause}"),
-        })
+        lowerings.into_iter().try_for_each(|pass| rewrite(module, pass))
     }
 }
 

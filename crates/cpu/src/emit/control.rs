@@ -6,9 +6,9 @@ use tanjit_expr::{Buffer, ForKind, PrimExpr, Result, Stmt, Var};
 use tanjit_math::{DType, Scalar};
 
 use super::Emitter;
+use crate::host::Host;
 use crate::tree::POLL_WORK;
 use tanjit_loops::program::{ArrayCarry, Id, Loop, Switch, Trips};
-use tanjit_runtime as runtime;
 
 impl Emitter<'_> {
     pub(super) fn repeat(&mut self, looped: &Loop, code: &mut Vec<Stmt>) -> Result<()> {
@@ -105,7 +105,7 @@ impl Emitter<'_> {
     /// Lets the caller stop the program. It stands outside the loop proper, since a call would
     /// cost that its registers and its invariant loads.
     pub(super) fn poll(&self) -> Stmt {
-        self.try_host(runtime::poll, [self.memory.scratch.0.as_expr().clone()])
+        self.try_host(Host::Poll, [self.memory.scratch.0.as_expr().clone()])
     }
 
     /// Declares pointers for the carries that are not updated in place, and returns how they move

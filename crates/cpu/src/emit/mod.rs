@@ -17,11 +17,12 @@ mod runs;
 mod scratch;
 
 use tanjit_expr::{Expr, Function, GlobalVar, Module, PrimExpr, Result, Stmt, Var, intrinsics};
-use tanjit_math::{DType, Scalar};
+use tanjit_math::DType;
 
 use self::memory::Memory;
 use self::pieces::End;
 pub(crate) use self::regions::Detail;
+use crate::host::Host;
 use crate::optimize::Aliases;
 use crate::report::Region;
 use crate::share::{Linkage, merge_functions};
@@ -29,7 +30,7 @@ use crate::target::Target;
 use crate::tree::{BlockView, Item, POLL_WORK};
 use crate::{Optimization, Statistics};
 use tanjit_loops::program::{Action, LibraryStep, Program, StageKind, Step, Symbols};
-use tanjit_runtime::{self as runtime, BoundLibrary, HostFunction};
+use tanjit_runtime::BoundLibrary;
 
 /// What a call of a routine is taken to cost, besides one instruction for each byte.
 const LIBRARY_WORK: usize = 1 << 14;
@@ -95,7 +96,8 @@ pub(crate) fn emit(
     let view = emitter.view(&program.body, &target);
     let items = view.tree()?;
     let donations = donation::donations(program, view, &items);
-    let body = Stmt::block(emitter.items(view, &items, &[])?);
+    let body = emitter.items(view, &items, &[])?;
+    let body = Stmt::block(emitter.find_runs().into_iter().chain(body));
     let params = [context].into_iter().chain(emitter.memory.parameters()).collect();
     let main = Function { global: GlobalVar::new("main"), params, body };
     emitter.define(main, emitter.size, None);
@@ -235,22 +237,20 @@ impl<'a> Emitter<'a> {
             lengths,
         });
 
-        Ok(self.try_host(runtime::call_library, arguments))
+        Ok(self.try_host(Host::CallLibrary, arguments))
     }
 
     /// A call into the runtime that ends the program if it fails.
-    fn try_host(&self, function: HostFunction, arguments: impl IntoIterator<Item = Expr>) -> Stmt {
+    fn try_host(&self, function: Host, arguments: impl IntoIterator<Item = Expr>) -> Stmt {
         let failed = self.call_host(function, arguments).not_equals(0);
         Stmt::branch(failed, Stmt::return_value(1), None)
     }
 
     /// A call into the runtime, which gets the context before the arguments.
-    fn call_host(
-        &self,
-        function: HostFunction,
-        arguments: impl IntoIterator<Item = Expr>,
-    ) -> PrimExpr {
-        let address = PrimExpr::literal(Scalar::from(function as usize as u64));
-        intrinsics::call(address, [self.context.as_expr().clone()].into_iter().chain(arguments))
+    fn call_host(&self, function: Host, arguments: impl IntoIterator<Item = Expr>) -> PrimExpr {
+        intrinsics::call(
+            function.symbol(),
+            [self.context.as_expr().clone()].into_iter().chain(arguments),
+        )
     }
 }

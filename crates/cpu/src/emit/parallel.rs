@@ -11,9 +11,9 @@ use super::free::free_variables;
 use super::memory::Home;
 use super::nest::Position;
 use super::{Detail, Emitter};
+use crate::host::Host;
 use crate::tree::{BlockView, MIN_TASKS, Nest, POLL_WORK};
 use tanjit_loops::program::{Role, StageKind, Step};
-use tanjit_runtime as runtime;
 
 /// About how many operations it takes to start a kernel.
 const CALL_OPERATIONS: usize = 8;
@@ -204,7 +204,7 @@ impl Emitter<'_> {
             .into_iter()
             .chain([PrimExpr::index(tasks as i64).into()])
             .chain(captured.iter().map(|var| var.as_expr().clone()));
-        code.push(self.try_host(runtime::run_chunks, arguments));
+        code.push(self.try_host(Host::RunChunks, arguments));
         let fetch = |(slot, var): (usize, &Var)| {
             let slots = Buffer::new("captured", var.dtype(), &[captured.len()], &slots, 0);
             Stmt::bind(var, slots.load([PrimExpr::index(slot as i64)]))

@@ -1,10 +1,11 @@
 //! Keeps account of the regions of the code, for reports and profiles.
 
-use tanjit_expr::{Buffer, PrimExpr, Stmt, Var};
+use tanjit_expr::{Buffer, GlobalVar, PrimExpr, Stmt, Var};
 use tanjit_math::DType;
 
 use super::Emitter;
-use crate::report::{Region, RegionKind, switch_to};
+use crate::host::Host;
+use crate::report::{Region, RegionKind};
 use crate::tree::{BlockView, Item};
 use tanjit_loops::program::{Action, Loop, Step, Trips};
 
@@ -15,7 +16,7 @@ pub(crate) enum Detail<'a> {
     Regions,
     /// Each region also reports to a stopwatch, and counts its runs in an array of i64s.
     Timed {
-        stopwatch: &'a Var,
+        stopwatch: &'a GlobalVar,
         runs: &'a Var,
     },
 }
@@ -60,13 +61,19 @@ impl Emitter<'_> {
         Some(count)
     }
 
+    /// If the regions are timed, what binds the address of their counts of runs.
+    pub(super) fn find_runs(&self) -> Option<Stmt> {
+        let Detail::Timed { stopwatch, runs } = self.detail else { return None };
+        Some(Stmt::bind(runs, self.call_host(Host::RunsOf, [stopwatch.as_expr().clone()])))
+    }
+
     /// Adds a region. If it is timed, returns what switches the stopwatch and what counts a run.
     fn begin(&mut self, kind: RegionKind) -> Option<[Stmt; 2]> {
         self.regions.push(Region::new(kind));
         let Detail::Timed { stopwatch, runs } = self.detail else { return None };
         let number = PrimExpr::index(self.regions.len() as i64 - 1);
         let switch =
-            self.call_host(switch_to, [stopwatch.as_expr().clone(), number.clone().into()]);
+            self.call_host(Host::SwitchTo, [stopwatch.as_expr().clone(), number.clone().into()]);
         let runs = Buffer::new("runs", DType::I64, &[self.regions.len()], runs, 0);
         let count = Stmt::store(&runs, [number.clone()], runs.load([number]) + 1);
         Some([Stmt::evaluate(switch), count])

@@ -13,7 +13,7 @@ use tanjit_core::{Equation, Graph, Source};
 use tanjit_loops::program::Origin;
 
 pub use self::profile::{Profile, ProfileEntry};
-pub(crate) use self::profile::{Stopwatch, switch_to};
+pub(crate) use self::profile::{Stopwatch, runs_of, switch_to};
 pub(crate) use self::region::{Region, RegionKind};
 
 /// A graph beside the regions of its code.

@@ -12,7 +12,7 @@ use super::{RegionKind, Report};
 
 impl Report<'_> {
     /// Adds the functions of `code` to the file in which `perf` looks them up.
-    pub(crate) fn extend_perf_map(&self, code: &[Code]) -> Result<()> {
+    pub(crate) fn extend_perf_map(&self, code: &Code) -> Result<()> {
         let function = |(number, region): (usize, &super::Region)| match &region.kind {
             RegionKind::Kernel { function, .. } => Some((function.as_ref()?.id(), number)),
             _ => None,
@@ -20,7 +20,7 @@ impl Report<'_> {
         let kernels: FxHashMap<_, _> =
             self.regions.iter().enumerate().filter_map(function).collect();
         let mut lines = String::new();
-        for (global, range) in code.iter().flat_map(Code::functions) {
+        for (global, range) in code.functions() {
             let name = match kernels.get(&global.id()) {
                 Some(region) => self.summary(*region),
                 None => {

@@ -80,6 +80,16 @@ pub(crate) unsafe extern "C" fn switch_to(slots: *const u64) -> u64 {
     0
 }
 
+/// The address of a stopwatch's counts of runs.
+///
+/// # Safety
+/// The slots are the context and the address of a stopwatch.
+pub(crate) unsafe extern "C" fn runs_of(slots: *const u64) -> u64 {
+    // SAFETY: the caller filled the slots as described.
+    let stopwatch = unsafe { &*with_exposed_provenance::<Stopwatch>(*slots.add(1) as usize) };
+    stopwatch.runs.as_ptr().expose_provenance() as u64
+}
+
 impl Stopwatch {
     pub(crate) fn new(regions: usize) -> Self {
         let (accounts, runs) = (vec![Cell::default(); regions + 1], vec![Cell::new(0); regions]);

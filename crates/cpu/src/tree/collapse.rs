@@ -2,7 +2,7 @@
 
 use tanjit_expr::{Buffer, Expr, Kind, PrimExpr, Walk, for_each_use};
 
-use tanjit_loops::program::Role;
+use tanjit_loops::program::{Role, Symbols};
 
 use super::{BlockView, Item, Nest};
 
@@ -33,7 +33,8 @@ impl BlockView<'_> {
         let stage = self.stage(member);
         let (outer, inner) = (&stage.axes[level], &stage.axes[level + 1]);
         let is_flat = |buffer: &Buffer, index: &[PrimExpr]| {
-            let address = self.symbols.address(buffer, index);
+            // The inner index will run past its extent, while the outer one stays 0.
+            let address = Symbols::unbounded_address(buffer, index);
             address.terms().iter().all(|(atom, _)| atom.height() == 0)
                 && address.factor(&outer.var) == address.factor(&inner.var) * inner.extent as i64
         };

@@ -337,11 +337,17 @@ fn add_exactly(
             (is_alone && is_only && is_free)
                 .then(|| sum.add(&value.cast(DType::I64).max(-FAR_INDEX).min(FAR_INDEX), factor))
         }
-        Kind::IntImm(_) => Some(sum.add(&PrimExpr::index(least as i64), factor)),
+        Kind::IntImm(_) => {
+            sum.add(&PrimExpr::index(least as i64), factor);
+            Some(())
+        }
         Kind::Cast(n) if is_exact && n.value.dtype().is_int() => add(&n.value, factor),
         Kind::Add(n) if is_exact => add(&n.a, factor).and_then(|()| add(&n.b, factor)),
         Kind::Sub(n) if is_exact => add(&n.a, factor).and_then(|()| add(&n.b, -factor)),
-        _ => Some(sum.add(&value.cast(DType::I64), factor)),
+        _ => {
+            sum.add(&value.cast(DType::I64), factor);
+            Some(())
+        }
     }
 }
 

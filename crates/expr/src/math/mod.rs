@@ -19,13 +19,16 @@ mod arithmetic;
 mod fold;
 mod normalize;
 mod registry;
-pub(crate) mod routines;
+mod routines;
+mod template;
 
 use tanjit_math::{BinaryOp, DType, Mode, Predicate, UnaryOp};
 
 use crate::{Error, Expr, PrimExpr, Result};
 pub(crate) use arithmetic::regroup;
 pub(crate) use registry::operations;
+#[doc(hidden)]
+pub use template::{Action, Signature, Step, Template};
 
 /// The mode whose bits an integer literal gives.
 pub fn mode_of(literal: &Expr) -> Result<Mode> {

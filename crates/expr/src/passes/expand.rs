@@ -2,13 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::math::routines;
-use crate::{
-    Expr, ExprMutator, Flags, Mutable, Mutated, MutatorState, Node, OpTag, Result, UnchangedOr,
-};
+use crate::math::Signature;
+use crate::{Expr, ExprMutator, Flags, Mutable, Mutated, MutatorState, Node, Result, UnchangedOr};
 
 /// Writes out each math function of f32, f64 and 32-bit or 64-bit integers, and each float `Mod`,
-/// `FloorDiv` and `FloorMod`, in the nodes and intrinsics that code generators compile.
+/// `FloorDiv` and `FloorMod`, in nodes and intrinsics. The code generator does the same for
+/// itself, so this shows what it will compute.
 ///
 /// It works on any number of lanes. Complex and narrow types are left as they are: lower them first.
 ///
@@ -51,14 +50,6 @@ impl ExprMutator for Expand {
 }
 
 fn routine_for(expr: &Expr) -> Option<Expr> {
-    let expansion = match (expr.as_binary(), expr.as_call()) {
-        (Some(node), _) => routines::binary(node.kind.op()?, &node.a, &node.b, node.mode),
-        (_, Some(call)) => match call.op.tag() {
-            OpTag::Unary(op) => routines::unary(op, call.arg(0), call.mode),
-            OpTag::Binary(op) => routines::binary(op, call.arg(0), call.arg(1), call.mode),
-            _ => None,
-        },
-        _ => None,
-    };
-    expansion.map(Expr::from)
+    let (signature, operands) = Signature::of(expr.as_prim()?)?;
+    signature.expand(&operands).map(Expr::from)
 }

@@ -2,11 +2,10 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::cost::is_lazy_in;
 use crate::UnchangedOr::Changed;
 use crate::{
-    Expr, ExprMutator, Flags, Kind, Mutable, Mutated, MutatorState, Node, PrimExpr, Result, Stmt,
-    StmtKind, TensorLoad,
+    Expr, ExprMutator, Flags, Intrinsic, Kind, Mutable, Mutated, MutatorState, Node, PrimExpr,
+    Result, Stmt, StmtKind, TensorLoad,
 };
 
 pub(super) struct Load<'a> {
@@ -82,4 +81,13 @@ impl ExprMutator for ReplaceLoads<'_> {
             None => self.mutate_children(node),
         }
     }
+}
+
+/// Whether `expr` may get its value without evaluating its child number `index`.
+fn is_lazy_in(expr: &Expr, index: usize) -> bool {
+    let intrinsic = expr.as_call().and_then(|call| call.intrinsic());
+    matches!(
+        (intrinsic, index),
+        (Some(Intrinsic::IfThenElse), 1 | 2) | (Some(Intrinsic::Rarely), 1)
+    )
 }

@@ -2,11 +2,8 @@
 
 mod complex;
 mod contract;
-mod cost;
-mod cse;
 mod expand;
 mod forward;
-mod hoist;
 mod interleave;
 mod loads;
 mod narrow;
@@ -17,10 +14,8 @@ mod vectorize;
 
 pub use complex::lower_complex;
 pub use contract::contract;
-pub use cse::cse;
 pub use expand::expand_math;
 pub use forward::forward_stores;
-pub use hoist::hoist;
 pub use interleave::interleave;
 pub use narrow::lower_narrow;
 pub use simplify::simplify;

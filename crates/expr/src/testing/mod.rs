@@ -58,10 +58,10 @@ const LENGTH: usize = 256;
 /// A source of random programs. The same seed and options give the same programs.
 ///
 /// ```
-/// # use tanjit_expr::passes::cse;
+/// # use tanjit_expr::passes::simplify;
 /// # use tanjit_expr::testing::{Generator, Options};
 /// let program = Generator::new(7, Options::high_level()).program();
-/// program.check(&cse(&program.function.body)?)?;
+/// program.check(&simplify(&program.function.body)?)?;
 /// # Ok::<(), tanjit_expr::Error>(())
 /// ```
 pub struct Generator {

@@ -31,7 +31,7 @@ fn deep_expressions_and_statements_go_through_the_passes_and_the_evaluator() {
     let (stmt, twin) = (build(&vars), build(&vars));
     assert!(stmt == twin && hash_of(&stmt) == hash_of(&twin));
     assert_eq!(stmt.to_string().lines().count(), 2 * DEPTH + 3);
-    for result in [passes::hoist(&stmt), passes::cse(&stmt), Ok(stmt)] {
+    for result in [passes::simplify(&stmt), Ok(stmt)] {
         assert_eq!(Evaluator::default().run(&result.unwrap()), Ok(Some(DEPTH as u64 + 5)));
     }
 }

@@ -1,11 +1,9 @@
 //! Tests of the kernel language through its public API.
 
 mod common;
-mod cse;
 mod depth;
 mod evaluator;
 mod extension;
-mod hoist;
 mod inplace;
 mod kinds;
 mod lowering;

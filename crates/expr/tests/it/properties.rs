@@ -32,16 +32,6 @@ fn keeps_values(options: Options, removed: Flags, pass: impl Fn(&Stmt) -> Result
 }
 
 #[test]
-fn cse() {
-    keeps_values(with_shadowing(), Flags::empty(), passes::cse);
-}
-
-#[test]
-fn hoist() {
-    keeps_values(with_shadowing(), Flags::empty(), passes::hoist);
-}
-
-#[test]
 fn unroll() {
     keeps_values(with_shadowing(), Flags::UNROLLED, passes::unroll);
 }
@@ -78,7 +68,7 @@ fn vectorize() {
 #[test]
 fn the_passes_in_a_row() {
     use passes::*;
-    let pipeline: [fn(&Stmt) -> Result<Stmt>; 12] = [
+    let pipeline: [fn(&Stmt) -> Result<Stmt>; 10] = [
         simplify,
         split_index_sets,
         unroll,
@@ -89,8 +79,6 @@ fn the_passes_in_a_row() {
         |body| interleave(body, 32),
         contract,
         expand_math,
-        cse,
-        hoist,
     ];
     let removed =
         Flags::UNROLLED | Flags::VECTORIZED | Flags::REDUCE | Flags::COMPLEX | Flags::MATH;

@@ -178,12 +178,21 @@ impl Symbols {
 
     /// The row-major position of `index` in `buffer`.
     pub fn address(&self, buffer: &Buffer, index: &[PrimExpr]) -> Linear {
+        Self::address_within(&self.ranges, buffer, index)
+    }
+
+    /// The same in a form that also holds where the axes leave their ranges.
+    pub fn unbounded_address(buffer: &Buffer, index: &[PrimExpr]) -> Linear {
+        Self::address_within(&Ranges::default(), buffer, index)
+    }
+
+    fn address_within(ranges: &Ranges, buffer: &Buffer, index: &[PrimExpr]) -> Linear {
         let mut sum = Linear::default();
         let shape = buffer.shape();
         for (axis, entry) in index.iter().enumerate().filter(|(axis, _)| shape[*axis] > 1) {
             sum.add(entry, shape[axis + 1..].iter().product::<usize>() as i64);
         }
-        self.ranges.recombine(&mut sum);
+        ranges.recombine(&mut sum);
         sum
     }
 
