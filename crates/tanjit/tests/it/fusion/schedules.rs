@@ -223,8 +223,9 @@ fn only_the_band_of_a_hessian_compares() {
     compiled(|x| vec![hessian(loss)(&x[0])], samples(&[&[131]]));
     let lowered = jit(hessian(loss)).lower(sample(&[131])).unwrap();
     let text = (*lowered).explain(&NATIVES[0][0], Stage::Kernels).unwrap();
-    let mut rows = text.split(" vectorized").skip(1).map(|rest| rest.split('}').next().unwrap());
-    assert!(text.contains("==") && !rows.any(|row| row.contains("==")), "{text}");
+    // The parts of a row: before the band, the band, and after it.
+    let loops = text.split("fn @main").next().unwrap().split(" for ").skip(2);
+    assert!(loops.map(|part| part.contains("==")).eq([false, true, false]), "{text}");
 }
 
 #[test]
