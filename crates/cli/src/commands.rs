@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tanjit::backend::{
-    Backend, Native, Profile, ProfileEntry, backend_named, current_backend, with_backend,
+    Backend, CompileTimes, Native, Profile, ProfileEntry, backend_named, current_backend,
+    with_backend,
 };
 use tanjit::extend::{Value, Values};
 use tanjit::files::{Format, replace, save};
@@ -33,8 +34,20 @@ pub fn run(arguments: &Arguments) -> Result {
             deliver(call.run()?, files)
         }
         Command::Bench { program, files, seconds, json, profile } => {
-            let profiler = profile.then(|| native(&backend)).transpose()?;
-            bench(&Call::prepare(program, files, &backend)?, files, *seconds, *json, profiler)
+            if !profile {
+                return bench(
+                    &Call::prepare(program, files, &backend)?,
+                    files,
+                    *seconds,
+                    *json,
+                    None,
+                );
+            }
+            let (native, times) = (native(&backend)?, Arc::<CompileTimes>::default());
+            let timed: Arc<dyn Backend> = Arc::new(native.clone().timed(times.clone()));
+            let mut call = Call::prepare(program, files, &timed)?;
+            call.phases.extend(times.phases());
+            bench(&call, files, *seconds, *json, Some(native))
         }
         Command::Explain { program, stage, dot } => {
             let default = if native(&backend).is_ok() { Stage::Kernels } else { Stage::Graph };
@@ -74,6 +87,8 @@ struct Call {
     compiled: Compiled,
     /// From text in memory to executable.
     compile_time: Duration,
+    /// The parts of that time which are known.
+    phases: Vec<(&'static str, Duration)>,
     arguments: Vec<Value>,
 }
 
@@ -82,13 +97,16 @@ impl Call {
         files.output.as_ref().map(Format::of_path).transpose()?;
         let source = Source::read(&program.file)?;
         let start = Instant::now();
-        let function = source.import(&program.entry, true)?;
+        let module = source.parse()?;
+        let parsed = start.elapsed();
+        let function = source.import(module, &program.entry, true)?;
+        let phases = vec![("parse", parsed), ("import", start.elapsed() - parsed)];
         let compiled = function.closure().compile(backend).map_err(|error| source.blame(error))?;
         let compile_time = start.elapsed();
         let arguments = inputs::load(&function, &program.entry, files)?;
         let arguments =
             arguments.iter().map(|x| backend.place(x)).collect::<tanjit::Result<_>>()?;
-        Ok(Self { source, compiled, compile_time, arguments })
+        Ok(Self { source, compiled, compile_time, phases, arguments })
     }
 
     /// The arguments stay shared, so no call can write to them.
@@ -138,12 +156,14 @@ fn bench(
     let profile =
         |native: &Native| native.profile(call.compiled.closure(), &call.arguments, duration);
     let profile = profiler.map(profile).transpose().map_err(|error| call.source.blame(error))?;
-    profile.iter().try_for_each(print)?;
+    if let Some(profile) = &profile {
+        print(format_args!("{}\n{profile}", phase_table(&call.phases)))?;
+    }
     let count = times.len();
     let (compile, median) = (call.compile_time, *times.select_nth_unstable(count / 2).1);
     if json {
         let (compile, median) = (compile.as_secs_f64(), median.as_secs_f64());
-        let more = profile.as_ref().map(json_fields).unwrap_or_default();
+        let more = profile.map(|profile| json_fields(&call.phases, &profile)).unwrap_or_default();
         print(format_args!("{{\"compile_s\": {compile:e}, \"run_s\": {median:e}{more}}}\n"))
     } else {
         print(format_args!(
@@ -152,8 +172,18 @@ fn bench(
     }
 }
 
+fn phase_table(phases: &[(&str, Duration)]) -> String {
+    let total: Duration = phases.iter().map(|(_, time)| *time).sum();
+    let row = |(name, time): &(&str, Duration)| {
+        format!("{:5.1}% {time:>10.2?}  {name}\n", 100.0 * time.div_duration_f64(total))
+    };
+    format!(" share       time  phase of compiling\n{}", String::from_iter(phases.iter().map(row)))
+}
+
 /// What a profile adds to the JSON of `bench`, each field after a comma.
-fn json_fields(profile: &Profile) -> String {
+fn json_fields(phases: &[(&str, Duration)], profile: &Profile) -> String {
+    let phase = |(name, time): &(&str, Duration)| format!(r#""{name}": {:e}"#, time.as_secs_f64());
+    let phases = phases.iter().map(phase).collect::<Vec<_>>().join(", ");
     let kernel = |ProfileEntry { name, runs, tasks, time, .. }: &ProfileEntry| {
         let name = name.replace(|c: char| c.is_control() || "\"\\".contains(c), " ");
         let time = time.as_secs_f64();
@@ -162,12 +192,15 @@ fn json_fields(profile: &Profile) -> String {
     let on = |(cores, speed_up): &(usize, f64)| format!(r#""{cores}": {speed_up:.2}"#);
     let kernels = profile.entries.iter().map(kernel).collect::<Vec<_>>().join(", ");
     let speed_ups = profile.modelled_speed_ups.iter().map(on).collect::<Vec<_>>().join(", ");
-    format!(r#", "kernels": [{kernels}], "modelled_speed_up": {{{speed_ups}}}"#)
+    format!(
+        r#", "phases_s": {{{phases}}}, "kernels": [{kernels}], "modelled_speed_up": {{{speed_ups}}}"#
+    )
 }
 
 fn explain(program: &Program, stage: tanjit::Stage, backend: &Arc<dyn Backend>) -> Result {
     let source = Source::read(&program.file)?;
-    let text = source.import(&program.entry, true)?.closure().explain(backend, stage);
+    let text =
+        source.import(source.parse()?, &program.entry, true)?.closure().explain(backend, stage);
     print(text.map_err(|error| source.blame(error))?)
 }
 
@@ -204,7 +237,7 @@ fn check(source: &Source, entry: Option<&str>) -> Result {
 
 fn grad(program: &Program, wrt: &[usize], as_printed: bool, output: Option<&Path>) -> Result {
     let source = Source::read(&program.file)?;
-    let gradient = source.import(&program.entry, as_printed)?.value_and_grad(wrt);
+    let gradient = source.import(source.parse()?, &program.entry, as_printed)?.value_and_grad(wrt);
     let text = gradient.and_then(|function| export(function.closure()));
     let text = text.map_err(|error| source.blame(error))?;
     match output {

@@ -38,11 +38,14 @@ impl Source {
         Ok(Self { name, text })
     }
 
-    /// Parses the text and imports the function `entry`. With `as_printed` it is its operations and
+    pub fn parse(&self) -> Result<Module<'_>> {
+        Module::parse(&self.text).map_err(|error| self.blame(error))
+    }
+
+    /// Imports the function `entry` of the parsed text. With `as_printed` it is its operations and
     /// nothing else, and without that a call which guards against their derivative.
-    pub fn import(&self, entry: &str, as_printed: bool) -> Result<Function> {
-        let function = Module::parse(&self.text).and_then(|module| module.import(entry));
-        let function = function.map_err(|error| self.blame(error))?;
+    pub fn import(&self, module: Module<'_>, entry: &str, as_printed: bool) -> Result<Function> {
+        let function = module.import(entry).map_err(|error| self.blame(error))?;
         Ok(if as_printed { function.differentiate_as_printed() } else { function })
     }
 

@@ -1,7 +1,7 @@
 //! The backend and its settings.
 
-mod batches;
 mod executable;
+mod link;
 mod pipeline;
 
 use std::fmt;
@@ -12,8 +12,9 @@ use tanjit_codegen::Isa;
 use tanjit_core::{Result, ensure, error};
 use tanjit_expr::Stmt;
 
-pub(crate) use self::batches::Linked;
-use crate::Audit;
+pub(crate) use self::link::Linked;
+use crate::report::Clock;
+use crate::{Audit, CompileTimes};
 
 /// More threads than any machine has cores; a larger number is a mistake.
 const MOST_THREADS: usize = 4096;
@@ -28,6 +29,7 @@ pub struct Native {
     passes: Vec<Arc<Pass>>,
     audit: Audit,
     writes_perf_map: bool,
+    times: Option<Arc<CompileTimes>>,
 }
 
 /// What a program was compiled to.
@@ -74,7 +76,7 @@ impl Native {
         isa.require().map_err(|cause| error!(Unsupported, "{cause}"))?;
         let writes_perf_map = setting("TANJIT_PERF_MAP").is_some_and(|value| value != "0");
         let (passes, audit) = Default::default();
-        let native = Self { isa, threads: 1, passes, audit, writes_perf_map };
+        let native = Self { isa, threads: 1, passes, audit, writes_perf_map, times: None };
         let Some(text) = setting("TANJIT_THREADS") else {
             let cores = tanjit_core::with_process_cores(std::thread::available_parallelism);
             return native.threads(cores.map_or(1, NonZeroUsize::get).min(MOST_THREADS));
@@ -94,6 +96,15 @@ impl Native {
             "expected 1 to {MOST_THREADS} threads, found {threads}"
         );
         Ok(Self { threads, ..self })
+    }
+
+    /// Has each compilation add the time of its phases to `times`.
+    pub fn timed(self, times: Arc<CompileTimes>) -> Self {
+        Self { times: Some(times), ..self }
+    }
+
+    fn clock(&self) -> Clock<'_> {
+        Clock::start(self.times.as_deref())
     }
 
     /// Adds a pass, which gets the body of each function after fusion: scalar loops over flat

@@ -27,6 +27,6 @@ mod tree;
 pub use tanjit_codegen::Isa;
 
 pub use self::backend::{Native, Statistics};
-pub use self::report::{Profile, ProfileEntry};
+pub use self::report::{CompileTimes, Profile, ProfileEntry};
 #[doc(hidden)]
 pub use tanjit_loops::audit::{Audit, Optimization};

@@ -65,6 +65,7 @@ optimizations!(
     IdlePart,
     Pieces,
     MergedFunctions,
+    CachedFunction,
     SkippedCopy
 );
 

@@ -18,4 +18,4 @@
 pub use tanjit_array::devices::{Devices, Sharding, installed_plugins};
 pub use tanjit_array::transforms::backend_named;
 pub use tanjit_core::{Backend, Interpreter, current_backend, with_backend};
-pub use tanjit_cpu::{Isa, Native, Profile, ProfileEntry};
+pub use tanjit_cpu::{CompileTimes, Isa, Native, Profile, ProfileEntry};

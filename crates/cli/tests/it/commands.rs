@@ -83,6 +83,13 @@ fn bench_profiles_before_its_figures() {
     let json = output.lines().last().unwrap();
     assert!(json.starts_with("{\"compile_s\"") && json.contains(r#""tasks": 1,"#), "{json}");
     assert!(json.ends_with(r#""modelled_speed_up": {"16": 1.00, "64": 1.00}}"#), "{json}");
+    for phase in
+        ["parse", "import", "lower", "schedule", "emit", "vectorize", "generate code", "link"]
+    {
+        let time = json.split(&format!("\"{phase}\": ")).nth(1).unwrap().split([',', '}']).next();
+        assert!(time.unwrap().parse::<f64>().unwrap() > 0.0, "{json}");
+        assert!(output.contains(&format!("s  {phase}\n")), "{output}");
+    }
     let refused = folder.tanjit(&format!("{command} --backend interpreter"));
     assert!(refused.stderr.contains("--profile needs the native backend"), "{}", refused.stderr);
 }

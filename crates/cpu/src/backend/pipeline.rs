@@ -3,18 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tanjit_codegen::{disassemble, print_ir};
+use tanjit_codegen::{Object, compile_function, disassemble, print_ir};
 use tanjit_core::{Backend, Closure, Executable, Graph, Primitive, Result, Stage, Value, error};
-use tanjit_expr::{Function, GlobalVar, Module, Var, passes};
+use tanjit_expr::{Function, GlobalVar, Var, passes};
 use tanjit_math::DType;
 
-use super::batches::codegen_error;
 use super::executable::NativeExecutable;
+use super::link::codegen_error;
 use super::{Native, Pass, Statistics};
 use crate::emit::{Detail, Emitted, emit};
 use crate::memory;
 use crate::optimize::{self, Aliases};
-use crate::report::{Profile, Report, Stopwatch};
+use crate::report::{Phase, Profile, Report, Stopwatch};
 use crate::target::Target;
 use crate::tree::BlockView;
 use crate::{schedule, tile};
@@ -35,7 +35,9 @@ impl Backend for Native {
     }
 
     fn compile(&self, graph: &Graph) -> Result<Arc<dyn Executable>> {
+        let mut clock = self.clock();
         let graph = &graph.simplified()?;
+        clock.lap(Phase::Simplify);
         let detail = if self.writes_perf_map { Detail::Regions } else { Detail::Nothing };
         Ok(Arc::new(self.executable(graph, self.kernels(graph, detail)?, &[])?))
     }
@@ -62,11 +64,11 @@ impl Backend for Native {
         }
         let Emitted { mut module, statistics, regions, .. } =
             self.kernels(graph, Detail::Regions)?;
-        self.rewrite_scalar_loops(&mut module)?;
+        module.functions.iter_mut().try_for_each(|function| self.rewrite_scalar_loops(function))?;
         let report = Report::new(graph, &regions);
         match stage {
             Stage::Ir | Stage::Asm => {
-                self.lower_to_vectors(&mut module)?;
+                module.functions.iter_mut().try_for_each(|f| self.lower_to_vectors(f))?;
                 let list = if stage == Stage::Ir { print_ir } else { disassemble };
                 list(&module, self.isa).map_err(codegen_error)
             }
@@ -109,23 +111,28 @@ impl Native {
 
     /// From a graph to stages, which say what is computed.
     fn stages(&self, graph: &Graph, keeps_origins: bool) -> Result<Program> {
+        let mut clock = self.clock();
         memory::check_graph(graph)?;
         let mut program = lower(graph, self.audit, keeps_origins)?;
         optimize::prune(&mut program);
         debug_assert_eq!(program.verify(), Ok(()), "after lowering: {program}");
+        clock.lap(Phase::Lower);
         Ok(program)
     }
 
     /// Decides how the stages are computed.
     fn schedule(&self, program: &mut Program) -> tanjit_expr::Result<Aliases> {
-        let target = self.target();
+        let (target, mut clock) = (self.target(), self.clock());
         if tile::tile_loops(&mut program.body, 0, &mut program.symbols, &target)? {
             optimize::prune(program);
         }
+        clock.lap(Phase::Tile);
         optimize::inline(program)?;
         debug_assert_eq!(program.verify(), Ok(()), "after inlining: {program}");
+        clock.lap(Phase::Inline);
         tile::tile_stages(&mut program.body, &mut program.symbols, target)?;
         debug_assert_eq!(program.verify(), Ok(()), "after tiling: {program}");
+        clock.lap(Phase::Tile);
         if schedule::schedule(&mut program.body, &mut program.symbols, target)? {
             optimize::prune(program);
         }
@@ -133,6 +140,7 @@ impl Native {
         optimize::postpone_updates(&mut program.body);
         let aliases = optimize::alias(program);
         optimize::merge_updates(&mut program.body, &aliases, &program.symbols)?;
+        clock.lap(Phase::Schedule);
         Ok(aliases)
     }
 
@@ -140,7 +148,11 @@ impl Native {
     fn kernels(&self, graph: &Graph, detail: Detail<'_>) -> Result<Emitted> {
         let mut program = self.stages(graph, !matches!(detail, Detail::Nothing))?;
         let aliases = self.schedule(&mut program).map_err(ill_formed)?;
-        emit(&program, &aliases, self.target(), detail).map_err(ill_formed)
+        let mut clock = self.clock();
+        let emitted = emit(&program, &aliases, self.target(), detail).map_err(ill_formed)?;
+        drop(program);
+        clock.lap(Phase::Emit);
+        Ok(emitted)
     }
 
     /// `data` has the addresses of the symbols that are no functions.
@@ -167,32 +179,43 @@ impl Native {
         })
     }
 
+    /// From scalar loops to the code of one function.
+    pub(super) fn machine_code(&self, mut function: Function) -> Result<Object> {
+        self.rewrite_scalar_loops(&mut function)?;
+        self.lower_to_vectors(&mut function)?;
+        let mut clock = self.clock();
+        let object = compile_function(&function, self.isa).map_err(codegen_error)?;
+        drop(function);
+        clock.lap(Phase::Codegen);
+        Ok(object)
+    }
+
     /// The passes over scalar loops, the user's among them.
-    pub(super) fn rewrite_scalar_loops(&self, module: &mut Module) -> Result<()> {
-        rewrite(module, &passes::simplify)?;
-        self.passes.iter().try_for_each(|pass| rewrite(module, &**pass))
+    fn rewrite_scalar_loops(&self, function: &mut Function) -> Result<()> {
+        self.rewrite(function, Phase::ScalarPasses, &passes::simplify)?;
+        self.passes.iter().try_for_each(|pass| self.rewrite(function, Phase::ScalarPasses, &**pass))
     }
 
     /// From scalar loops to what the code generator takes.
-    pub(super) fn lower_to_vectors(&self, module: &mut Module) -> Result<()> {
+    fn lower_to_vectors(&self, function: &mut Function) -> Result<()> {
         let vector_bytes = self.isa.vector_bytes();
-        let lowerings: [&Pass; _] = [
-            &passes::split_index_sets,
-            &passes::unroll,
-            &passes::forward_stores,
-            &passes::vectorize,
-            &passes::lower_complex,
-            &passes::lower_narrow,
-            &move |body| passes::interleave(body, vector_bytes),
-            &passes::contract,
+        let lowerings: [(_, &Pass); _] = [
+            (Phase::ScalarPasses, &passes::split_index_sets),
+            (Phase::ScalarPasses, &passes::unroll),
+            (Phase::ScalarPasses, &passes::forward_stores),
+            (Phase::Vectorize, &passes::vectorize),
+            (Phase::VectorPasses, &passes::lower_complex),
+            (Phase::VectorPasses, &passes::lower_narrow),
+            (Phase::VectorPasses, &move |body| passes::interleave(body, vector_bytes)),
+            (Phase::VectorPasses, &passes::contract),
         ];
-        lowerings.into_iter().try_for_each(|pass| rewrite(module, pass))
+        lowerings.into_iter().try_for_each(|(phase, pass)| self.rewrite(function, phase, pass))
     }
-}
 
-fn rewrite(module: &mut Module, pass: &Pass) -> Result<()> {
-    for Function { body, .. } in &mut module.functions {
-        *body = pass(body).map_err(ill_formed)?;
+    fn rewrite(&self, function: &mut Function, phase: Phase, pass: &Pass) -> Result<()> {
+        let mut clock = self.clock();
+        function.body = pass(&function.body).map_err(ill_formed)?;
+        clock.lap(phase);
+        Ok(())
     }
-    Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod dot;
 mod perf_map;
+mod phases;
 mod profile;
 mod region;
 
@@ -12,6 +13,8 @@ use rustc_hash::FxHashMap;
 use tanjit_core::{Equation, Graph, Source};
 use tanjit_loops::program::Origin;
 
+pub use self::phases::CompileTimes;
+pub(crate) use self::phases::{Clock, Phase};
 pub use self::profile::{Profile, ProfileEntry};
 pub(crate) use self::profile::{Stopwatch, runs_of, switch_to};
 pub(crate) use self::region::{Region, RegionKind};

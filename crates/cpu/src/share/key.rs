@@ -14,7 +14,7 @@ use tanjit_math::{DType, Mode};
 /// A function written out with its variables, buffers and callees numbered as they come, and with
 /// its [`Constant`]s left out.
 #[derive(Default, PartialEq, Eq, Hash)]
-pub(super) struct Key {
+pub(crate) struct Key {
     bytes: Vec<u8>,
     /// Operations are told apart by identity, not by name.
     ops: Vec<Op>,
@@ -54,6 +54,11 @@ impl Key {
         writer.vars(&function.params)?;
         writer.stmt(&function.body)?;
         Some((writer.key, writer.particulars))
+    }
+
+    /// The memory that it holds.
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes.capacity() + self.ops.capacity() * size_of::<Op>()
     }
 
     /// Adds to what must be equal.

@@ -1,9 +1,16 @@
 //! Equal functions are compiled once.
 
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use tanjit::Stage;
+use tanjit::backend::{Backend, Interpreter, with_backend};
 use tanjit::prelude::*;
+use tanjit_cpu::{Audit, Isa, Native, Optimization};
 
 use super::{NATIVES, compiled, samples};
+use crate::support::assert_within;
 
 /// The number of functions that `f` compiles to, and of their lines that are no part of `main`.
 fn code_size(f: impl Fn(&[Array]) -> Vec<Array> + Sync, inputs: &[Array]) -> (usize, usize) {
@@ -78,4 +85,52 @@ fn kernels_that_differ_in_more_than_constants_stay_apart() {
         assert_eq!(code_size(both, &inputs).0, if is_shared { 2 } else { 3 }, "pair {number}");
         compiled(both, inputs.clone());
     }
+}
+
+thread_local! {
+    static FOUND: Cell<usize> = const { Cell::new(0) };
+}
+
+/// How many functions the cache has as `native` compiles `f` anew. The results must be right.
+fn cached(native: &Native, f: impl Fn(&[Array]) -> Vec<Array> + Sync, inputs: &[Array]) -> usize {
+    let count = |what| FOUND.set(FOUND.get() + usize::from(what == Optimization::CachedFunction));
+    // SAFETY: nothing is placed.
+    let native =
+        unsafe { native.clone().audit(Audit { witness: Some(count), ..Audit::default() }) };
+    let backends: [Arc<dyn Backend>; 2] = [Arc::new(native), Arc::new(Interpreter)];
+    FOUND.set(0);
+    let [found, expected] = backends
+        .map(|backend| with_backend(&backend, || jit(|x: Vec<Array>| f(&x)).call(inputs.to_vec())));
+    assert_within(&found, &expected, 1e-9);
+    FOUND.get()
+}
+
+#[test]
+fn a_process_compiles_a_function_once() {
+    // No other test has this length, which is enough for a function of its own.
+    let (native, inputs) = (Native::new().unwrap(), samples(&[&[30_103], &[30_103]]));
+    let wave = |factor: f64| move |x: &[Array]| vec![x[0].sin() * factor];
+    let and_more = |x: &[Array]| vec![x[0].sin() * 1.25, x[1].cos()];
+    assert_eq!(cached(&native, wave(1.25), &inputs), 0);
+    assert_eq!(cached(&native, wave(1.25), &inputs), 2);
+    assert_eq!(cached(&native, wave(1.5), &inputs), 0);
+    assert_eq!(cached(&native, and_more, &inputs), 1);
+    assert_eq!(cached(&native, and_more, &inputs), 3);
+
+    // Scalars are emitted alike for every instruction set.
+    for isa in Isa::ALL.iter().filter(|isa| isa.is_supported()) {
+        let (native, scalar) = (Native::with_isa(*isa).unwrap(), samples(&[&[]]));
+        assert_eq!([(); 2].map(|()| cached(&native, wave(30.103), &scalar)), [0, 1]);
+    }
+
+    static PASSED: AtomicUsize = AtomicUsize::new(0);
+    // SAFETY: the pass changes nothing.
+    let watched = unsafe {
+        native.pass(|body| {
+            PASSED.fetch_add(1, Relaxed);
+            Ok(body.clone())
+        })
+    };
+    assert_eq!([(); 2].map(|()| cached(&watched, wave(1.25), &inputs)), [0, 0]);
+    assert_eq!(PASSED.load(Relaxed), 4);
 }
