@@ -34,12 +34,12 @@ pub use eval::{Evaluator, Lanes, Memory};
 pub use flags::Flags;
 pub use function::{Function, Module};
 pub use intrinsics::Intrinsic;
-#[doc(hidden)]
-pub use mutate::for_each_use;
 pub use mutate::{
     ExprMutator, ExprVisitor, InplaceMode, Mutable, Mutated, MutatorState, Node, Order,
     UnchangedOr, Walk, for_each_expr, structural_map, substitute, visit,
 };
+#[doc(hidden)]
+pub use mutate::{for_each_use, visit_uses};
 pub use node::{
     Binary, BinaryKind, Broadcast, Call, Cast, Custom, Expr, ExprKind, GenericConst, Indices, Kind,
     Let, OpaqueExpr, Operand, Operands, Part, PrimExpr, Ramp, Select, Shuffle, TensorLoad,

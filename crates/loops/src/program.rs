@@ -47,7 +47,7 @@ impl Origin {
 
 pub enum Action {
     Bind(Var, PrimExpr),
-    Stage(Stage),
+    Stage(Box<Stage>),
     Library(Box<LibraryStep>),
     Loop(Box<Loop>),
     Switch(Box<Switch>),
@@ -76,7 +76,12 @@ impl Step {
     /// The step in which `stage` writes `array`.
     pub fn writing(array: Id, stage: Stage, symbols: &Symbols) -> Self {
         let uses = Uses::of_stage(&stage, symbols);
-        Self { action: Action::Stage(stage), defines: smallvec![array], uses, origins: Vec::new() }
+        Self {
+            action: Action::Stage(stage.into()),
+            defines: smallvec![array],
+            uses,
+            origins: Vec::new(),
+        }
     }
 
     /// Replaces the stage by one that computes the same in other loops. The arithmetic on their
@@ -85,7 +90,7 @@ impl Step {
         let points = self.stage().map_or(1, |old| old.points.len());
         let cost = self.uses.cost * stage.points.len() / points;
         self.uses = Uses { cost, widest: self.uses.widest, ..Uses::of_stage(&stage, symbols) };
-        self.action = Action::Stage(stage);
+        self.action = Action::Stage(stage.into());
     }
 
     /// The stage of a step that is known to be one.

@@ -1,12 +1,12 @@
 //! The variables that code takes from around it.
 
 use rustc_hash::FxHashSet;
-use tanjit_expr::{Expr, ExprVisitor, Kind, Mutable, Stmt, StmtKind, Var, Walk, visit};
+use tanjit_expr::{Expr, ExprVisitor, Kind, Mutable, Stmt, StmtKind, Var, Walk, visit_uses};
 
 /// The variables that `code` uses and does not bind, apart from `params`, in order of first use.
 pub(super) fn free_variables(code: &impl Mutable, params: &[Var]) -> Vec<Var> {
     let mut free = FreeVariables { bound: params.iter().map(Var::id).collect(), found: Vec::new() };
-    visit(code, &mut free);
+    visit_uses(code, &mut free);
     free.found
 }
 
@@ -18,8 +18,11 @@ struct FreeVariables {
 impl ExprVisitor for FreeVariables {
     fn visit_expr(&mut self, expr: &Expr) -> Walk {
         match expr.kind() {
-            Kind::Var(var) if self.bound.insert(var.id()) => self.found.push(var.clone()),
-            Kind::Let(binding) => self.bound.extend([binding.var.id()]),
+            Kind::Var(var) if !self.bound.contains(&var.id()) => {
+                self.bound.insert(var.id());
+                self.found.push(var.clone());
+            }
+            Kind::Let(binding) => _ = self.bound.insert(binding.var.id()),
             _ => {}
         }
         Walk::Descend
@@ -27,8 +30,8 @@ impl ExprVisitor for FreeVariables {
 
     fn visit_stmt(&mut self, stmt: &Stmt) -> Walk {
         match stmt.kind() {
-            StmtKind::Let(binding) => self.bound.extend([binding.var.id()]),
-            StmtKind::For(looped) => self.bound.extend([looped.var.id()]),
+            StmtKind::Let(binding) => _ = self.bound.insert(binding.var.id()),
+            StmtKind::For(looped) => _ = self.bound.insert(looped.var.id()),
             StmtKind::Reduce(reduce) => self
                 .bound
                 .extend(reduce.combiner.left.iter().chain(&reduce.combiner.right).map(Var::id)),

@@ -61,7 +61,7 @@ fn inline_block(block: &mut Block, reads: &mut Table<Reads>, symbols: &Symbols) 
         }
     }
     let (mut inlined, mut origins) = (Forms::default(), FxHashMap::<Id, Vec<Origin>>::default());
-    for mut step in std::mem::take(block) {
+    for mut step in std::mem::replace(block, Block::with_capacity(block.len())) {
         if step.uses.loads.iter().any(|load| inlined.contains_key(&load.array)) {
             for absorbed in step.uses.loads.iter().filter_map(|load| origins.get(&load.array)) {
                 let new = absorbed.iter().filter(|origin| !step.origins.contains(origin));

@@ -96,8 +96,10 @@ impl<'a> Scheduler<'a> {
             let step = self.step(step, Some(&mut neighbours), place, prelude)?;
             neighbours.put(position, step);
         }
-        for (position, prelude) in preludes.into_iter().enumerate() {
-            block.extend(prelude.into_iter().chain(neighbours.take(position)));
+        block.reserve(preludes.iter().map(|prelude| prelude.len() + 1).sum());
+        for (position, mut prelude) in preludes.into_iter().enumerate() {
+            block.append(&mut prelude);
+            block.extend(neighbours.take(position));
         }
         self.packed.retain(|_, array| self.symbols.values[*array].depth < place.depth);
         Ok(())

@@ -29,6 +29,14 @@ pub(crate) struct Access {
     pub(crate) slot: Option<ArrayAxis>,
 }
 
+impl Access {
+    /// Makes it stand for another access to its memory too.
+    fn join(&mut self, other: Self) {
+        self.writes |= other.writes;
+        self.slot = self.slot.filter(|slot| other.slot == Some(*slot));
+    }
+}
+
 /// One access for each memory or scalar that `step` touches, seen from its loop at `level`.
 pub(crate) fn accesses(
     step: &Step,
@@ -37,29 +45,31 @@ pub(crate) fn accesses(
     aliases: &Aliases,
 ) -> SmallVec<[Access; 4]> {
     let var = step.stage().and_then(|stage| stage.axes.get(level)).map(|axis| &axis.var);
-    let access = |id: Id, writes: bool, index: &[PrimExpr]| {
+    let (mut all, mut is_sorted) = (SmallVec::<[Access; 4]>::new(), true);
+    let mut add = |id: Id, writes: bool, index: &[PrimExpr]| {
         let var = var.filter(|_| !index.is_empty());
         let slot = var.and_then(|var| ArrayAxis::of(symbols.buffer(id), index, var));
-        Access { memory: aliases.memory(id), writes, slot }
+        let access = Access { memory: aliases.memory(id), writes, slot };
+        // The points of a stage mostly take turns with a few arrays.
+        match all.iter_mut().rev().take(4).find(|known| known.memory == access.memory) {
+            Some(known) => known.join(access),
+            None => {
+                is_sorted &= all.last().is_none_or(|last| last.memory < access.memory);
+                all.push(access);
+            }
+        }
     };
-    let mut all = SmallVec::<[Access; 4]>::new();
-    step.uses.loads.iter().for_each(|load| all.push(access(load.array, false, load.index())));
-    step.uses.whole.iter().for_each(|id| all.push(access(*id, false, &[])));
+    step.uses.loads.iter().for_each(|load| add(load.array, false, load.index()));
+    step.uses.whole.iter().for_each(|id| add(*id, false, &[]));
     for id in &step.defines {
         match step.stage() {
-            Some(stage) => {
-                stage.points.iter().for_each(|point| all.push(access(*id, true, &point.index)))
-            }
-            None => all.push(access(*id, true, &[])),
+            Some(stage) => stage.points.iter().for_each(|point| add(*id, true, &point.index)),
+            None => add(*id, true, &[]),
         }
     }
-    all.sort_unstable_by_key(|access| access.memory);
-    all.dedup_by(|next, kept| {
-        if next.memory == kept.memory {
-            kept.writes |= next.writes;
-            kept.slot = kept.slot.filter(|slot| next.slot == Some(*slot));
-        }
-        next.memory == kept.memory
-    });
+    if !is_sorted {
+        all.sort_unstable_by_key(|access| access.memory);
+        all.dedup_by(|next, kept| (next.memory == kept.memory).then(|| kept.join(*next)).is_some());
+    }
     all
 }

@@ -19,7 +19,7 @@ pub use node::{Category, Node};
 pub use shortcuts::{Order, structural_map, substitute};
 pub use state::MutatorState;
 pub use unchanged::{Mutated, UnchangedOr};
-pub use visit::{ExprVisitor, Walk, for_each_expr, for_each_use, visit};
+pub use visit::{ExprVisitor, Walk, for_each_expr, for_each_use, visit, visit_uses};
 
 use crate::node::kind::with_kinds;
 use crate::node::*;

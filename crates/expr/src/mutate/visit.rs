@@ -62,6 +62,12 @@ pub fn for_each_use(value: &impl Mutable, f: impl FnMut(&Expr) -> Walk) -> bool 
     Visit::run(value, &mut Closure(f), 1)
 }
 
+/// The same for [`visit`].
+#[doc(hidden)]
+pub fn visit_uses(value: &impl Mutable, visitor: &mut dyn ExprVisitor) -> bool {
+    Visit::run(value, visitor, 1)
+}
+
 struct Closure<F>(F);
 
 impl<F: FnMut(&Expr) -> Walk> ExprVisitor for Closure<F> {

@@ -167,7 +167,7 @@ impl Builder {
         }
         let points = smallvec![Point::new(index.into(), [body])];
         let stage = Stage::new(StageKind::Element, axes, points);
-        self.push(depth, Action::Stage(stage), smallvec![array], uses);
+        self.push(depth, Action::Stage(stage.into()), smallvec![array], uses);
         let tensor = self.tensor(array);
         self.frames[depth].known.insert(key, tensor.clone());
         Ok(tensor)
@@ -236,7 +236,7 @@ impl Builder {
         };
         let arrays: SmallVec<_> =
             dtypes.iter().map(|dtype| self.array(*dtype, shape, depth)).collect();
-        self.push(depth, Action::Stage(stage), arrays.clone(), uses);
+        self.push(depth, Action::Stage(stage.into()), arrays.clone(), uses);
         arrays
     }
 

@@ -117,6 +117,9 @@ fn attempt(
         keeps_origins,
     };
     (builder.symbols.audit, builder.numbering.granted) = (audit, hoists);
+    builder.numbering.reserve(graph.operations());
+    builder.frames[0].steps.reserve(graph.equations().len() + graph.outputs().len());
+    builder.frames[0].known.reserve(graph.equations().len());
     let (mut inputs, mut arguments) = (Vec::new(), Vec::new());
     for ty in graph.input_types() {
         let ty = ty.array()?;

@@ -118,6 +118,12 @@ pub(super) struct Numbering {
 }
 
 impl Numbering {
+    pub(super) fn reserve(&mut self, equations: usize) {
+        self.numbers.reserve(equations);
+        self.values.reserve(equations);
+        self.occurrences.reserve(equations);
+    }
+
     fn number(&mut self, meaning: Meaning) -> usize {
         *self.numbers.entry(meaning).or_insert_with(|| {
             self.values.push(Value::default());

@@ -67,7 +67,7 @@ impl Builder {
         }
         let stage = Stage::new(StageKind::Scatter, axes, points);
         let uses = Uses::of_stage(&stage, &self.symbols);
-        self.push(self.depth(), Action::Stage(stage), arrays.clone(), uses);
+        self.push(self.depth(), Action::Stage(stage.into()), arrays.clone(), uses);
         Ok(arrays.into_iter().map(|array| self.tensor(array)).collect())
     }
 
