@@ -25,7 +25,7 @@ const CHUNK_BYTES: usize = 16 << 10;
 /// A thread hands over its list of a class when that holds this much.
 const LIST_BYTES: usize = 64 << 10;
 
-/// An allocator with which programs compile about a quarter faster than with the system's.
+/// An allocator with which programs compile faster than with the system's.
 ///
 /// The `tanjit` command and the Python package use it. It keeps up to 32 MiB of freed memory.
 ///

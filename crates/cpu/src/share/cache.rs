@@ -3,7 +3,6 @@
 //! A function keeps the name under which it was first compiled, because the code of its callers
 //! has that name in it.
 
-use std::mem::{replace, take};
 use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -13,10 +12,9 @@ use tanjit_expr::{Function, GlobalVar};
 
 use super::Key;
 
-/// The keys and the code of one generation. The cache holds two.
+/// The most that one generation has, in keys and code and in functions. The cache holds two.
 const GENERATION_BYTES: usize = 4 << 20;
-/// About what an entry takes besides those.
-const ENTRY_BYTES: usize = 400;
+const GENERATION_FUNCTIONS: usize = 256;
 
 pub(crate) type Named = (GlobalVar, Arc<Object>);
 type Entries = FxHashMap<Key, Named>;
@@ -64,12 +62,12 @@ impl Generations {
     }
 
     fn insert(&mut self, key: Key, named: Named) {
-        let bytes = key.bytes() + named.1.bytes().len() + ENTRY_BYTES;
+        let bytes = key.bytes() + named.1.bytes().len();
         if bytes > GENERATION_BYTES {
             return;
         }
-        if self.young_bytes + bytes > GENERATION_BYTES {
-            drop(replace(&mut self.old, take(&mut self.young)));
+        if self.young_bytes + bytes > GENERATION_BYTES || self.young.len() == GENERATION_FUNCTIONS {
+            self.old = std::mem::take(&mut self.young);
             self.young_bytes = 0;
         }
         self.young_bytes += bytes;
