@@ -5,9 +5,10 @@ use std::env;
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-check-cfg=cfg(portable)");
-    let is_x86 = env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|arch| arch == "x86_64");
+    let arch = env::var("CARGO_CFG_TARGET_ARCH").unwrap_or_default();
+    let has_emitter = matches!(&*arch, "x86_64" | "aarch64");
     let is_set = |name| env::var_os(name).is_some();
-    if is_set("CARGO_FEATURE_PORTABLE") || !(is_x86 && is_set("CARGO_CFG_UNIX")) {
+    if is_set("CARGO_FEATURE_PORTABLE") || !(has_emitter && is_set("CARGO_CFG_UNIX")) {
         println!("cargo::rustc-cfg=portable");
     }
 }

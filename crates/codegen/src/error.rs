@@ -16,7 +16,7 @@ pub enum Error {
     #[error("cannot generate code for a malformed module: {0}")]
     Malformed(String),
     /// The name is not that of an instruction set.
-    #[error("expected the instruction set `avx2`, `avx512` or `portable`, found `{0}`")]
+    #[error("expected the instruction set `avx2`, `avx512`, `neon` or `portable`, found `{0}`")]
     UnknownIsa(String),
     /// This machine lacks the instruction set.
     #[error("this machine does not run {0}; choose no instruction set to get its best")]
@@ -26,8 +26,8 @@ pub enum Error {
     UnsupportedMachine,
     /// [`Isa::Portable`] is wanted, or is all that this machine could run, but was left out.
     #[error(
-        "portable code, which is all that a processor without AVX2 runs, needs a build with the \
-         cargo feature `portable`; TANJIT_BACKEND=interpreter runs without it"
+        "portable code, which is all that an x86 processor without AVX2 runs, needs a build with \
+         the cargo feature `portable`; TANJIT_BACKEND=interpreter runs without it"
     )]
     NotBuilt,
     /// Cranelift refused a function.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::aarch64::Neon;
 use crate::machine::Machine;
 #[cfg(portable)]
 use crate::portable::Cranelift;
@@ -28,7 +29,8 @@ impl Backend {
     }
 }
 
-/// An instruction set. It prints and parses as `avx2`, `avx512` or `portable`.
+/// An instruction set. It prints and parses as `avx2`, `avx512`, `neon` or `portable`, and
+/// `aarch64` parses as `neon`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Isa {
@@ -36,8 +38,10 @@ pub enum Isa {
     Avx2,
     /// The same with AVX-512 F, VL, DQ and BW.
     Avx512,
+    /// AArch64 with its vectors of 128 bits, as every Armv8-A processor has them.
+    Neon,
     /// What Cranelift makes for this x86-64 or AArch64 processor, with vectors of 128 bits. On Unix
-    /// for x86-64 it needs the cargo feature `portable`.
+    /// it needs the cargo feature `portable`.
     Portable,
 }
 
@@ -46,6 +50,7 @@ impl Isa {
     pub const ALL: &[Self] = &[
         #[cfg(portable)]
         Self::Portable,
+        Self::Neon,
         Self::Avx2,
         Self::Avx512,
     ];
@@ -68,6 +73,7 @@ impl Isa {
         let is_supported = match self {
             Self::Avx2 => X86::AVX2.is_supported(),
             Self::Avx512 => X86::AVX512.is_supported(),
+            Self::Neon => crate::system::IS_AAPCS64,
             Self::Portable => self.backend().map(|_| true)?,
         };
         if is_supported { Ok(self) } else { Err(Error::Unsupported(self)) }
@@ -77,6 +83,7 @@ impl Isa {
         match self {
             Self::Avx2 => Ok(Backend::Own(&X86::AVX2)),
             Self::Avx512 => Ok(Backend::Own(&X86::AVX512)),
+            Self::Neon => Ok(Backend::Own(&Neon)),
             #[cfg(portable)]
             Self::Portable => Cranelift::host().map(Backend::Cranelift),
             #[cfg(not(portable))]
@@ -90,17 +97,18 @@ impl Isa {
         match self {
             Self::Avx2 => 32,
             Self::Avx512 => 64,
-            Self::Portable => 16,
+            Self::Neon | Self::Portable => 16,
         }
     }
 
-    /// The number of vector registers.
+    /// The number of vector registers that hold values.
     #[doc(hidden)]
     pub const fn vector_registers(self) -> usize {
         match self {
             Self::Portable if cfg!(target_arch = "aarch64") => 32,
             Self::Avx2 | Self::Portable => 16,
             Self::Avx512 => 32,
+            Self::Neon => Neon::VECTOR_REGISTERS,
         }
     }
 
@@ -109,6 +117,7 @@ impl Isa {
         match self {
             Self::Avx2 => "avx2",
             Self::Avx512 => "avx512",
+            Self::Neon => "neon",
             Self::Portable => "portable",
         }
     }
@@ -124,8 +133,9 @@ impl FromStr for Isa {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let isa =
-            [Self::Avx2, Self::Avx512, Self::Portable].into_iter().find(|isa| isa.name() == name);
+        let all = [Self::Avx2, Self::Avx512, Self::Neon, Self::Portable];
+        let isa = all.into_iter().find(|isa| isa.name() == name);
+        let isa = isa.or((name == "aarch64").then_some(Self::Neon));
         isa.ok_or_else(|| Error::UnknownIsa(name.into()))
     }
 }

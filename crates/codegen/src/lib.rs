@@ -27,6 +27,7 @@
 //! # Ok::<(), tanjit_codegen::Error>(())
 //! ```
 
+mod aarch64;
 mod code;
 mod error;
 mod ir;
@@ -90,7 +91,7 @@ pub fn print_ir(module: &Module, isa: Isa) -> Result<String> {
 }
 
 /// The instructions of each function, with addresses counted from its first constant. Those of x86
-/// are in Intel's syntax, and those of [`Isa::Portable`] as Cranelift lists them.
+/// are in Intel's syntax, those of AArch64 in Arm's, and those of [`Isa::Portable`] as Cranelift lists them.
 pub fn disassemble(module: &Module, isa: Isa) -> Result<String> {
     listing(module, isa, |function, backend, text| match backend {
         Backend::Own(machine) => {

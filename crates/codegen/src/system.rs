@@ -7,6 +7,10 @@ pub use self::mapping::Pages;
 /// Whether `extern "C"` is the System V convention of x86-64, the only one that `x86` speaks.
 pub const IS_SYSTEM_V: bool = cfg!(all(target_arch = "x86_64", unix));
 
+/// Whether `extern "C"` is a convention that `aarch64` speaks. Linux and macOS agree on all that
+/// it uses, and it leaves alone x18, which macOS reserves.
+pub const IS_AAPCS64: bool = cfg!(all(target_arch = "aarch64", target_endian = "little", unix));
+
 /// The stack may grow by this much at a time without stepping over its guard page.
 pub const PROBE_BYTES: u32 = 4096;
 

@@ -61,19 +61,23 @@ impl fmt::Display for Statistics {
 }
 
 impl Native {
-    /// The backend for the instruction set that `TANJIT_ISA` names, or else the best one here.
+    /// The backend for the instruction set that `TANJIT_ISA` names, or else the best one here. One
+    /// that this processor lacks serves only to explain programs: compiling for it fails.
     pub fn new() -> Result<Self> {
         let isa = match setting("TANJIT_ISA") {
             Some(name) => name.parse().map_err(|cause| error!(Value, "TANJIT_ISA: {cause}"))?,
             None => Isa::detect().map_err(|cause| error!(Unsupported, "{cause}"))?,
         };
-        Self::with_isa(isa)
+        Self::generating(isa)
     }
 
     /// The backend for an instruction set that this processor has. It uses `TANJIT_THREADS`
     /// threads, or else one for each core that the process may use.
     pub fn with_isa(isa: Isa) -> Result<Self> {
-        isa.require().map_err(|cause| error!(Unsupported, "{cause}"))?;
+        Self::generating(runnable(isa)?)
+    }
+
+    fn generating(isa: Isa) -> Result<Self> {
         let writes_perf_map = setting("TANJIT_PERF_MAP").is_some_and(|value| value != "0");
         let (passes, audit) = Default::default();
         let native = Self { isa, threads: 1, passes, audit, writes_perf_map, times: None };
@@ -133,6 +137,10 @@ impl Native {
     pub unsafe fn audit(self, audit: Audit) -> Self {
         Self { audit, ..self }
     }
+}
+
+fn runnable(isa: Isa) -> Result<Isa> {
+    isa.require().map_err(|cause| error!(Unsupported, "{cause}"))
 }
 
 /// An environment variable, unless it is empty.

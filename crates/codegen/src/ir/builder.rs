@@ -183,6 +183,23 @@ impl Builder {
         self.define(inst, depth)
     }
 
+    /// One of the results of a `LoadColumns`, which are all defined with it.
+    pub fn load_column(&mut self, inst: Inst, column: usize) -> Value {
+        let Op::LoadColumns(count) = inst.op else { unreachable!("{inst:?} has one result") };
+        let (next, first) = (Value(self.function.values.0.len() as u32), self.load(inst));
+        for other in (1..count).filter(|_| first >= next) {
+            let other = Inst::new(Op::Column, inst.unit, [first]).imm(other.into());
+            self.define(other, self.depth(first) as usize);
+        }
+        Value(first.0 + column as u32)
+    }
+
+    /// Whether the memory that `value` was loaded from has not been written since.
+    pub fn is_current(&self, value: Value) -> bool {
+        let Origin::Inst(index) = self.info(value).origin else { return false };
+        index > self.written[self.function.insts[index as usize].tag as usize].max(self.clobbered)
+    }
+
     /// `address` if `guard` holds, and else that of the scratch area.
     fn guarded(&mut self, address: Address, Guard(a, relation, b): Guard) -> Address {
         self.reserve_scratch(WIDEST_LOAD);

@@ -18,6 +18,8 @@ pub enum Operand {
     Memory,
     /// One element there, repeated in every lane.
     Broadcast,
+    /// No memory: the lane of the last argument that the immediate numbers is repeated.
+    Lane,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -25,7 +27,8 @@ pub struct Inst {
     pub op: Op,
     pub unit: Unit,
     pub operand: Operand,
-    /// Whether the immediate stands in for the second argument, as a machine has chosen.
+    /// Whether the immediate stands in for the second argument, as a machine has chosen. At the
+    /// edges of a counted loop, whether the bound needs no register.
     pub has_immediate: bool,
     pub scale: u8,
     pub output: Value,
@@ -38,7 +41,7 @@ pub struct Inst {
 }
 
 /// `base + index * scale + displacement`. Without a base, it counts from the frame's scratch area.
-#[derive(Clone, Copy, Default, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
 pub struct Address {
     pub base: Value,
     pub index: Value,

@@ -120,12 +120,13 @@ pub enum Op {
     Maximum,
     Sqrt,
     Round(Rounding),
+    /// Optional where it negates the addend.
     Fma(Fma),
     /// Right to 11 bits or more. Optional.
     RcpEstimate,
     /// As `RcpEstimate`. Optional.
     RsqrtEstimate,
-    /// The upper half of the product of two scalar integers.
+    /// The upper half of the product of two integers. Optional for vectors.
     MulHigh,
     /// In each lane of eight bytes, the whole product of the low halves of `a` and `b`.
     MulHalves,
@@ -193,7 +194,8 @@ pub enum Op {
     /// 16 bytes of `a`, with the first lane of `b` in the lane that the immediate numbers, which is
     /// not the first.
     Insert,
-    /// The first lane of a vector in every lane.
+    /// The lane that the immediate numbers in every lane. It is the first, except in the shuffles
+    /// that a target makes.
     Splat,
     /// A scalar integer in every lane. Optional.
     SplatInteger,
@@ -211,6 +213,12 @@ pub enum Op {
     Load(u8),
     /// `a`, with the lane of so many bytes that the immediate numbers taken from memory.
     LoadLane(u8),
+    /// Reads a matrix of so many columns, with a row for each lane of the unit, and gives its first
+    /// column. Optional.
+    LoadColumns(u8),
+    /// The column that the immediate numbers of the `LoadColumns` that made `a`. Only other columns
+    /// come between the two.
+    Column,
     /// An element of so many bytes for each lane of the unit, side by side, and zero where the mask
     /// `a` is not set. Optional.
     LoadMasked(u8),

@@ -130,7 +130,11 @@ impl Legalizer<'_> {
                 _ => {}
             }
         }
-        let (a, b) = (self.mask_bits(unit, mask, 1), self.b.integer(0));
+        let a = match self.mask_class(unit) {
+            Class::Vector => self.in_general(Unit::BOOL, mask),
+            _ => self.mask_bits(unit, mask, 1),
+        };
+        let b = self.b.integer(0);
         Test { condition: Condition::new(Relation::Ne), unit: Unit::BOOL, a, b }
     }
 }

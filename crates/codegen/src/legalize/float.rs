@@ -179,10 +179,14 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn fma(&mut self, unit: Unit, a: Value, b: Value, c: Value) -> Value {
-        let [(a, minus_a), (b, minus_b), (c, negates_addend)] = [a, b, c].map(|value| {
+        let [(a, minus_a), (b, minus_b), (addend, negates_addend)] = [a, b, c].map(|value| {
             self.negation_of(unit, value).map_or((value, false), |inner| (inner, true))
         });
         let fma = Fma { addend: 0, negates_addend, negates_product: minus_a != minus_b };
-        self.b.op(Op::Fma(fma), unit, [c, a.min(b), a.max(b)])
+        let (fma, addend) = match !negates_addend || self.target.has(Op::Fma(fma), unit) {
+            true => (fma, addend),
+            false => (Fma { negates_addend: false, ..fma }, c),
+        };
+        self.b.op(Op::Fma(fma), unit, [addend, a.min(b), a.max(b)])
     }
 }

@@ -150,7 +150,7 @@ impl Legalizer<'_> {
 
     /// The upper half of the product of twice the width.
     pub(super) fn multiply_high(&mut self, unit: Unit, a: Value, b: Value) -> Value {
-        if unit.is_general() {
+        if unit.is_general() || self.target.has(Op::MulHigh, unit) {
             return self.b.op(Op::MulHigh, unit, [a, b]);
         }
         let wide = unit.as_integers(8);

@@ -93,7 +93,11 @@ impl Legalizer<'_> {
     /// Loads `bytes`, a power of two from four up, into a vector register.
     fn load_bytes(&mut self, bytes: usize, address: Address) -> Value {
         let unit = Unit::words(bytes.max(16) as u8);
-        self.read(Inst::new(Op::Load(bytes as u8), unit, []), address)
+        let value = self.read(Inst::new(Op::Load(bytes as u8), unit, []), address);
+        if bytes == self.vector_bytes {
+            self.note_row(value, unit, address);
+        }
+        value
     }
 
     /// Lanes of `unit` from the elements of `size` bytes at the start of a register.

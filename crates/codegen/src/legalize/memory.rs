@@ -85,13 +85,7 @@ impl Legalizer<'_> {
         if reaches(address) {
             return inst.at(address);
         }
-        // The displacement goes to the base, which loops rarely change, except for its low bits:
-        // neighbouring accesses then share that sum.
-        if !reaches(Address { index: Value::NONE, scale: 0, ..address }) {
-            let near = address.displacement & 0xFF;
-            address.base = self.offset_value(address.base, (address.displacement - near).into());
-            address.displacement = near;
-        }
+        address = self.near(inst.op, address);
         if !reaches(address) && address.index.is_some() {
             let bytes = Address { scale: 1, ..address };
             address = match reaches(bytes) {
@@ -102,6 +96,21 @@ impl Legalizer<'_> {
             };
         }
         inst.at(if reaches(address) { address } else { address.moved_to(self.b.pointer(address)) })
+    }
+
+    /// `address` with a displacement that `op` can name, if it takes any. The excess goes to the
+    /// base, which loops rarely change, but not its low bits: neighbouring accesses share that sum.
+    fn near(&mut self, op: Op, address: Address) -> Address {
+        let reaches = |displacement| {
+            self.target
+                .reaches(op, Address { index: Value::NONE, scale: 0, displacement, ..address })
+        };
+        let displacement = address.displacement & 0xFF;
+        if reaches(address.displacement) || !reaches(displacement) {
+            return address;
+        }
+        let base = self.offset_value(address.base, (address.displacement - displacement).into());
+        Address { base, displacement, ..address }
     }
 
     pub(super) fn access(
@@ -133,7 +142,15 @@ impl Legalizer<'_> {
                 None => term,
             });
         }
-        let address = Address { buffer: self.buffer(buffer), ..self.address(base, &bytes) };
+        let mut address = Address { buffer: self.buffer(buffer), ..self.address(base, &bytes) };
+        // Where an index rules out a displacement, the registers of one access share a pointer.
+        if address.index.is_some() && lanes * size > self.vector_bytes {
+            let load = Op::Load(self.vector_bytes as u8);
+            if !self.target.reaches(load, address.plus(self.vector_bytes as i32)) {
+                address = self.near(load, address);
+                address = self.without_index(address, 0);
+            }
+        }
         Ok(Access { address, stride: bytes.stride, indices: scattered, size, lanes })
     }
 

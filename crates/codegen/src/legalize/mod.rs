@@ -6,6 +6,7 @@
 
 mod affine;
 mod calls;
+mod columns;
 mod compare;
 mod convert;
 mod divide;
@@ -46,6 +47,7 @@ pub fn legalize(function: &tanjit_expr::Function, target: &dyn Target) -> Result
         vector_bytes: target.vector_bytes(),
         scope: Scope::with_capacity(statements),
         buffers: FxHashMap::default(),
+        rows: FxHashMap::default(),
         instances: Instances::default(),
         exits: Vec::new(),
         mask_width: 4,
@@ -79,6 +81,8 @@ struct Legalizer<'a> {
     scope: Scope,
     /// The IR's number for each buffer, by id.
     buffers: FxHashMap<u64, u32>,
+    /// The addresses of the loads that a de-interleaving one could stand for.
+    rows: FxHashMap<Value, Address>,
     instances: Instances,
     /// Where `Break` leads from each open `Loop`.
     exits: Vec<Join>,

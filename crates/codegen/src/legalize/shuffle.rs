@@ -225,7 +225,7 @@ impl Legalizer<'_> {
         let permuted = match sources[..] {
             [source] => return self.permute_one(source, picks),
             [a, b] => self.permute_two([a, b], picks),
-            _ => self.permute_halves(picks),
+            _ => self.column(&sources, picks).or_else(|| self.permute_halves(picks)),
         };
         permuted
             .or_else(|| self.blend_and_permute(&sources, picks))

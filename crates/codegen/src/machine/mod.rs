@@ -10,8 +10,11 @@
 
 mod allocate;
 mod emit;
+mod lanes;
 mod registers;
 mod select;
+
+use std::ops::Range;
 
 pub use self::emit::{Assembler, Location, Mark, Operands, Pool};
 pub use self::registers::{Register, Registers};
@@ -24,6 +27,8 @@ use crate::target::Target;
 pub struct Form {
     /// The argument that the output overwrites.
     pub tied: Option<u8>,
+    /// Whether it costs a move to put the output elsewhere than over one of the arguments.
+    pub reuses_input: bool,
     /// An argument that is destroyed. The output then shares no register with another input.
     pub consumed: Option<u8>,
     /// The argument that may be in memory.
@@ -36,6 +41,14 @@ pub struct Form {
     pub interchangeable: u8,
     /// The registers that it changes besides its output, and that can hold none of its inputs.
     pub clobbered: Registers,
+}
+
+/// The form of an instruction that repeats one lane of a register by itself.
+pub struct LaneForm {
+    /// The lane stands for the last of these arguments, which may change places.
+    pub arguments: Range<usize>,
+    /// The size of the lane.
+    pub bytes: u8,
 }
 
 /// The registers of a processor, and the constraints of its instructions.
@@ -52,6 +65,11 @@ pub trait Machine: Target {
     /// The constraints of an instruction that is neither an edge nor a `Bind`.
     fn form(&self, inst: &Inst) -> Form;
 
+    /// If any instructions have a [`LaneForm`], the function that finds it.
+    fn lane_forms(&self) -> Option<fn(&Inst) -> Option<LaneForm>> {
+        None
+    }
+
     /// An empty assembler, with room for about so many instructions.
     fn assembler(&self, expected: usize) -> Box<dyn Assembler>;
 
@@ -60,6 +78,9 @@ pub trait Machine: Target {
 }
 
 pub fn compile(mut function: Function, machine: &dyn Machine) -> Object {
+    if let Some(form_of) = machine.lane_forms() {
+        lanes::absorb_splats(&mut function, form_of);
+    }
     let forms = select::select(&mut function, machine);
     let allocation = allocate::allocate(&mut function, &forms, machine);
     emit::emit(&function, &allocation, machine)

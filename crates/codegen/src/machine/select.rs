@@ -20,6 +20,10 @@ pub fn select(function: &mut Function, machine: &dyn Machine) -> Vec<Form> {
         let (mut inst, position) = (absorb_constant(inst, function, machine), insts.len() as u32);
         let has_form = !inst.op.is_edge() && inst.op != Op::Bind;
         let mut form = if has_form { machine.form(&inst) } else { Form::default() };
+        if let Op::Enter | Op::Repeat = inst.op {
+            inst.has_immediate =
+                count_test(function, inst.label(), machine).is_none_or(|test| test.has_immediate);
+        }
         if inst.is_effect() {
             barrier = position;
         } else {
@@ -50,9 +54,17 @@ pub fn select(function: &mut Function, machine: &dyn Machine) -> Vec<Form> {
     forms
 }
 
+/// For a counted loop, the branch that is taken while it has iterations left.
+pub fn count_test(function: &Function, label: usize, machine: &dyn Machine) -> Option<Inst> {
+    let Label { count, parameters, .. } = &function.labels[label];
+    let Count { relation, bound, .. } = (*count)?;
+    let inst = Inst::new(Op::Branch(Condition::new(relation)), Unit::INDEX, [parameters[0], bound]);
+    Some(absorb_constant(inst, function, machine))
+}
+
 /// `inst` with an immediate in place of its second argument, if the machine has that form.
 #[inline]
-pub fn absorb_constant(mut inst: Inst, function: &Function, machine: &dyn Machine) -> Inst {
+fn absorb_constant(mut inst: Inst, function: &Function, machine: &dyn Machine) -> Inst {
     let bits = function.splat_bits(inst.inputs[1]);
     if let Some(immediate) = bits.and_then(|bits| machine.immediate(&inst, bits)) {
         (inst.has_immediate, inst.immediate, inst.inputs[1]) = (true, immediate, Value::NONE);

@@ -100,7 +100,7 @@ impl Target for Cranelift {
                 matches!((from, to), (Element::I32, Element::F32) | (Element::F32, Element::I32))
             }
             Mul | Neg | Abs | Minimum | Maximum | ShiftBy(_) | Compare(_) | Pack(_) => true,
-            SplatInteger | AnyLane => true,
+            Fma(_) | SplatInteger | AnyLane => true,
             _ => false,
         }
     }

@@ -79,6 +79,7 @@ impl Target for X86 {
                 self.is_avx512
             }
             Op::LoadMasked(_) | Op::StoreMasked(_) | Op::Scatter(4..) => self.is_avx512,
+            Op::Fma(_) => true,
             Op::SplatInteger => self.is_avx512,
             _ => false,
         }

@@ -1,6 +1,6 @@
 //! Loops, branches, calls, and modules that are large or malformed.
 
-use tanjit_codegen::{Code, Error, Isa, compile};
+use tanjit_codegen::{Code, Error, Isa, compile, compile_function};
 use tanjit_expr::intrinsics::{call, if_then_else};
 use tanjit_expr::{
     Buffer, DType, Expr, For, ForKind, Function, GlobalVar, Module, PrimExpr, PrimType, Scalar,
@@ -190,10 +190,38 @@ fn a_frame_of_many_pages() {
     program.check(body);
 }
 
+/// On AArch64 a conditional branch and the load of a constant reach 1 MiB, and an offset 64 KiB.
+#[test]
+fn a_loop_of_over_a_mebibyte() {
+    let mut program = Program::default();
+    let input = program.array(&Random(1).scalars(DType::F64, 400));
+    let choices = program.array(&[true, false, true].map(Scalar::from));
+    let (i, sum) = (Var::new("i", DType::I64), Var::mutable("sum", PrimType::new(DType::F64, 64)));
+    let vars: Vec<_> = (0..200).map(|_| Var::new("x", sum.prim_type())).collect();
+    let first = |(k, var)| Stmt::bind(var, input.load(run_of(&i + k, 64)) + &sum);
+    let step = |k: usize| Stmt::assign(&sum, (&sum + &vars[k % 200]) * (1.0 / (k + 2) as f64));
+    let long = Stmt::block((0..).zip(&vars).map(first).chain((0..3000).map(step)));
+    let body = Stmt::block([
+        Stmt::bind(&sum, 1.0),
+        Stmt::for_loop(
+            &i,
+            0,
+            3,
+            ForKind::Serial,
+            Stmt::branch(choices.load([i.expr()]), long, None),
+        ),
+        program.observe("the sum".into(), sum.expr()),
+    ]);
+    let function = &program.module(body.clone()).0.functions[0];
+    assert!(compile_function(function, Isa::Neon).unwrap().bytes().len() > 5 << 18);
+    program.check([body]);
+}
+
 #[test]
 fn what_cannot_compile_is_an_error() {
     Isa::ALL.iter().copied().for_each(check_errors);
     assert!("sse".parse::<Isa>().unwrap_err().to_string().contains("found `sse`"));
+    assert_eq!(["neon", "aarch64"].map(|name| name.parse().ok()), [Some(Isa::Neon); 2]);
 }
 
 fn check_errors(isa: Isa) {

@@ -166,8 +166,11 @@ impl Program {
         let (module, main) = self.module(compiled);
         for &isa in Isa::ALL {
             if !isa.is_supported() {
-                let text = disassemble(&module, isa).unwrap();
-                assert!(!text.contains("(bad)"), "{text}");
+                // A listing is the same on every host, and AArch64 may well be emulated.
+                if cfg!(target_arch = "x86_64") {
+                    let text = disassemble(&module, isa).unwrap();
+                    assert!(!text.contains("(bad)"), "{text}");
+                }
                 continue;
             }
             let code = compile(&module, isa).unwrap();

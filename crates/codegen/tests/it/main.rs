@@ -4,6 +4,7 @@ mod control;
 mod harness;
 mod interleave;
 mod memory;
+mod neon;
 mod numbering;
 mod operations;
 mod random;

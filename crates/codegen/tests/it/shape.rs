@@ -6,11 +6,10 @@ use tanjit_expr::{Buffer, DType, ForKind, PrimExpr, PrimType, Scalar, Stmt, Var}
 
 use crate::harness::*;
 
-/// The instruction sets whose code is not left to Cranelift.
-const OWN: [Isa; 2] = [Isa::Avx2, Isa::Avx512];
+const X86: [Isa; 2] = [Isa::Avx2, Isa::Avx512];
 
 /// The instructions of the first loop to end, on a program with `count` arrays of floats.
-fn inner_loop(isa: Isa, count: usize, body: impl Fn(&[Buffer], usize) -> Stmt) -> Vec<String> {
+pub fn inner_loop(isa: Isa, count: usize, body: impl Fn(&[Buffer], usize) -> Stmt) -> Vec<String> {
     let mut program = Program::default();
     let arrays: Vec<_> = (0..count).map(|_| program.array(&[Scalar::from(0f32)])).collect();
     let text = program.disassemble(body(&arrays, isa.vector_bytes() / 4), isa);
@@ -19,7 +18,7 @@ fn inner_loop(isa: Isa, count: usize, body: impl Fn(&[Buffer], usize) -> Stmt) -
             .map(|(address, text)| (u64::from_str_radix(address, 16).unwrap(), text))
             .collect();
     let back_edge = lines.iter().find_map(|&(address, text)| {
-        let target = text.strip_prefix('j')?.rsplit_once("0x")?.1;
+        let target = text.strip_prefix('j').or(text.strip_prefix("b."))?.rsplit_once("0x")?.1;
         Some(u64::from_str_radix(target, 16).unwrap()..=address).filter(|range| !range.is_empty())
     });
     let range = back_edge.expect("there is a loop");
@@ -27,18 +26,18 @@ fn inner_loop(isa: Isa, count: usize, body: impl Fn(&[Buffer], usize) -> Stmt) -
     lines.iter().filter(|line| range.contains(&line.0)).map(|line| line.1.to_string()).collect()
 }
 
-fn mnemonics(lines: &[String]) -> String {
+pub fn mnemonics(lines: &[String]) -> String {
     lines.iter().map(|line| line.split(' ').next().unwrap()).collect::<Vec<_>>().join(" ")
 }
 
-fn repeat(body: impl Fn(&Var) -> Stmt) -> Stmt {
+pub fn repeat(body: impl Fn(&Var) -> Stmt) -> Stmt {
     let i = Var::new("i", DType::I64);
     Stmt::for_loop(&i, 0, 1000, ForKind::Serial, body(&i))
 }
 
 #[test]
 fn addresses_and_constants_stay_out_of_an_inner_loop() {
-    for isa in OWN {
+    for isa in X86 {
         let lines = inner_loop(isa, 2, |x, lanes| {
             repeat(|row| {
                 repeat(|column| {
@@ -53,7 +52,7 @@ fn addresses_and_constants_stay_out_of_an_inner_loop() {
 
 #[test]
 fn accumulators_are_updated_in_place() {
-    for isa in OWN {
+    for isa in X86 {
         let lines = inner_loop(isa, 3, |x, lanes| {
             let sum = Var::mutable("sum", PrimType::new(DType::F32, 4 * lanes));
             let add = repeat(|i| {
@@ -76,7 +75,7 @@ fn rare_paths_cost_a_test_and_a_branch() {
     extern "C" fn first(a: u64, _: u64) -> u64 {
         a
     }
-    for isa in OWN {
+    for isa in X86 {
         let lines = inner_loop(isa, 1, |x, lanes| {
             repeat(|i| {
                 let value = x[0].load(run_of(i, lanes));
@@ -129,7 +128,7 @@ fn division_by_a_constant_multiplies() {
 
 #[test]
 fn only_masked_lanes_that_lie_far_apart_are_gathered() {
-    for isa in OWN {
+    for isa in X86 {
         let copy = |stride: i64, is_masked: bool| {
             let lines = inner_loop(isa, 2, |x, lanes| {
                 repeat(|i| {
@@ -154,7 +153,7 @@ fn only_masked_lanes_that_lie_far_apart_are_gathered() {
 
 #[test]
 fn widened_indices_are_extracted_in_pairs() {
-    for isa in OWN {
+    for isa in X86 {
         let lines = inner_loop(isa, 2, |x, lanes| {
             repeat(|i| {
                 let indices = bitcast(x[0].load(run_of(i, lanes)), DType::I32).cast(DType::I64);

@@ -10,7 +10,7 @@ use tanjit_math::DType;
 
 use super::executable::NativeExecutable;
 use super::link::codegen_error;
-use super::{Native, Pass, Statistics};
+use super::{Native, Pass, Statistics, runnable};
 use crate::emit::{Detail, Emitted, emit};
 use crate::memory;
 use crate::optimize::{self, Aliases};
@@ -162,6 +162,7 @@ impl Native {
         emitted: Emitted,
         data: &[(GlobalVar, usize)],
     ) -> Result<NativeExecutable> {
+        runnable(self.isa)?;
         let Emitted { module, sizes, libraries, donations, work, statistics, regions } = emitted;
         memory::check_kernels(graph, &module)?;
         let code = self.link(module, &sizes, data)?;

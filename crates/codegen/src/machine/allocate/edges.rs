@@ -235,9 +235,18 @@ impl Allocator<'_> {
             let flexible = form.flexible.map_or(0..0, |last| {
                 usize::from(last + 1 - form.interchangeable.max(1))..usize::from(last) + 1
             });
+            // A constant along an edge is loaded into its parameter, but a bound is compared.
+            let is_compared = |value| {
+                let count = self.function.labels[inst.label()].count;
+                inst.op == Op::Repeat
+                    && !inst.has_immediate
+                    && count.is_some_and(|c| c.bound == value)
+            };
             self.function.for_each_use(inst, |value| {
                 if self.liveness.lives[value].start >= self.position
-                    || inst.op.is_edge() && self.function.values[value].is_constant()
+                    || inst.op.is_edge()
+                        && self.function.values[value].is_constant()
+                        && !is_compared(value)
                 {
                     return;
                 }

@@ -9,6 +9,8 @@ mod edges;
 mod liveness;
 mod slots;
 
+use std::cmp::Reverse;
+
 use self::edges::{Loop, Rare};
 use self::liveness::Liveness;
 use super::{Form, Machine, Register, Registers};
@@ -175,10 +177,16 @@ impl Allocator<'_> {
         }
 
         if inst.output.is_some() {
-            let register = match overwritten {
-                Some(register) => register,
-                None if inst.op == Op::Arguments => self.argument_register,
-                None => self.take(inst.output, Registers::NONE),
+            let register = match (overwritten, inst.op) {
+                (Some(register), _) => register,
+                (_, Op::Arguments) => self.argument_register,
+                (_, Op::LoadColumns(count)) => self.take_run(inst.output, count),
+                (_, Op::Column) => {
+                    let Register(first) = inputs[0].expect("it has just been loaded");
+                    Register(first + inst.immediate as u8)
+                }
+                _ if form.reuses_input => self.take_input(inst.output, pinned),
+                _ => self.take(inst.output, Registers::NONE),
             };
             self.result.homes[inst.output].defined_in = Some(register);
             if !self.is_dead(inst.output) {
@@ -281,6 +289,30 @@ impl Allocator<'_> {
         let register = register.expect("an instruction never needs every register");
         self.evict(self.state.holders[register.index()]);
         register
+    }
+
+    /// As [`take`](Self::take), with a preference for those of the `inputs` that have become free.
+    fn take_input(&mut self, value: Value, inputs: Registers) -> Register {
+        let mut preferred = inputs;
+        self.wanted_register(value).into_iter().for_each(|register| preferred.insert(register));
+        let free = (preferred & self.registers_for(value)) - self.state.occupied;
+        self.choose(value, free).unwrap_or_else(|| self.take(value, Registers::NONE))
+    }
+
+    /// The first of `count` empty registers in a row, for `value` and the results after it.
+    fn take_run(&mut self, value: Value, count: u8) -> Register {
+        let allowed = self.registers_for(value);
+        let run = |Register(first)| Registers(((1 << count) - 1) << first);
+        let starts = allowed.iter().filter(|&first| run(first) - allowed == Registers::NONE);
+        let merit = |&first: &Register| {
+            let held = run(first) & self.state.occupied;
+            (Reverse(held.size()), held.iter().map(|register| self.idleness(register)).min())
+        };
+        let first = starts.min_by_key(|first| Reverse(merit(first))).expect("there is such a run");
+        for register in (run(first) & self.state.occupied).iter() {
+            self.evict(self.state.holders[register.index()]);
+        }
+        first
     }
 
     /// The best of the `free` registers: the family's, else one that the loop does not wait for.

@@ -12,7 +12,7 @@ use self::moves::Transfer;
 pub use self::pool::Pool;
 use super::Machine;
 use super::allocate::{Allocation, Move, Place};
-use super::select::absorb_constant;
+use super::select::count_test;
 use crate::ir::*;
 use crate::object::Object;
 
@@ -203,10 +203,9 @@ impl<'a> Emitter<'a> {
 
     /// Goes to `to` if a counted loop has iterations left, or with `is_negated` if it has none.
     fn test_count(&mut self, count: Count, is_negated: bool, position: usize, to: Mark) {
-        let counter = self.function.labels[self.function.insts[position].label()].parameters[0];
-        let condition = Condition { relation: count.relation, is_negated };
-        let inst = Inst::new(Op::Branch(condition), Unit::INDEX, [counter, count.bound]);
-        let inst = absorb_constant(inst, self.function, self.machine);
+        let test = count_test(self.function, self.function.insts[position].label(), self.machine);
+        let op = Op::Branch(Condition { relation: count.relation, is_negated });
+        let inst = Inst { op, ..test.expect("the loop is counted") };
         let operands = self.operands(&inst, &self.allocation.inputs[position]);
         self.asm.branch(&inst, &operands, to);
     }
