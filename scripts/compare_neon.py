@@ -31,6 +31,7 @@ TEMPLATES = {
     "add": "{a} + {b}",
     "sub": "{a} - {b}",
     "mul": "{a} * {b}",
+    "muladd": "{a} * {b} + {c}",
     "div": "{a} / {b}",
     "neg": "-{a}",
     "and": "{a} & {b}",

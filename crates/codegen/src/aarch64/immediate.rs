@@ -12,6 +12,7 @@ pub fn of(inst: &Inst, bits: u64) -> Option<u32> {
         (Add | Sub | Test(_) | Choose(_) | Branch(_), true) => {
             arithmetic(if unit.width == 4 { (bits as i32).into() } else { bits as i64 })
         }
+        (MulAdd, _) => bits.is_power_of_two().then(|| bits.ilog2() << 10),
         (And | Or | Xor, true) => logical(bits, unit.width),
         (Test(_) | Choose(_) | Branch(_), false) => (bits == 0).then_some(0),
         (Compare(_), _) => (bits == 0 && (unit.is_float || unit.is_signed)).then_some(0),

@@ -8,7 +8,7 @@ use super::{SECOND_SCRATCH, SP, VECTOR_SCRATCH, ZERO};
 use crate::ir::*;
 
 impl Output {
-    pub(super) fn integer(&mut self, inst: &Inst, Numbers { output: d, a, b, .. }: Numbers) {
+    pub(super) fn integer(&mut self, inst: &Inst, Numbers { output: d, a, b, c, .. }: Numbers) {
         let Inst { op, unit, .. } = *inst;
         let (bits, immediate) = (unit.bits(), inst.immediate as u32);
         let by_sign = |signed, unsigned| if unit.is_signed { signed } else { unsigned };
@@ -20,7 +20,11 @@ impl Output {
             Op::And => either(AND, AND_IMMEDIATE),
             Op::Or => either(ORR, ORR_IMMEDIATE),
             Op::Xor => either(EOR, EOR_IMMEDIATE),
-            Op::Mul => MUL,
+            Op::Mul => MADD | u32::from(ZERO) << 10,
+            Op::MulAdd if inst.has_immediate => {
+                return self.code.op(ADD | wide(8) | immediate, d, c, a);
+            }
+            Op::MulAdd => MADD | u32::from(c) << 10,
             Op::Div => by_sign(SDIV, UDIV),
             Op::MulHigh if unit.width == 8 => by_sign(SMULH, UMULH),
             Op::MulHigh => {

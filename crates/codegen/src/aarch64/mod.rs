@@ -64,7 +64,7 @@ impl Target for Neon {
             Op::Convert(from, to) | Op::Saturate(from, to) => {
                 from.width() == to.width() || from == F16 || to == F16
             }
-            Op::Neg => true,
+            Op::Neg | Op::MulAdd => true,
             _ if unit.is_general() => false,
             Op::Fma(fma) => unit.lanes == 1 || !fma.negates_addend,
             Op::Min | Op::Max | Op::Mul | Op::MulHigh | Op::LeadingZeros => {

@@ -128,6 +128,8 @@ pub enum Op {
     RsqrtEstimate,
     /// The upper half of the product of two integers. Optional for vectors.
     MulHigh,
+    /// `a * b + c` of scalar i64s, for addresses. Optional.
+    MulAdd,
     /// In each lane of eight bytes, the whole product of the low halves of `a` and `b`.
     MulHalves,
     /// This and the next three also take floats and masks.

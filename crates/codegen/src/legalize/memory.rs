@@ -82,13 +82,14 @@ impl Legalizer<'_> {
     pub(super) fn at(&mut self, inst: Inst, mut address: Address) -> Inst {
         let target = self.target;
         let reaches = |address| target.reaches(inst.op, address);
-        if reaches(address) {
+        let is_multiple = self.multiple_in(address).is_some();
+        if reaches(address) && !is_multiple {
             return inst.at(address);
         }
         address = self.near(inst.op, address);
-        if !reaches(address) && address.index.is_some() {
+        if is_multiple || !reaches(address) && address.index.is_some() {
             let bytes = Address { scale: 1, ..address };
-            address = match reaches(bytes) {
+            address = match reaches(bytes) && !is_multiple {
                 true => {
                     Address { index: self.scaled(address.index, address.scale.into()), ..bytes }
                 }
@@ -212,8 +213,36 @@ impl Legalizer<'_> {
 
     /// The same address with its index added to its base, ready to take an index of `scale`.
     fn without_index(&mut self, address: Address, scale: usize) -> Address {
-        let base = self.b.pointer(Address { displacement: 0, ..address });
+        let base = match self.multiple_in(address) {
+            Some((value, factor)) => {
+                let factor = self.b.integer(factor);
+                self.b.op(Op::MulAdd, Unit::INDEX, [value, factor, address.base])
+            }
+            None => self.b.pointer(Address { displacement: 0, ..address }),
+        };
         Address { base, index: Value::NONE, scale: scale as u8, ..address }
+    }
+
+    /// What `address` adds to its base, as a value and its factor, if its index is itself a multiple
+    /// and the target can add that in one step.
+    fn multiple_in(&self, address: Address) -> Option<(Value, i64)> {
+        if !address.base.is_some()
+            || !address.index.is_some()
+            || !self.target.has(Op::MulAdd, Unit::INDEX)
+        {
+            return None;
+        }
+        let inst = self.b.definition(address.index).filter(|inst| inst.unit.width == 8)?;
+        let [a, b, _, _, base, index] = inst.inputs;
+        let (value, factor) = match inst.op {
+            Op::ShiftBy(Shift::Left) if inst.unit.is_general() => (a, 1 << inst.immediate),
+            Op::Mul if inst.unit.is_general() => (a, self.b.function.splat_bits(b)? as i64),
+            Op::Address if base.is_some() && base == index && inst.displacement == 0 => {
+                (index, i64::from(inst.scale) + 1)
+            }
+            _ => return None,
+        };
+        Some((value, factor.wrapping_mul(address.scale.into())))
     }
 
     /// One lane of a vector of indices. If they were widened from four bytes, two are extracted at

@@ -28,6 +28,38 @@ fn one_scalar_load_feeds_a_row_of_a_register_tile() {
 }
 
 #[test]
+fn the_scalars_of_a_packed_panel_are_the_lanes_of_one_load() {
+    for (dtype, rows) in [(DType::F32, 4), (DType::F64, 2)] {
+        // A store among the loads, or a use of another kind, keeps them apart.
+        for (is_written, is_added) in [(false, false), (true, false), (false, true)] {
+            let mut program = Program::default();
+            let [a, b] = [1, 2].map(|seed| program.array(&Random(seed).scalars(dtype, 100)));
+            let (k, sum) =
+                (Var::new("k", DType::I64), Var::mutable("sum", PrimType::new(dtype, 4)));
+            let element = |row: i64| [&k * rows + row];
+            let column = b.load(run_of(&k * 7, 4));
+            let add =
+                |row| Stmt::assign(&sum, fma(a.load(element(row)).broadcast(4), &column, &sum));
+            let mut step: Vec<_> = (0..rows).map(add).collect();
+            if is_written {
+                step.insert(1, Stmt::store(&a, element(1), 0.5));
+            } else if is_added {
+                step.push(Stmt::store(&b, [k.expr()], a.load(element(1)) + 1.0));
+            }
+            let body = Stmt::block([
+                Stmt::bind(&sum, 0.0),
+                Stmt::for_loop(&k, 0, 9, ForKind::Serial, Stmt::block(step)),
+                program.observe("the sum".into(), sum.expr()),
+            ]);
+            let text = program.disassemble(body.clone(), Isa::Neon);
+            assert_eq!(text.contains("[1]"), !is_written && !is_added, "{text}");
+            assert!(text.contains("madd") && !text.contains("mul "), "{text}");
+            program.check([body]);
+        }
+    }
+}
+
+#[test]
 fn a_large_bound_is_kept_in_a_register() {
     let lines = inner_loop(Isa::Neon, 1, |x, _| {
         let i = Var::new("i", DType::I64);

@@ -6,8 +6,6 @@ use tanjit_loops::program::{Role, Step};
 use super::{BlockView, Nest};
 use crate::target::Target;
 
-/// The most operations that a loop's body may grow to, as it is spread over several registers.
-const MAX_WIDENED_OPERATIONS: usize = 600;
 /// So many independent operations in flight keep the vector units busy.
 pub(super) const CHAINS: usize = 8;
 /// The most that all iterations of a scalar loop may cost for it to be unrolled.
@@ -52,7 +50,7 @@ impl BlockView<'_> {
         let spread = if cost <= 2 * CHAINS { wanted } else { 2 };
         let registers = match copies >= CHAINS {
             true => 1,
-            false => spread.max(2).min(MAX_WIDENED_OPERATIONS / cost.max(1)).max(1),
+            false => spread.max(2).min(self.target.widened_operations / cost.max(1)).max(1),
         };
         ForKind::Vectorized(self.target.lanes(widest, 1 << registers.ilog2()))
     }

@@ -6,6 +6,8 @@
 //! d = fma d, s, v          d = fma d, v, x[0]
 //! ```
 
+mod loads;
+
 use super::LaneForm;
 use crate::ir::*;
 
@@ -17,10 +19,7 @@ pub fn absorb_splats(function: &mut Function, form_of: fn(&Inst) -> Option<LaneF
         let inst = &function.insts[index as usize];
         let Some(LaneForm { arguments, bytes }) = form_of(inst) else { continue };
         let offer = arguments.clone().rev().find_map(|argument| {
-            let Origin::Inst(origin) = function.values[inst.inputs[argument]].origin else {
-                return None;
-            };
-            let splat = function.insts[origin as usize];
+            let splat = definition(function, inst.inputs[argument])?;
             (splat.op == Op::Splat && splat.unit.width == bytes).then_some((argument, splat))
         });
         if let Some((argument, splat)) = offer {
@@ -28,17 +27,32 @@ pub fn absorb_splats(function: &mut Function, form_of: fn(&Inst) -> Option<LaneF
             offers.push((index, argument, arguments.end - 1, splat));
         }
     }
-    for (index, argument, last, splat) in offers {
-        if other_uses[splat.output] == 0 {
-            let inst = &mut function.insts[index as usize];
-            inst.swap(argument, last);
-            inst.inputs[last] = splat.inputs[0];
-            (inst.operand, inst.immediate) = (Operand::Lane, splat.immediate);
-            function.uses[splat.inputs[0]] += 1;
-        }
+    offers.retain(|(.., splat)| other_uses[splat.output] == 0);
+    if offers.is_empty() {
+        return;
     }
+    let mut lane_uses = PerValue::new(function, 0);
+    for (index, argument, last, splat) in offers {
+        let (inst, source) = (&mut function.insts[index as usize], splat.inputs[0]);
+        inst.swap(argument, last);
+        (inst.operand, inst.inputs[last], inst.immediate) =
+            (Operand::Lane, source, splat.immediate);
+        // The last use of the splat takes over its use of the source.
+        function.uses[splat.output] -= 1;
+        function.uses[source] += u32::from(function.uses[splat.output] > 0);
+        let is_whole = |load: Inst| load.op == Op::Load(splat.unit.width) && splat.immediate == 0;
+        lane_uses[source] += u32::from(definition(function, source).is_some_and(is_whole));
+    }
+    loads::merge_loads(function, &lane_uses);
     function.order.retain(|&index| {
         let inst = &function.insts[index as usize];
-        inst.op != Op::Splat || other_uses[inst.output] > 0
+        inst.is_effect() || function.uses[inst.output] > 0
     });
+}
+
+fn definition(function: &Function, value: Value) -> Option<Inst> {
+    match function.values[value].origin {
+        Origin::Inst(index) => Some(function.insts[index as usize]),
+        _ => None,
+    }
 }
