@@ -54,7 +54,7 @@ fn repeat<const N: usize>(end: impl Operand, body: impl FnOnce(&Var) -> [Stmt; N
 }
 
 fn host_call() -> Stmt {
-    Stmt::evaluate(call(&GlobalVar::new("host"), []))
+    Stmt::evaluate(call(GlobalVar::new("host"), []))
 }
 
 #[test]

@@ -81,12 +81,12 @@ pub fn allocate(function: &mut Function, forms: &[Form], machine: &dyn Machine) 
         },
         function,
     };
-    for position in 0..allocator.function.insts.len() {
+    for (position, form) in forms.iter().enumerate() {
         allocator.position = position as u32;
         let inst = allocator.function.insts[position];
         let inputs = match inst.op {
             Op::Jump | Op::Bind | Op::Enter | Op::Repeat => allocator.control(&inst),
-            _ => allocator.compute(inst, &forms[position]),
+            _ => allocator.compute(inst, form),
         };
         if let Op::Branch(_) = inst.op {
             allocator.label_states[inst.label()] = Some(Box::new(allocator.state));
