@@ -3,9 +3,7 @@
 use std::marker::PhantomData;
 
 use tanjit_codegen::{Code, Isa, compile};
-use tanjit_expr::{
-    Buffer, For, Function, GlobalVar, Module, PrimExpr, Stmt, StmtKind, Var, math, passes,
-};
+use tanjit_expr::{Buffer, For, Function, GlobalVar, Module, PrimExpr, Stmt, StmtKind, Var, math};
 use tanjit_math::{DType, Element, Mode};
 
 use crate::Operation;

@@ -91,7 +91,7 @@ impl Assembler for Output {
                 let first = Register::FIRST_VECTOR + output;
                 (first..first + columns).for_each(|own| self.written.insert(Register(own)));
                 let base = self.base(memory(inst, operands));
-                self.code.op(LD3, output, base, 0);
+                self.code.op(if columns == 3 { LD3 } else { LD4 }, output, base, 0);
             }
             // Zero, or else zero plus one.
             Op::Test(condition) => {

@@ -73,7 +73,7 @@ impl Target for Neon {
             Op::Compare(relation) => relation != Relation::Ne,
             Op::Abs | Op::Minimum | Op::Maximum | Op::ShiftBy(_) | Op::Shift(_) => true,
             Op::Popcount | Op::AnyLane | Op::Pack(_) | Op::SplatInteger => true,
-            Op::LoadColumns(columns) => columns == 3 && unit.width == 4,
+            Op::LoadColumns(columns) => matches!(columns, 3 | 4) && unit.width == 4,
             _ => false,
         }
     }

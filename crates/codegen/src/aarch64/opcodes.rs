@@ -75,6 +75,7 @@ pub const STR_SCALED: u32 = 0x3900_0000;
 pub const STR_INDEXED: u32 = 0x3820_6800;
 pub const ST1_LANE: u32 = 0x0D00_0000;
 pub const LD3: u32 = 0x4C40_4800;
+pub const LD4: u32 = 0x4C40_0800;
 pub const STP_X: u32 = 0xA900_0000;
 pub const STP_D: u32 = 0x6D00_0000;
 pub const STP_Q: u32 = 0xAD00_0000;

@@ -1,4 +1,4 @@
-//! De-interleaving loads, for a shuffle that takes every third word of three loads.
+//! De-interleaving loads, for shuffles that take every third or fourth word of adjacent loads.
 //!
 //! ```text
 //! a = load [p]
@@ -7,41 +7,69 @@
 //! y = (a[1], b[0], b[3], c[2])               z = column x #2
 //! ```
 //!
-//! Two or four columns take as few shuffles as such a load does, and so do lanes of eight bytes.
+//! Two columns take one shuffle each, which costs what such a load does, and so do three columns
+//! of eight bytes.
+
+use rustc_hash::FxHashMap;
 
 use super::Legalizer;
+use super::shuffle::{Picks, sources};
 use crate::ir::*;
 use crate::target::{Pick, wanted};
 
-const COLUMNS: u8 = 3;
+/// Where the words of vectors came from. It stays empty for a target without such loads.
+#[derive(Default)]
+pub struct Provenance {
+    /// The address of each whole vector that was loaded, before addressing modes had their say.
+    loads: FxHashMap<Value, Address>,
+    /// The shuffles of those, since four columns are parted in two steps.
+    shuffles: FxHashMap<Value, Picks>,
+}
 
-impl Legalizer<'_> {
-    /// Notes where a whole vector was loaded from, as it was before the target's addressing modes
-    /// had their say.
-    pub(super) fn note_row(&mut self, value: Value, unit: Unit, address: Address) {
-        if self.target.has(Op::LoadColumns(COLUMNS), unit) {
-            self.rows.insert(value, address);
+impl Provenance {
+    pub fn note_shuffle(&mut self, value: Value, picks: &[Pick]) {
+        if wanted(picks).all(|(_, source, _)| self.loads.contains_key(&source)) {
+            self.shuffles.insert(value, Picks::from_slice(picks));
         }
     }
 
-    /// The column that `picks` takes from `sources`, if it is one and their memory is unchanged.
-    pub(super) fn column(&mut self, sources: &[Value], picks: &[Pick]) -> Option<Value> {
-        let (words, first) = (picks.len(), *self.rows.get(&sources[0])?);
-        let is_row = |(source, row): (&Value, usize)| {
-            self.rows.get(source) == Some(&first.plus((4 * words * row) as i32))
-                && self.b.is_current(*source)
+    /// The same word before the shuffle that it has been through, where that is known.
+    fn trace(&self, pick @ (source, word): (Value, usize)) -> (Value, usize) {
+        self.shuffles.get(&source).and_then(|picks| picks[word]).unwrap_or(pick)
+    }
+}
+
+impl Legalizer<'_> {
+    pub(super) fn note_load(&mut self, value: Value, unit: Unit, address: Address) {
+        if self.target.has(Op::LoadColumns(3), unit) {
+            self.provenance.loads.insert(value, address);
+        }
+    }
+
+    /// The column that `picks` takes, if it is one and its memory is unchanged.
+    pub(super) fn column(&mut self, picks: &[Pick]) -> Option<Value> {
+        let known = &self.provenance;
+        if known.loads.is_empty() {
+            return None;
+        }
+        let picks: Picks = picks.iter().map(|pick| pick.map(|pick| known.trace(pick))).collect();
+        let (words, loads) = (picks.len(), sources(&picks));
+        let first = *known.loads.get(loads.first()?)?;
+        let load = Inst::new(Op::LoadColumns(loads.len() as u8), Unit::words(4 * words as u8), []);
+        let is_in_place = |(&value, rank): (&Value, usize)| {
+            known.loads.get(&value) == Some(&first.plus((4 * words * rank) as i32))
+                && self.b.is_current(value)
         };
-        if sources.len() != usize::from(COLUMNS) || !sources.iter().zip(0..).all(is_row) {
+        if !self.target.has(load.op, load.unit) || !loads.iter().zip(0..).all(is_in_place) {
             return None;
         }
         let is_column = |&column: &usize| {
-            wanted(picks).all(|(at, source, word)| {
-                let element = at * sources.len() + column;
-                (source, word) == (sources[element / words], element % words)
+            wanted(&picks).all(|(at, source, word)| {
+                let element = at * loads.len() + column;
+                (source, word) == (loads[element / words], element % words)
             })
         };
-        let column = (0..sources.len()).find(is_column)?;
-        let load = Inst::new(Op::LoadColumns(COLUMNS), Unit::words(4 * words as u8), []);
+        let column = (0..loads.len()).find(is_column)?;
         let load = self.at(load, first);
         Some(self.b.load_column(load, column))
     }

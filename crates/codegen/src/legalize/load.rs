@@ -95,7 +95,7 @@ impl Legalizer<'_> {
         let unit = Unit::words(bytes.max(16) as u8);
         let value = self.read(Inst::new(Op::Load(bytes as u8), unit, []), address);
         if bytes == self.vector_bytes {
-            self.note_row(value, unit, address);
+            self.note_load(value, unit, address);
         }
         value
     }

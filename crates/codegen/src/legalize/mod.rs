@@ -30,6 +30,7 @@ mod store;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::affine::Affine;
+use self::columns::Provenance;
 use self::math::Instances;
 use self::parts::Parts;
 use self::scope::Scope;
@@ -47,7 +48,7 @@ pub fn legalize(function: &tanjit_expr::Function, target: &dyn Target) -> Result
         vector_bytes: target.vector_bytes(),
         scope: Scope::with_capacity(statements),
         buffers: FxHashMap::default(),
-        rows: FxHashMap::default(),
+        provenance: Provenance::default(),
         instances: Instances::default(),
         exits: Vec::new(),
         mask_width: 4,
@@ -81,8 +82,7 @@ struct Legalizer<'a> {
     scope: Scope,
     /// The IR's number for each buffer, by id.
     buffers: FxHashMap<u64, u32>,
-    /// The addresses of the loads that a de-interleaving one could stand for.
-    rows: FxHashMap<Value, Address>,
+    provenance: Provenance,
     instances: Instances,
     /// Where `Break` leads from each open `Loop`.
     exits: Vec<Join>,

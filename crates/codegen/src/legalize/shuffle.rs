@@ -11,9 +11,9 @@ use crate::Result;
 use crate::ir::*;
 use crate::target::{Pick, wanted, whole_block};
 
-type Picks = SmallVec<[Pick; 16]>;
+pub type Picks = SmallVec<[Pick; 16]>;
 
-fn sources(picks: &[Pick]) -> SmallVec<[Value; 4]> {
+pub fn sources(picks: &[Pick]) -> SmallVec<[Value; 4]> {
     let mut sources = SmallVec::new();
     for (_, source, _) in wanted(picks) {
         if !sources.contains(&source) {
@@ -221,15 +221,20 @@ impl Legalizer<'_> {
                 None => (self.block(source, len, word / words), word % words),
             });
         }
+        if let Some(column) = self.column(picks) {
+            return column;
+        }
         let sources = sources(picks);
         let permuted = match sources[..] {
             [source] => return self.permute_one(source, picks),
             [a, b] => self.permute_two([a, b], picks),
-            _ => self.column(&sources, picks).or_else(|| self.permute_halves(picks)),
+            _ => self.permute_halves(picks),
         };
-        permuted
+        let permuted = permuted
             .or_else(|| self.blend_and_permute(&sources, picks))
-            .unwrap_or_else(|| self.permute_apart(picks, &sources[..sources.len() / 2]))
+            .unwrap_or_else(|| self.permute_apart(picks, &sources[..sources.len() / 2]));
+        self.provenance.note_shuffle(permuted, picks);
+        permuted
     }
 
     /// Makes each half by itself, if the sources are no longer than that.

@@ -81,13 +81,13 @@ fn halves_are_converted_and_widened_by_single_instructions() {
     assert!(mnemonics(&lines).contains("ldr fcvtl fcvtl fcvtl2 stp"), "{lines:#?}");
 }
 
-/// Sums the columns of a matrix. `between` comes after its loads and before their shuffles.
-fn sum_of_columns(program: &mut Program, columns: usize, between: bool) -> Stmt {
+/// Sums the columns of a matrix. With `is_changed`, a store parts its loads from their shuffles.
+fn sum_of_columns(program: &mut Program, columns: usize, is_changed: bool) -> Stmt {
     let matrix = program.array(&Random(5).scalars(DType::F32, 4 * columns));
     let rows: Vec<_> = (0..columns).map(|_| Var::new("x", PrimType::new(DType::F32, 4))).collect();
     let mut body: Vec<_> =
         (0..).zip(&rows).map(|(k, row)| Stmt::bind(row, matrix.load(run_of(4 * k, 4)))).collect();
-    body.extend(between.then(|| Stmt::store(&matrix, [PrimExpr::index(5)], 7.0)));
+    body.extend(is_changed.then(|| Stmt::store(&matrix, [PrimExpr::index(5)], 7.0)));
     let column =
         |k| PrimExpr::shuffle(rows.iter().map(Var::expr), (k..4 * columns).step_by(columns));
     let sum = (0..columns).map(column).reduce(|a, b| a * 2.0 + b).unwrap();
@@ -96,42 +96,41 @@ fn sum_of_columns(program: &mut Program, columns: usize, between: bool) -> Stmt 
 }
 
 #[test]
-fn three_columns_are_one_load_unless_their_memory_has_changed() {
-    for is_changed in [false, true] {
+fn columns_are_one_load_unless_their_memory_has_changed() {
+    for (columns, is_changed) in [(3, false), (3, true), (4, false), (4, true)] {
         let mut program = Program::default();
-        let body = sum_of_columns(&mut program, 3, is_changed);
+        let body = sum_of_columns(&mut program, columns, is_changed);
         let text = program.disassemble(body.clone(), Isa::Neon);
-        assert_eq!(text.matches("ld3").count(), usize::from(!is_changed), "{text}");
+        assert_eq!(text.matches(&format!("ld{columns}")).count(), (!is_changed).into(), "{text}");
         program.check([body]);
     }
 }
 
 #[test]
 fn columns_are_loaded_while_every_register_is_taken() {
-    let mut program = Program::default();
-    let points = program.array(&Random(2).scalars(DType::F32, 3 * 64));
-    let [x, y, z] = [0, 1, 2].map(|k| points.load([PrimExpr::ramp(k, 3, 64)]));
-    let body = program.observe("the result".into(), (&x + &y) * &z - x * y);
-    let rewritten = passes::interleave(&body, 16).unwrap();
-    let text = program.disassemble(rewritten.clone(), Isa::Neon);
-    assert!(text.matches("ld3").count() == 16 && text.contains("[sp"), "{text}");
-    program.check_rewrite(body, rewritten);
+    for columns in [3, 4] {
+        let mut program = Program::default();
+        let points = program.array(&Random(2).scalars(DType::F32, 64 * columns as usize));
+        let [x, y, z] = [0, 1, columns - 1].map(|k| points.load([PrimExpr::ramp(k, columns, 64)]));
+        let body = program.observe("the result".into(), (&x + &y) * &z - x * y);
+        let rewritten = passes::interleave(&body, 16).unwrap();
+        let text = program.disassemble(rewritten.clone(), Isa::Neon);
+        assert_eq!(text.matches(&format!("ld{columns}")).count(), 16, "{text}");
+        assert!(text.contains("str q"), "nothing is spilled in {text}");
+        program.check_rewrite(body, rewritten);
+    }
 }
 
 #[test]
-fn two_and_four_columns_take_as_many_shuffles_as_a_structure_load() {
-    for (columns, expected) in [(2, 2), (4, 8)] {
-        let lines = inner_loop(Isa::Neon, 2, |x, _| {
-            let sum = repeat(|i| {
-                let column = |k| x[0].load([PrimExpr::ramp(i * (4 * columns) + k, columns, 4)]);
-                let sum = (0..columns).map(column).reduce(|a, b| a + b).unwrap();
-                Stmt::store(&x[1], run_of(i * 4, 4), sum)
-            });
-            passes::interleave(&sum, 16).unwrap()
+fn two_columns_take_a_shuffle_each() {
+    let lines = inner_loop(Isa::Neon, 2, |x, _| {
+        let sum = repeat(|i| {
+            let [re, im] = [0, 1].map(|k| x[0].load([PrimExpr::ramp(i * 8 + k, 2, 4)]));
+            Stmt::store(&x[1], run_of(i * 4, 4), re + im)
         });
-        let shuffles = lines.iter().filter(|line| line.contains(" v") && !line.contains("fadd"));
-        assert_eq!(shuffles.count(), expected, "{lines:#?}");
-    }
+        passes::interleave(&sum, 16).unwrap()
+    });
+    assert!(mnemonics(&lines).contains("ldp uzp1 uzp2 fadd"), "{lines:#?}");
 }
 
 #[test]
