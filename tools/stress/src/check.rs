@@ -44,7 +44,7 @@ pub fn check(program: &Program, targets: &Targets) -> Result<bool> {
                 let native = Native::with_isa(isa)?.threads(threads)?;
                 let native = targets.plant.map_or(native.clone(), |plant| plant.in_backend(native));
                 let tell: fn(Optimization) = |applied| reach(&format!("{applied:?}"));
-                let witness = place.and(Some(tell));
+                let witness = Some(tell);
                 // SAFETY: a fence's memory lasts, lies against a page, and is used with one thread.
                 Result::<_>::Ok(unsafe {
                     native.audit(Audit { halvings: scope.setting.halvings, place, witness })

@@ -121,7 +121,7 @@ fn a_transpose_is_unrolled_into_blocks_and_misses_nothing() {
 #[test]
 fn short_rows_run_side_by_side_in_the_lanes() {
     let softmax = |x: &[Array]| vec![x[0].exp() / x[0].exp().sum_over(keep(1))];
-    for row in [5, 9, 11] {
+    for row in [5, 9, 10] {
         let widest = schedules(softmax, &[sample(&[5003, row]).astype(DType::F32)]).pop().unwrap();
         assert!(
             widest.contains("vector(") && !widest.contains(&format!("< {row} vector(")),
@@ -142,6 +142,7 @@ fn many_tiny_axes_become_a_few_long_loops() {
 }
 
 #[test]
+#[expect(clippy::reversed_empty_ranges, reason = "a negative end counts from the back")]
 fn a_stencil_of_a_stencil_stores_only_tiles() {
     let laplacian = |x: &Array| {
         let inner = x.at((1..-1, 1..-1));

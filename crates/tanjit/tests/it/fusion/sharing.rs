@@ -71,7 +71,7 @@ fn kernels_that_differ_in_more_than_constants_stay_apart() {
     type Kernel = fn(&Array) -> Array;
     let pairs: [(Kernel, Kernel, bool); 8] = [
         (|x| x.sin() * 2.5, |x| x.sin() * 3.5, true),
-        (|x| x.at(1..-2).sin(), |x| x.at(2..-1).sin(), true),
+        (|x| x.at(1..39_998).sin(), |x| x.at(2..39_999).sin(), true),
         (|x| x.sin(), |x| x.cos(), false),
         (|x| x.sin() * 2.5, |x| x.sin() + 2.5, false),
         (|x| x.sin() - x, |x| x - x.sin(), false),
