@@ -21,6 +21,8 @@ pub(crate) struct Target {
     pub(crate) registers: usize,
     /// The most operations that a loop's body may grow to, as it is spread over several registers.
     pub(crate) widened_operations: usize,
+    /// How many registers one load or store moves, where they are neighbours.
+    pub(crate) registers_per_access: usize,
     /// L1, L2, L3, and the memory that a program can take without the cost of fresh pages.
     pub(crate) caches: [Cache; 4],
     pub(crate) line_bytes: usize,
@@ -61,6 +63,7 @@ impl Target {
             // NEON has twice the pipes to fill, and each of its constants is a load of its own that
             // the registers of a value share.
             widened_operations: if isa == Isa::Neon { 1200 } else { 600 },
+            registers_per_access: if isa == Isa::Neon { 2 } else { 1 },
             caches: [
                 cache(24 << 10, 48.0),
                 cache(512 << 10, 16.0),

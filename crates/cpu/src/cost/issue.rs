@@ -43,9 +43,12 @@ pub(crate) fn issue_cycles(workload: &Workload, schedule: &Schedule, target: &Ta
             true => Target::LOAD_CYCLES * if is_total { 6.0 } else { 1.0 },
             false => 0.0,
         };
+        let is_paired = vector
+            .is_some_and(|vector| access.strides[vector.dim].is_contiguous() && moves(&vector));
+        let together = if is_paired { registers.min(target.registers_per_access) } else { 1 };
         // Only what stands in the innermost loop runs beside the arithmetic.
         let total = if depth == looped.len() { &mut memory } else { &mut outside };
-        *total += runs(depth) * (unrolled * access.count) as f32 * (each + extra);
+        *total += runs(depth) * (unrolled * access.count) as f32 * (each + extra) / together as f32;
     }
 
     let mut cycles = arithmetic.max(memory) + 0.25 * arithmetic.min(memory) + outside;
