@@ -25,7 +25,7 @@ VECTOR(f64, f64x2) VECTOR(u64, u64x2) VECTOR(i64, i64x2)
 RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 ROUNDINGS = {"even": "roundeven", "down": "floor", "up": "ceil", "zero": "trunc"}
 # The words that each of the target's own shuffles picks.
-PATTERNS = "0145 2367 0415 2637 0246 1357 0426 1537 1234 2345 3456".split()
+PATTERNS = ["0145", "2367", "0415", "2637", "0246", "1357", "0426", "1537", "1234", "2345", "3456"]
 # In these, a, b and c are the arguments, n is the immediate and p is the address.
 TEMPLATES = {
     "add": "{a} + {b}",
@@ -164,7 +164,9 @@ def ir_loops(function: str) -> Iterator[list[str]]:
 
 def machine_loops(function: str) -> Iterator[list[str]]:
     """The same loops in a listing, with one label for every address."""
-    lines = {int(at, 16): text for at, text in re.findall(r"^ *(\w+)  (.*)", function, re.M)}
+    lines = {
+        int(at, 16): text for at, text in re.findall(r"^ *(\w+)  (.*)", function, re.MULTILINE)
+    }
     latest = -1
     for end, text in lines.items():
         if (edge := re.fullmatch(r"b\.[lg]t (\w+)", text)) and (start := int(edge[1], 16)) <= end:
@@ -176,8 +178,12 @@ def machine_loops(function: str) -> Iterator[list[str]]:
 def clang_loop(source: str, options: argparse.Namespace) -> list[str]:
     flags = ["-O3", "-march=armv8-a", "-ffp-contract=off", "-fno-math-errno", "-fno-unroll-loops"]
     target = ["--target=aarch64-linux-gnu", f"-mtune={options.cpu}"]
-    listing = run([f"clang{options.suffix}", *target, *flags, "-w", "-S", "-o-", "-xc", "-"], source)
-    loop = re.search(r"^(\.LBB\w+):.*Inner Loop Header.*?\n((?:.*\n)*?.*\t\1\n)", listing, re.M)
+    listing = run(
+        [f"clang{options.suffix}", *target, *flags, "-w", "-S", "-o-", "-xc", "-"], source
+    )
+    loop = re.search(
+        r"^(\.LBB\w+):.*Inner Loop Header.*?\n((?:.*\n)*?.*\t\1\n)", listing, re.MULTILINE
+    )
     assert loop, listing
     return [line.strip() for line in loop[2].splitlines() if re.match(r"\t\w", line)]
 

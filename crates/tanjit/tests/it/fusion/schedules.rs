@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tanjit::Stage;
-use tanjit::backend::{Backend, Interpreter, Native, with_backend};
+use tanjit::backend::{Backend, Interpreter, Isa, Native, with_backend};
 use tanjit::prelude::*;
 
 use super::{NATIVES, compiled, samples};
@@ -121,12 +121,14 @@ fn a_transpose_is_unrolled_into_blocks_and_misses_nothing() {
 #[test]
 fn short_rows_run_side_by_side_in_the_lanes() {
     let softmax = |x: &[Array]| vec![x[0].exp() / x[0].exp().sum_over(keep(1))];
-    for row in [5, 9, 10] {
-        let widest = schedules(softmax, &[sample(&[5003, row]).astype(DType::F32)]).pop().unwrap();
-        assert!(
-            widest.contains("vector(") && !widest.contains(&format!("< {row} vector(")),
-            "{widest}"
-        );
+    for row in [3, 5, 9, 10] {
+        let trees = schedules(softmax, &[sample(&[5003, row]).astype(DType::F32)]);
+        let isas = Isa::ALL.iter().filter(|isa| isa.is_supported());
+        // A row is short if it fills no register.
+        for (isa, tree) in isas.zip(trees).filter(|(isa, _)| 4 * row < isa.vector_bytes()) {
+            let is_along_rows = tree.contains(&format!("< {row} vector("));
+            assert!(tree.contains("vector(") && !is_along_rows, "on {isa}: {tree}");
+        }
         compiled(softmax, samples(&[&[5003, row]]));
     }
 }
