@@ -123,6 +123,7 @@ impl Builder {
     }
 
     /// The instruction that defines `value`, if it is an `op`.
+    #[inline]
     pub fn made_by(&self, op: Op, value: Value) -> Option<&Inst> {
         self.definition(value).filter(|inst| inst.op == op)
     }

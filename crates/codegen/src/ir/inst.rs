@@ -126,7 +126,7 @@ impl Inst {
 
     /// Whether it must run even if nothing uses its result.
     pub fn is_effect(&self) -> bool {
-        !self.output.is_some() || self.op == Op::Call
+        !self.output.is_some() || matches!(self.op, Op::Call)
     }
 
     /// Of the first two arguments, the one beside an argument that passes `test`.

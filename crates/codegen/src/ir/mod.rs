@@ -158,7 +158,7 @@ impl Function {
 
     /// If rare code starts at `inst`, the label that follows it.
     pub fn rare_until(&self, inst: &Inst) -> Option<usize> {
-        if inst.op == Op::Bind { self.labels[inst.label()].rare_until } else { None }
+        if matches!(inst.op, Op::Bind) { self.labels[inst.label()].rare_until } else { None }
     }
 
     /// The eight bytes that `value` repeats, if it is such a constant.

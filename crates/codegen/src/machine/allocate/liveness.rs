@@ -84,7 +84,7 @@ fn pressure(function: &Function, lives: &PerValue<Life>, labels: &[u32]) -> Vec<
         // The parameter of a join needs no place before the join.
         let start = match info.origin {
             Origin::Parameter { label, .. }
-                if function.insts[life.start as usize].op == Op::Jump =>
+                if matches!(function.insts[life.start as usize].op, Op::Jump) =>
             {
                 labels[label as usize]
             }

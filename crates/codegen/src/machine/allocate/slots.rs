@@ -44,7 +44,8 @@ pub fn assign(function: &Function, liveness: &Liveness, homes: &mut PerValue<Hom
         }
 
         let definition = &function.insts[life.start as usize];
-        let is_result_in_memory = definition.op == Op::Repeat && homes[value].defined_in.is_none();
+        let is_result_in_memory =
+            matches!(definition.op, Op::Repeat) && homes[value].defined_in.is_none();
         let index = if is_result_in_memory {
             let label = &function.labels[definition.label()];
             let rank = label.results.binary_search(&value).expect("the loop defines it");
@@ -69,7 +70,7 @@ pub fn assign(function: &Function, liveness: &Liveness, homes: &mut PerValue<Hom
         slot.family = Some(info.family);
         slot.busy_until = slot.busy_until.max(life.end);
         slot.held_until = slot.held_until.max(life.end);
-        if definition.op == Op::Enter {
+        if matches!(definition.op, Op::Enter) {
             slot.held_until = slot.held_until.max(liveness.label_positions[definition.label()]);
         }
         expiries.push(Reverse((slot.held_until, index)));
