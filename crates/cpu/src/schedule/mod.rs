@@ -46,18 +46,18 @@ struct Place {
     target: Target,
 }
 
-/// Schedules every stage, and tells whether a step has moved out of a loop.
+/// Schedules every stage, and tells whether a loop or a branch now reads another outer array.
 pub(crate) fn schedule(body: &mut Block, symbols: &mut Symbols, target: Target) -> Result<bool> {
     let mut scheduler = Scheduler::new(symbols);
     scheduler.block(body, Place { depth: 0, floor: 0, target })?;
-    Ok(scheduler.has_hoisted)
+    Ok(scheduler.reads_further_out)
 }
 
 struct Scheduler<'a> {
     symbols: &'a mut Symbols,
     /// Packed copies on their way out of the loops that do not change them.
     hoisted: Block,
-    has_hoisted: bool,
+    reads_further_out: bool,
     /// The packed copies that the open blocks have, by their elements.
     packed: FxHashMap<(Shape, PrimExpr), Id>,
 }
@@ -71,7 +71,12 @@ struct Plan {
 
 impl<'a> Scheduler<'a> {
     fn new(symbols: &'a mut Symbols) -> Self {
-        Self { symbols, hoisted: Vec::new(), has_hoisted: false, packed: FxHashMap::default() }
+        Self {
+            symbols,
+            hoisted: Vec::new(),
+            reads_further_out: false,
+            packed: FxHashMap::default(),
+        }
     }
 
     fn block(&mut self, block: &mut Block, place: Place) -> Result<()> {
@@ -208,12 +213,12 @@ impl<'a> Scheduler<'a> {
         let element = copy.stage().and_then(Stage::only_write).expect("it has one point").1;
         let key = (self.symbols.buffer(array).shape().into(), element.clone());
         let known = *self.packed.entry(key).or_insert(array);
+        self.reads_further_out |= self.symbols.values[known].depth < place.depth;
         if known == array {
             let copy = self.step(Step { origins, ..copy }, None, place, prelude)?;
             self.symbols.audit.note(Optimization::StagedOperand);
             if depth < place.depth {
                 self.symbols.audit.note(Optimization::HoistedOperand);
-                self.has_hoisted = true;
                 self.hoisted.push(copy);
             } else {
                 prelude.push(copy);

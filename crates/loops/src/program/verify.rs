@@ -31,22 +31,40 @@ fn verify_block(
         if let Some(id) = step.uses.ids().find(|id| !defined.contains(id)) {
             return Err(blame(format!("reads {} before it is written", symbols.name(id))));
         }
-        if let Action::Loop(looped) = &step.action {
-            let vars = looped.scalars.iter().map(|carry| &carry.current);
-            let scalar = |var: &Var| match symbols.variable(var) {
-                Some(Variable::Scalar(id)) => Some(id),
-                _ => None,
-            };
-            defined.extend(vars.chain(looped.trips.counter()).filter_map(scalar));
-            defined.extend(looped.arrays.iter().map(|carry| carry.current));
+        if !step.blocks().is_empty() {
+            verify_inside(step, defined, symbols).map_err(blame)?;
         }
-        step.blocks().into_iter().try_for_each(|inner| verify_block(inner, defined, symbols))?;
         if let Some(stage) = step.stage() {
             verify_stage(step, stage, symbols).map_err(|fault| blame(fault.into()))?;
         }
         defined.extend(step.defines.iter().copied());
     }
     Ok(())
+}
+
+/// Checks the blocks of a loop or a switch, before which `outer` is defined.
+fn verify_inside(step: &Step, outer: &FxHashSet<Id>, symbols: &Symbols) -> Result<(), String> {
+    // Memory is given back after the last step that records a use, but a loop reads it again.
+    let recorded = FxHashSet::from_iter(step.uses.ids());
+    let mut read = step.blocks().into_iter().flatten().flat_map(|step| step.uses.ids());
+    let is_missing =
+        |id: &Id| outer.contains(id) && !recorded.contains(id) && !symbols.values[*id].is_undefined;
+    if let Some(id) = read.find(is_missing) {
+        return Err(format!("does not record that it reads {}", symbols.name(id)));
+    }
+    let mut defined = outer.clone();
+    if let Action::Loop(looped) = &step.action {
+        let vars = looped.scalars.iter().map(|carry| &carry.current);
+        let scalar = |var: &Var| match symbols.variable(var) {
+            Some(Variable::Scalar(id)) => Some(id),
+            _ => None,
+        };
+        defined.extend(vars.chain(looped.trips.counter()).filter_map(scalar));
+        defined.extend(looped.arrays.iter().map(|carry| carry.current));
+    }
+    let verified =
+        step.blocks().into_iter().try_for_each(|b| verify_block(b, &mut defined, symbols));
+    verified.map_err(|fault| format!("is wrong inside: {fault}"))
 }
 
 fn verify_stage(step: &Step, stage: &Stage, symbols: &Symbols) -> Result<(), &'static str> {

@@ -107,6 +107,16 @@ fn a_matrix_that_a_loop_does_not_change_is_packed_before_it() {
 }
 
 #[test]
+fn a_matrix_that_was_packed_before_a_loop_outlives_the_loop() {
+    let power = |x: &[Array]| {
+        let step = |y: &Array| y.matmul(x[1].t()).tanh();
+        let grown = |y: Array| step(&y).matmul(&x[2]).sin().matmul(x[2].t()) / 64.0;
+        vec![fori_loop(0, 5, |_, y| grown(y), &step(&x[0]))]
+    };
+    compiled(power, samples(&[&[12, 64], &[64, 64], &[64, 64]]));
+}
+
+#[test]
 fn a_transpose_is_unrolled_into_blocks_and_misses_nothing() {
     let numbers = Array::arange(2 * 150 * 171, DType::I32).reshape(&[2, 150, 171]);
     let expected = Array::from_fn(&[171, 2, 150], |i| ((i[1] * 150 + i[2]) * 171 + i[0]) as i32);
