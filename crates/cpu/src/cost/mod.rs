@@ -45,9 +45,13 @@ pub(crate) fn estimate(
 
     let traffic = traffic::traffic_cycles(workload, schedule, target);
     let mut serial = issue.max(traffic) + UNHIDDEN * issue.min(traffic) + staging;
+    // What threads write by rows and read in another order passes through the cache they share.
+    let between_cores =
+        if speedup > 1.0 { 1.0 / target.caches[1].fill_bytes_per_cycle } else { 0.0 };
     for access in workload.loads() {
         if access.is_fresh && !follows_producer(workload, access, schedule) {
-            serial += 2.0 * access.array_bytes as f32 * target.cycles_per_byte(access.array_bytes);
+            let per_byte = target.cycles_per_byte(access.array_bytes).max(between_cores);
+            serial += 2.0 * access.array_bytes as f32 * per_byte;
         }
     }
     Some(target.audit.distorted(target.in_parallel(serial, speedup) + combining))
