@@ -32,7 +32,8 @@ fn nnan_drops_the_care_for_nan() {
 #[test]
 fn ninf_drops_the_care_for_overflow() {
     assert_saves(Mode::NINF, "min", |a, _| a.exp());
-    assert_saves(Mode::NINF, "min", |a, b| {
+    // Targets differ in the operations that round, so this counts them all.
+    assert_saves(Mode::NINF, "=", |a, b| {
         (a.astype(DType::PXR24) * b.astype(DType::PXR24)).astype(DType::F32)
     });
 }

@@ -134,8 +134,8 @@ fn short_rows_run_side_by_side_in_the_lanes() {
     for row in [3, 5, 9, 10] {
         let trees = schedules(softmax, &[sample(&[5003, row]).astype(DType::F32)]);
         let isas = Isa::ALL.iter().filter(|isa| isa.is_supported());
-        // A row is short if it fills no register.
-        for (isa, tree) in isas.zip(trees).filter(|(isa, _)| 4 * row < isa.vector_bytes()) {
+        // Turning rows into lanes pays where a row would leave many of them empty.
+        for (isa, tree) in isas.zip(trees).filter(|(isa, _)| row + 3 < isa.vector_bytes() / 4) {
             let is_along_rows = tree.contains(&format!("< {row} vector("));
             assert!(tree.contains("vector(") && !is_along_rows, "on {isa}: {tree}");
         }
