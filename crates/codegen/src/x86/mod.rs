@@ -49,9 +49,9 @@ impl X86 {
                 has
             }};
         }
-        crate::system::IS_SYSTEM_V
-            && has!("avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt", "popcnt")
-            && (!self.is_avx512 || has!("avx512f", "avx512vl", "avx512dq", "avx512bw"))
+        let has_avx2 = has!("avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt", "popcnt");
+        let has_avx512 = has!("avx512f", "avx512vl", "avx512dq", "avx512bw");
+        crate::system::IS_SYSTEM_V && has_avx2 && (has_avx512 || !self.is_avx512)
     }
 }
 
