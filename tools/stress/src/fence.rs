@@ -33,7 +33,8 @@ fn between_guards(bytes: usize) -> &'static mut [u8] {
         let all = libc::mmap(ptr::null_mut(), len + 2 * guard, libc::PROT_NONE, flags, -1, 0);
         assert_ne!(all, libc::MAP_FAILED, "cannot map {bytes} bytes");
         let start = all.byte_add(guard);
-        assert_eq!(libc::mprotect(start, len, libc::PROT_READ | libc::PROT_WRITE), 0);
+        // An emulator refuses an empty range.
+        assert!(len == 0 || libc::mprotect(start, len, libc::PROT_READ | libc::PROT_WRITE) == 0);
         slice::from_raw_parts_mut(start.cast(), len)
     };
     pages.fill(POISON);
