@@ -142,7 +142,7 @@ impl Legalizer<'_> {
         }
     }
 
-    fn integer_to_float(&mut self, parts: Parts, unit: Unit) -> Parts {
+    pub(super) fn integer_to_float(&mut self, parts: Parts, unit: Unit) -> Parts {
         let Unit { width, is_signed, .. } = parts.unit;
         if parts.unit.is_general() && (is_signed || width == 4) {
             let wide = self.resize(parts, 8).retyped(unit);

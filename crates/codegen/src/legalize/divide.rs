@@ -2,9 +2,11 @@
 //! method of Granlund and Montgomery.
 
 use smallvec::SmallVec;
-use tanjit_expr::BinaryKind;
+use tanjit_expr::{BinaryKind, PrimType};
+use tanjit_math::DType;
 
 use super::Legalizer;
+use super::parts::Parts;
 use crate::ir::*;
 
 impl Legalizer<'_> {
@@ -92,7 +94,23 @@ impl Legalizer<'_> {
         }
         let b = special.iter().fold(b, |b, &(mask, _)| self.select(unit, mask, one, b));
 
-        let quotient = self.each_lane(unit, [a, b], |this, x| this.b.op(Op::Div, unit.scalar(), x));
+        let quotient = match unit.width == 4 && unit.lanes > 1 {
+            true => self.quotient_in_doubles(unit, a, b),
+            false => self.each_lane(unit, [a, b], |this, x| this.b.op(Op::Div, unit.scalar(), x)),
+        };
         special.iter().fold(quotient, |other, &(mask, value)| self.select(unit, mask, value, other))
+    }
+
+    /// No target divides vectors of integers. A quotient of 32-bit numbers that is not whole is too
+    /// far from a whole one for an f64 to round to it.
+    fn quotient_in_doubles(&mut self, unit: Unit, a: Value, b: Value) -> Value {
+        let lanes = usize::from(unit.lanes);
+        let doubles = self.unit(PrimType::new(DType::F64, lanes));
+        let [a, b] = [a, b].map(|value| {
+            self.integer_to_float(Parts::from_fn(unit, lanes, |_, _| value), doubles)
+                .retyped(doubles)
+        });
+        let quotient = a.zip(&b, |a, b| self.b.op(Op::Div, doubles, [a, b]));
+        self.raw_convert(quotient, if unit.is_signed { DType::I32 } else { DType::U32 }).values[0]
     }
 }
