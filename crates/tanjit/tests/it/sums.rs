@@ -136,3 +136,17 @@ fn careful_sums_keep_infinities_and_signed_zeros() {
         }
     });
 }
+
+#[test]
+fn a_scatter_into_private_copies_counts_the_base_and_each_update_once() {
+    // No number of copies divides the updates, and the label 9 is out of range.
+    let (updates, label) = (5003, |k: usize| k * k % 11);
+    let labels = Array::from_fn(&[updates], |at| label(at[0]) as i32);
+    let values = Array::from_fn(&[updates, 6], |at| (at[0] + at[1]) as f64);
+    let total =
+        |row, column| (0..updates).filter(move |k| label(*k) == row).map(move |k| k + column);
+    let expected = Array::from_fn(&[7, 6], |at| 0.5 + total(at[0], at[1]).sum::<usize>() as f64);
+    on_every_backend(|| {
+        assert_eq!(Array::full(&[7, 6], 0.5).update(&labels).add(&values), expected)
+    });
+}

@@ -1,7 +1,7 @@
 //! Scatters that add floats, with an error that does not grow with the updates to one element.
 //!
-//! The totals are held in [`Accumulator`]s. Where the updates far outnumber the elements, the
-//! whole array is converted. Elsewhere that would cost more than the scatter, and would rule out
+//! The totals are held in [`Accumulator`]s. Where the updates far outnumber the elements, threads
+//! add to copies of the whole array. Elsewhere that would cost more than the scatter, and would rule out
 //! an update in place. So the program first counts how often each place is hit, and takes the
 //! slower way only if some place is hit often.
 
@@ -15,12 +15,13 @@ use crate::lower::accumulator::Accumulator;
 use crate::lower::reduce::joining;
 use crate::lower::{Builder, Tensor, Tensors, ill_formed};
 use crate::program::{Axes, Role};
-use crate::uses::axes_in;
+use crate::uses::{Uses, axes_in};
 
 /// An element may get this many updates in its own dtype.
 const PLAIN_TERMS: usize = 1024;
-/// From this many updates for each element, converting all elements costs little beside them.
-const DENSE_UPDATES_PER_ELEMENT: usize = 4;
+/// Clearing and adding up a private copy of the totals is repaid by so many updates for each element.
+const UPDATES_PER_COPY: usize = 4;
+const MOST_COPIES: usize = 16;
 /// The updates are counted in a hash table, whose mean count is [`PLAIN_TERMS`] over this.
 const COUNT_HEADROOM: usize = 16;
 /// 2^64 over the golden ratio, which spreads evenly spaced addresses over the table.
@@ -51,8 +52,22 @@ impl Builder {
             return Ok(plainly(self)?.remove(0));
         }
 
-        let accumulator = Accumulator::new(dtype);
         let size = |shape: &[usize]| shape.iter().product::<usize>();
+        let mean_terms = size(domain) / size(shape);
+        let place = self.resolve(&(update.index.clone(), update.guard.clone()), &[], &[])?;
+        // A loop that does not change the places, as a sparse solver's, counts them only once.
+        let counts_once = self.earliest(&Uses::of(&place, &self.symbols)) < self.depth()
+            && mean_terms < PLAIN_TERMS / COUNT_HEADROOM;
+        if mean_terms >= UPDATES_PER_COPY && !counts_once {
+            self.symbols.audit.note(Optimization::WidenedScatter);
+            // Whole rows are added in vectors, which is as cheap as the passes over a copy.
+            let takes_rows = domain.len() > 1 && place.0.last() == at.last();
+            let each = if takes_rows { UPDATES_PER_COPY * 4 } else { UPDATES_PER_COPY };
+            let copies = (mean_terms / each).clamp(1, MOST_COPIES.min(domain[0]));
+            return self.add_to_copies(base, (domain, &at), &update, copies);
+        }
+
+        let accumulator = Accumulator::new(dtype);
         let total = |parts: &[Tensor], index: &[PrimExpr]| {
             accumulator.total(&Vec::from_iter(parts.iter().map(|part| part.at(index))))
         };
@@ -62,16 +77,8 @@ impl Builder {
             b.scatter(parts, domain, Some(&accumulator.combiner()), |_| with(terms))
         };
         let first = accumulator.parts(&base.at(&update.index));
-        if size(domain) / DENSE_UPDATES_PER_ELEMENT >= size(shape) {
-            self.symbols.audit.note(Optimization::WidenedScatter);
-            let part = |k| self.element(shape, |i| Ok(accumulator.parts(&base.at(i)).remove(k)));
-            let parts = (0..first.len()).map(part).collect::<Result<Tensors>>()?;
-            let parts = accumulate(self, &parts)?;
-            return self.element(shape, |index| total(&parts, index));
-        }
-
         self.symbols.audit.note(Optimization::CountedScatter);
-        let is_crowded = self.is_crowded(shape, domain, &at, &update)?;
+        let is_crowded = self.is_crowded(shape, domain, &at, &place)?;
         let branch = |b: &mut Self, is_crowded| {
             if is_crowded == 0 {
                 return plainly(b);
@@ -87,15 +94,57 @@ impl Builder {
         Ok(self.switch(&is_crowded, 2, branch)?.remove(0))
     }
 
+    /// Each of so many stretches of the updates adds to totals of its own, so that threads can share
+    /// them. `update` is in terms of the index `at` into `domain`.
+    fn add_to_copies(
+        &mut self,
+        base: &Tensor,
+        (domain, at): (&[usize], &[PrimExpr]),
+        update: &Update,
+        copies: usize,
+    ) -> Result<Tensor> {
+        let (accumulator, shape) = (Accumulator::new(base.dtype()), base.shape());
+        let (combiner, stretch) = (accumulator.combiner(), domain[0] / copies);
+        let own =
+            (update.index.clone(), (accumulator.parts(&update.values[0]), update.guard.clone()));
+        let (all, rest) = ([&[copies], shape].concat(), &domain[1..]);
+        let mut parts =
+            Tensors::from_iter(combiner.identity.iter().map(|x| Tensor::uniform(&all, x.clone())));
+        // The updates that fill no stretch go to the first copy afterwards.
+        for (count, length, start) in
+            [(copies, stretch, 0), (1, domain[0] % copies, copies * stretch)]
+        {
+            let domain = [&[count, length], rest].concat();
+            if length == 0 {
+                continue;
+            }
+            let to = self.extend_axes(&mut Axes::new(), &domain, Role::Independent)?;
+            let position = &to[0] * stretch as i64 + &to[1] + start as i64;
+            let (index, (values, guard)) =
+                self.resolve(&own, at, &[&[position], &to[2..]].concat())?;
+            let index = [&to[..1], &index].concat();
+            parts = self.scatter(&parts, &domain, Some(&combiner), |_| {
+                Ok(Update { index, values, guard })
+            })?;
+        }
+        let term = |index: &[PrimExpr], copy: &[PrimExpr]| {
+            Ok(parts.iter().map(|part| part.at(&[copy, index].concat())).collect())
+        };
+        let sums = self.fold(shape, &[copies], &combiner, term)?;
+        self.element(shape, |index| {
+            let sums = Vec::from_iter(sums.iter().map(|sum| sum.at(index)));
+            accumulator.total(&combiner.apply(&accumulator.parts(&base.at(index)), &sums)?)
+        })
+    }
+
     /// A bool that is true if some element gets more than [`PLAIN_TERMS`] updates, and seldom else.
     fn is_crowded(
         &mut self,
         shape: &[usize],
         domain: &[usize],
         at: &[PrimExpr],
-        update: &Update,
+        place: &(Vec<PrimExpr>, Option<PrimExpr>),
     ) -> Result<Tensor> {
-        let place = self.resolve(&(update.index.clone(), update.guard.clone()), &[], &[])?;
         // Along an axis that only runs through a row, every element is hit as often as the first.
         let extent = |(var, extent): (&PrimExpr, &usize)| {
             let bit = axes_in(std::slice::from_ref(var), &self.symbols);
@@ -105,7 +154,7 @@ impl Builder {
         };
         let counted: Shape = at.iter().zip(domain).map(extent).collect();
         let to = self.extend_axes(&mut Axes::new(), &counted, Role::Independent)?;
-        let (index, guard) = self.resolve(&place, at, &to)?;
+        let (index, guard) = self.resolve(place, at, &to)?;
 
         let most = self.symbols.audit.scaled(PLAIN_TERMS);
         let buckets = counted.iter().product::<usize>() / most.div_ceil(COUNT_HEADROOM);
