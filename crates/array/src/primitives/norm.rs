@@ -4,9 +4,14 @@ use tanjit_core::{ArrayType, OrRaise, Result, Shape, custom_jvp, operands};
 use tanjit_math::{Complex64, DType, Scalar};
 
 use super::reduce::{Reduction, reduce, restore};
+use crate::control::cond;
 use crate::define::{DTypes, Defined, Definition, Over, after_batch, reduced_shape};
 use crate::harness::Case;
 use crate::{Array, where_};
+
+/// So many terms are still in the first cache for a second pass, which then costs less than a branch
+/// that would keep the norm from fusing.
+const CACHED_TERMS: usize = 2048;
 
 /// The operand has at least 32 bits.
 pub static NORM: Defined<Over> = Defined::new(|| {
@@ -78,9 +83,15 @@ fn scaled_norm(x: &Array, axes: &[usize]) -> Result<Array> {
     let plain = reduce(Reduction::Sum, &parts(x).map(|x| x.square()).sum(), axes)?;
     let (is_small, is_large) = (plain.lt(power(least)), plain.equal(f64::INFINITY));
     let factor = |up: i32| where_(&is_small, power(up), where_(&is_large, power(-up), power(0)));
-    let scale = restore(&factor(shift), x.shape(), axes)?;
-    let scaled = reduce(Reduction::Sum, &parts(x).map(|x| (x * &scale).square()).sum(), axes)?;
-    Ok(scaled.sqrt() * factor(-shift))
+    let rescaled = || -> Result<Array> {
+        let scale = restore(&factor(shift), x.shape(), axes)?;
+        let scaled = reduce(Reduction::Sum, &parts(x).map(|x| (x * &scale).square()).sum(), axes)?;
+        Ok(scaled.sqrt() * factor(-shift))
+    };
+    if axes.iter().map(|axis| x.shape()[*axis]).product::<usize>() <= CACHED_TERMS {
+        return rescaled();
+    }
+    Ok(cond((&is_small | &is_large).any(), || rescaled().or_raise(), || plain.sqrt()))
 }
 
 /// The real part, and the imaginary one if there is any.

@@ -1,6 +1,6 @@
 //! The distribution function of a standard normal variable, with its logarithm and their inverses.
 
-use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2, TAU};
+use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 
 use tanjit_math::DType;
 
@@ -68,11 +68,86 @@ fn far_excess(x: &Array) -> Array {
     inverse * (1 - (1..=depth).rev().fold(Array::from(0), step))
 }
 
+/// Numerators and denominators, from the highest power down, of Wichura's algorithm AS 241.
+const CENTRE: [[f64; 8]; 2] = [
+    [
+        2509.0809287301227,
+        33430.57558358813,
+        67265.7709270087,
+        45921.95393154987,
+        13731.69376550946,
+        1971.5909503065513,
+        133.14166789178438,
+        3.3871328727963665,
+    ],
+    [
+        5226.495278852854,
+        28729.085735721943,
+        39307.89580009271,
+        21213.794301586597,
+        5394.196021424751,
+        687.1870074920579,
+        42.31333070160091,
+        1.0,
+    ],
+];
+const TAIL: [[f64; 8]; 2] = [
+    [
+        0.0007745450142783414,
+        0.022723844989269184,
+        0.2417807251774506,
+        1.2704582524523684,
+        3.6478483247632045,
+        5.769497221460691,
+        4.630337846156546,
+        1.4234371107496835,
+    ],
+    [
+        1.0507500716444169e-09,
+        0.0005475938084995345,
+        0.015198666563616457,
+        0.14810397642748008,
+        0.6897673349851,
+        1.6763848301838038,
+        2.053191626637759,
+        1.0,
+    ],
+];
+const FAR_TAIL: [[f64; 8]; 2] = [
+    [
+        2.0103343992922881e-07,
+        2.7115555687434876e-05,
+        0.0012426609473880784,
+        0.026532189526576124,
+        0.29656057182850487,
+        1.7848265399172913,
+        5.463784911164114,
+        6.657904643501103,
+    ],
+    [
+        2.0442631033899397e-15,
+        1.421511758316446e-07,
+        1.8463183175100548e-05,
+        0.0007868691311456133,
+        0.014875361290850615,
+        0.1369298809227358,
+        0.599832206555888,
+        1.0,
+    ],
+];
+
 fn quantile(p: &Array) -> Array {
-    // Below a quarter, `2p - 1` would round.
-    let is_low = p.gt(0) & p.lt(0.25);
-    let low = lower_quantile(&where_(&is_low, p, 0.25).log());
-    where_(is_low, low, where_(p.lt(0), f64::NAN, SQRT_2 * (2 * p - 1).erf_inv()))
+    let (dtype, p) = (p.dtype(), p.astype(DType::F64));
+    let ratio = |table: [[f64; 8]; 2], t: Array| {
+        table.map(|all| all[1..].iter().fold(Array::from(all[0]), |sum, c| sum * &t + *c))
+    };
+    let (offset, root) = (&p - 0.5, (-p.minimum(1 - &p).log()).sqrt());
+    let (is_central, is_near) = (offset.abs().le(0.425), root.le(5));
+    let centre = ratio(CENTRE, 0.180625 - offset.square());
+    let (near, far) = (ratio(TAIL, &root - 1.6), ratio(FAR_TAIL, &root - 5));
+    let part = |k: usize| where_(&is_central, &centre[k], where_(&is_near, &near[k], &far[k]));
+    let size = where_(root.is_infinite(), &root, part(0) / part(1));
+    (where_(&is_central, &offset, offset.sign()) * size).astype(dtype)
 }
 
 /// The inverse of [`log_ndtr`], for probabilities of at most a quarter.
