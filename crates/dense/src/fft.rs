@@ -8,7 +8,7 @@ use num_complex::Complex;
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::{Fft, FftNum, FftPlanner};
 
-use crate::{Routine, claim, elements, elements_mut, n_log_n};
+use crate::{Routine, Threads, claim, elements, elements_mut, n_log_n};
 
 /// A discrete Fourier transform. The inverse ones divide by the length.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -143,6 +143,7 @@ impl<T: FftNum + Pod> Routine for Rows<T> {
         inputs: &[&[u8]],
         outputs: &mut [&mut [u8]],
         mut scratch: &mut [u8],
+        _: &dyn Threads,
     ) {
         let (working, [taken, given]) =
             (claim::<Complex<T>>(&mut scratch, self.working), self.extents);

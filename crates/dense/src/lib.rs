@@ -6,14 +6,16 @@
 mod fft;
 mod matrix;
 mod sort;
+mod threads;
 
 use std::ops::Range;
 
 use bytemuck::Pod;
 
 pub use self::fft::{Transform, fft, fft_plan_bytes};
-pub use self::matrix::{Decomposition, decompose};
-pub use self::sort::argsort;
+pub use self::matrix::{Decomposition, decompose, decompose_f32};
+pub use self::sort::{Sorted, argsort, sort};
+pub use self::threads::{Alone, Task, Threads};
 
 /// The same work on each of a number of items, such as the rows or the matrices of an array.
 pub trait Routine: Send + Sync {
@@ -23,15 +25,16 @@ pub trait Routine: Send + Sync {
     /// How much working memory a call of [`run`](Self::run) needs.
     fn scratch_bytes(&self) -> usize;
 
-    /// Computes some `items` without allocating. Each input is a whole array in row-major order,
+    /// Computes some `items`. Each input is a whole array in row-major order,
     /// and each output is the part of one that these items fill. All memory is aligned for its
-    /// elements, and `scratch` to 64 bytes.
+    /// elements, and `scratch` to 64 bytes. The work on a large item is shared among `threads`.
     fn run(
         &self,
         items: Range<usize>,
         inputs: &[&[u8]],
         outputs: &mut [&mut [u8]],
         scratch: &mut [u8],
+        threads: &dyn Threads,
     );
 }
 
@@ -47,6 +50,11 @@ fn elements_mut<T: Pod>(bytes: &mut [u8]) -> &mut [T] {
 /// Takes `count` elements off the front of `scratch`.
 fn claim<'a, T: Pod>(scratch: &mut &'a mut [u8], count: usize) -> &'a mut [T] {
     elements_mut(scratch.split_off_mut(..count * size_of::<T>()).expect("the routine asked for it"))
+}
+
+/// Runs `work`, which is `#[inline(always)]`, compiled for the vectors that this processor has.
+fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(work)
 }
 
 /// The cost of a routine that passes over `n` elements once for each of their binary digits.

@@ -1,10 +1,11 @@
-//! Decompositions of batches of matrices in f64 or c128.
+//! Decompositions of batches of matrices in f64 or c128, and those by elimination in f32 too.
 //!
 //! `faer` supplies the matrix products, Cholesky, and the reductions to tridiagonal, bidiagonal and
 //! Hessenberg form. The iterations that follow those are here: `faer`'s divide and conquer loses
 //! repeated singular values, and its QR algorithm reports neither its Schur form nor a failure.
 
 mod banded;
+mod blocks;
 mod cholesky;
 mod eig;
 mod eigh;
@@ -17,17 +18,16 @@ mod svd;
 mod triangular;
 
 use std::cmp::Ordering;
-use std::marker::PhantomData;
 use std::ops::Range;
 
 use bytemuck::Pod;
 use faer::prelude::*;
 use faer::traits::math_utils::{from_real, real, zero};
 
-use self::number::Number;
+use self::number::{Element, Number};
 use self::storage::Matrix;
 use self::svd::Svd;
-use crate::{Routine, elements, elements_mut};
+use crate::{Routine, Threads, elements, elements_mut};
 
 /// What is computed for each `m` by `n` matrix, with `k` the lesser of the two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -74,16 +74,123 @@ pub fn decompose(
     n: usize,
 ) -> Box<dyn Routine> {
     match complex {
-        true => Box::new(Matrices::<c64> { decomposition, m, n, element: PhantomData }),
-        false => Box::new(Matrices::<f64> { decomposition, m, n, element: PhantomData }),
+        true => routine::<c64>(decomposition, m, n),
+        false => routine::<f64>(decomposition, m, n),
     }
 }
 
-struct Matrices<T> {
+/// The same for matrices and results in f32, if the decomposition is one by elimination.
+pub fn decompose_f32(decomposition: Decomposition, m: usize, n: usize) -> Option<Box<dyn Routine>> {
+    by_elimination::<f32>(decomposition, m, n)
+}
+
+fn by_elimination<T: Element>(
     decomposition: Decomposition,
     m: usize,
     n: usize,
-    element: PhantomData<fn() -> T>,
+) -> Option<Box<dyn Routine>> {
+    let sizes = Sizes { m, n, sweeps: 1 };
+    Some(match decomposition {
+        Decomposition::TriangularSolve { lower, unit_diagonal } => {
+            sizes.routine(0, move |inputs, mut results, _| {
+                let threads = results.threads;
+                results.get(0).copy_from_slice(inputs.elements::<T>(1, m * n));
+                triangular::solve::<T>(
+                    inputs.matrix(m, m),
+                    results.get(0),
+                    lower,
+                    unit_diagonal,
+                    threads,
+                );
+            })
+        }
+        Decomposition::Cholesky => {
+            sizes.routine(cholesky::bytes::<T>(n), move |inputs, results, scratch| {
+                cholesky::cholesky::<T>(inputs.elements(0, n * n), n, results, scratch);
+            })
+        }
+        Decomposition::Lu => {
+            sizes.routine(Matrix::<T>::bytes(m, n), move |inputs, results, scratch| {
+                lu::lu::<T>(inputs.matrix(m, n), results, scratch);
+            })
+        }
+        _ => return None,
+    })
+}
+
+fn routine<T: Number>(decomposition: Decomposition, m: usize, n: usize) -> Box<dyn Routine> {
+    let iterative = Sizes { m, n, sweeps: 16 };
+    match decomposition {
+        Decomposition::Householder => Sizes { m, n, sweeps: 1 }.routine(
+            qr::bytes::<T>(m, n),
+            move |inputs, results, scratch| {
+                qr::householder::<T>(inputs.matrix(m, n), results, scratch);
+            },
+        ),
+        Decomposition::Eig { vectors } => {
+            iterative.routine(eig::bytes::<T>(n, vectors), move |inputs, mut results, scratch| {
+                let outcome = eig::eig::<T>(inputs.matrix(m, n), vectors, &mut results, scratch);
+                results.require(outcome);
+            })
+        }
+        Decomposition::Eigh { vectors } => {
+            iterative.routine(eigh::bytes::<T>(n, vectors), move |inputs, mut results, scratch| {
+                let outcome = eigh::eigh::<T>(inputs.matrix(m, n), vectors, &mut results, scratch);
+                results.require(outcome);
+            })
+        }
+        Decomposition::Svd { vectors, full } => {
+            let svd = Svd::new(m, n, vectors, full);
+            iterative.routine(svd.bytes::<T>(), move |inputs, mut results, scratch| {
+                let outcome = svd.run::<T>(inputs.matrix(m, n), &mut results, scratch);
+                results.require(outcome);
+            })
+        }
+        _ => by_elimination::<T>(decomposition, m, n).expect("the others eliminate"),
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Sizes {
+    m: usize,
+    n: usize,
+    /// The time of the decomposition, as a multiple of that of an elimination.
+    sweeps: usize,
+}
+
+impl Sizes {
+    /// The routine that calls `each` for each matrix, with so many bytes of working memory.
+    fn routine(
+        self,
+        scratch_bytes: usize,
+        each: impl Fn(Inputs<'_>, Results<'_, '_>, &mut [u8]) + Send + Sync + 'static,
+    ) -> Box<dyn Routine> {
+        Box::new(Matrices { sizes: self, scratch_bytes, each })
+    }
+}
+
+struct Matrices<F> {
+    sizes: Sizes,
+    scratch_bytes: usize,
+    each: F,
+}
+
+/// The operands for one matrix.
+#[derive(Clone, Copy)]
+struct Inputs<'a> {
+    inputs: &'a [&'a [u8]],
+    item: usize,
+}
+
+impl<'a> Inputs<'a> {
+    fn elements<T: Pod>(self, input: usize, count: usize) -> &'a [T] {
+        &elements(self.inputs[input])[self.item * count..][..count]
+    }
+
+    /// The first operand.
+    fn matrix<T: Pod>(self, m: usize, n: usize) -> MatRef<'a, T> {
+        MatRef::from_row_major_slice(self.elements(0, m * n), m, n)
+    }
 }
 
 /// The results for one matrix.
@@ -91,6 +198,7 @@ struct Results<'a, 'b> {
     outputs: &'a mut [&'b mut [u8]],
     number: usize,
     count: usize,
+    threads: &'a dyn Threads,
 }
 
 impl Results<'_, '_> {
@@ -115,25 +223,14 @@ impl Results<'_, '_> {
     }
 }
 
-impl<T: Number> Routine for Matrices<T> {
+impl<F: Fn(Inputs<'_>, Results<'_, '_>, &mut [u8]) + Send + Sync> Routine for Matrices<F> {
     fn cost(&self) -> usize {
-        use Decomposition::{Eig, Eigh, Svd};
-        let is_iterative = matches!(self.decomposition, Eig { .. } | Eigh { .. } | Svd { .. });
-        let products = (self.m * self.n).saturating_mul(self.m.min(self.n));
-        (100 + products / 8).saturating_mul(if is_iterative { 16 } else { 1 })
+        let Sizes { m, n, sweeps } = self.sizes;
+        (100 + (m * n).saturating_mul(m.min(n)) / 8).saturating_mul(sweeps)
     }
 
     fn scratch_bytes(&self) -> usize {
-        let Self { m, n, .. } = *self;
-        match self.decomposition {
-            Decomposition::TriangularSolve { .. } => 0,
-            Decomposition::Cholesky => cholesky::bytes::<T>(n),
-            Decomposition::Lu => Matrix::<T>::bytes(m, n),
-            Decomposition::Householder => qr::bytes::<T>(m, n),
-            Decomposition::Eig { vectors } => eig::bytes::<T>(n, vectors),
-            Decomposition::Eigh { vectors } => eigh::bytes::<T>(n, vectors),
-            Decomposition::Svd { vectors, full } => Svd::new(m, n, vectors, full).bytes::<T>(),
-        }
+        self.scratch_bytes
     }
 
     fn run(
@@ -142,40 +239,21 @@ impl<T: Number> Routine for Matrices<T> {
         inputs: &[&[u8]],
         outputs: &mut [&mut [u8]],
         scratch: &mut [u8],
+        threads: &dyn Threads,
     ) {
-        let (m, n, count) = (self.m, self.n, items.len());
+        let count = items.len();
         for (number, item) in items.enumerate() {
-            let mut results = Results { outputs, number, count };
-            let input = |k: usize, n: usize| &elements::<T>(inputs[k])[item * m * n..][..m * n];
-            let matrix = |n: usize| MatRef::from_row_major_slice(input(0, n), m, n);
-            match self.decomposition {
-                Decomposition::TriangularSolve { lower, unit_diagonal } => {
-                    results.get(0).copy_from_slice(input(1, n));
-                    triangular::solve(matrix(m), results.get(0), lower, unit_diagonal);
-                }
-                Decomposition::Cholesky => cholesky::cholesky(matrix(n), results, scratch),
-                Decomposition::Lu => lu::lu(matrix(n), results, scratch),
-                Decomposition::Householder => qr::householder(matrix(n), results, scratch),
-                Decomposition::Eig { vectors } => {
-                    let outcome = eig::eig(matrix(n), vectors, &mut results, scratch);
-                    results.require(outcome);
-                }
-                Decomposition::Eigh { vectors } => {
-                    let outcome = eigh::eigh(matrix(n), vectors, &mut results, scratch);
-                    results.require(outcome);
-                }
-                Decomposition::Svd { vectors, full } => {
-                    let outcome =
-                        Svd::new(m, n, vectors, full).run(matrix(n), &mut results, scratch);
-                    results.require(outcome);
-                }
-            }
+            (self.each)(
+                Inputs { inputs, item },
+                Results { outputs, number, count, threads },
+                scratch,
+            );
         }
     }
 }
 
 /// A copy of the lower triangle of a Hermitian matrix: nothing else of it may count.
-fn lower_triangle<'a, T: Number>(a: MatRef<'_, T>, scratch: &mut &'a mut [u8]) -> Matrix<'a, T> {
+fn lower_triangle<'a, T: Element>(a: MatRef<'_, T>, scratch: &mut &'a mut [u8]) -> Matrix<'a, T> {
     let mut copy = Matrix::claim(scratch, a.nrows(), a.nrows());
     copy.fill(|i, j| match i.cmp(&j) {
         Ordering::Less => zero(),

@@ -1,58 +1,55 @@
-//! The order of rows of integers.
+//! Sorts of rows. Each is reduced to a sort of signed integers in which ties cannot be told apart.
 
-use std::ops::Range;
+mod lanes;
+mod order;
+mod quicksort;
+mod values;
+#[cfg(target_arch = "x86_64")]
+mod vectors;
 
-use crate::{Routine, claim, elements, elements_mut, n_log_n};
+use std::ops::{BitAnd, BitOr, Neg};
 
-/// For each row of `length` keys, the i64 positions of the `count` least in ascending order. Equal
-/// keys keep their order. The keys are i64 if `wide`; otherwise i32, and fewer than 2^32.
-pub fn argsort(wide: bool, length: usize, count: usize) -> Box<dyn Routine> {
-    Box::new(Argsort { wide, length, count })
+use bytemuck::Pod;
+
+pub use self::order::argsort;
+pub use self::values::{Sorted, sort};
+
+/// What is sorted: i32 or i64.
+trait Key:
+    Pod
+    + Ord
+    + Send
+    + Sync
+    + Into<i64>
+    + Neg<Output = Self>
+    + BitAnd<Output = Self>
+    + BitOr<Output = Self>
+{
+    const ZERO: Self;
+    const MIN: Self;
+    const MAX: Self;
+    /// The bits of infinity in the float of this size.
+    const INFINITY: Self;
+
+    fn successor(self) -> Option<Self>;
 }
 
-struct Argsort {
-    wide: bool,
-    length: usize,
-    count: usize,
-}
+macro_rules! keys {
+    ($($int:ty: $float:ty),+) => {$(
+        impl Key for $int {
+            const ZERO: Self = 0;
+            const MIN: Self = <$int>::MIN;
+            const MAX: Self = <$int>::MAX;
+            const INFINITY: Self = <$float>::INFINITY.to_bits() as Self;
 
-impl Routine for Argsort {
-    fn cost(&self) -> usize {
-        2 * n_log_n(self.length)
-    }
-
-    fn scratch_bytes(&self) -> usize {
-        self.length * if self.wide { size_of::<i128>() } else { size_of::<i64>() }
-    }
-
-    /// A key and its position make one integer. Those are distinct, so any sort is stable.
-    fn run(
-        &self,
-        rows: Range<usize>,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        mut scratch: &mut [u8],
-    ) {
-        let orders = elements_mut::<i64>(outputs[0]).chunks_exact_mut(self.count);
-        macro_rules! sort {
-            ($key:ty, $position:ty, $packed:ty) => {{
-                let packed = claim::<$packed>(&mut scratch, self.length);
-                for (row, order) in rows.zip(orders) {
-                    let keys = &elements::<$key>(inputs[0])[row * self.length..];
-                    for (position, (slot, &key)) in packed.iter_mut().zip(keys).enumerate() {
-                        *slot = <$packed>::from(key) << <$key>::BITS | position as $packed;
-                    }
-                    if self.count < self.length {
-                        packed.select_nth_unstable(self.count);
-                    }
-                    packed[..self.count].sort_unstable();
-                    order
-                        .iter_mut()
-                        .zip(&*packed)
-                        .for_each(|(to, &from)| *to = from as $position as i64);
-                }
-            }};
+            fn successor(self) -> Option<Self> {
+                self.checked_add(1)
+            }
         }
-        if self.wide { sort!(i64, u64, i128) } else { sort!(i32, u32, i64) }
-    }
+    )+};
 }
+
+keys!(i32: f32, i64: f64);
+
+/// So many keys are worth a task in a pass over a row.
+const TASK_KEYS: usize = 1 << 15;

@@ -17,6 +17,8 @@ def sort(operand: Any, dimension: int = -1, is_stable: bool = True, num_keys: in
         return sort([operand], dimension, num_keys=num_keys)[0]
     if not 1 <= num_keys <= len(operand) or len({numpy.shape(x) for x in operand}) > 1:
         raise ValueError(f"expected arrays of one shape, of which {num_keys} can be the keys")
+    if len(operand) == 1:
+        return (ops.sort(operand[0], dimension),)
     order = ops.argsort_by(operand[:num_keys], dimension)
     return tuple(ops.reorder(x, order, dimension) for x in operand)
 

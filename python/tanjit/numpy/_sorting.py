@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tanjit._native import Array, asarray
 from tanjit._ops import cast, flat_unless, many, ops, refuse, resolve
-from tanjit.numpy._shapes import concatenate
+from tanjit.numpy._shapes import concatenate, flip
 from tanjit.typing import ArrayLike, DTypeLike
 
 
@@ -37,8 +37,10 @@ def sort(
     descending: bool = False,
 ) -> Array:
     """The elements in order along `axis`. Complex numbers go by their real parts first."""
+    refuse(order=order)
     a, axis = flat_unless(a, axis)
-    return ops.reorder(a, argsort(a, axis, order=order, descending=descending), axis)
+    # Flipped twice, equal elements keep their order.
+    return flip(ops.sort(flip(a, axis), axis), axis) if descending else ops.sort(a, axis)
 
 
 def lexsort(keys: Iterable[ArrayLike], axis: int = -1) -> Array:
@@ -48,16 +50,20 @@ def lexsort(keys: Iterable[ArrayLike], axis: int = -1) -> Array:
 
 def partition(a: ArrayLike, kth: int, axis: int = -1) -> Array:
     """The elements with the `kth` in its sorted place and no greater one before it: here, sorted."""
-    return ops.reorder(a, argpartition(a, kth, axis), axis)
+    return sort(_with_rank(a, kth, axis), axis)
 
 
 def argpartition(a: ArrayLike, kth: int, axis: int = -1) -> Array:
     """The positions from which `partition` takes its elements."""
+    return argsort(_with_rank(a, kth, axis), axis)
+
+
+def _with_rank(a: ArrayLike, kth: int, axis: int) -> Array:
     x = asarray(a)
     n = x.shape[resolve(axis, x.ndim)]
     if not -n <= kth < n:
         raise ValueError(f"expected a `kth` in {-n}..{n}, found {kth}")
-    return argsort(x, axis)
+    return x
 
 
 def searchsorted(

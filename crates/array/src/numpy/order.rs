@@ -6,6 +6,7 @@ use tanjit_math::DType;
 use super::promote::{describing, method, promote, resolve_axis, wrapper};
 use crate::define::DTypes;
 use crate::primitives::argsort::{least, order_by, sort_key};
+use crate::primitives::sorted::sorted;
 use crate::{Array, where_};
 
 /// Which of several equal places [`Array::searchsorted`] finds.
@@ -29,7 +30,10 @@ impl Array {
     /// ```
     #[track_caller]
     pub fn sort(&self, axis: isize) -> Array {
-        method("sort", self, || Ok(self.take_along_axis(order([self], axis, false)?, axis)))
+        method("sort", self, || match self.dtype().is_complex() {
+            true => Ok(self.take_along_axis(order([self], axis, false)?, axis)),
+            false => sorted(self, resolve_axis(axis, self.ndim())?, None),
+        })
     }
 
     /// The positions, as i64, from which [`sort`](Self::sort) takes its elements.

@@ -10,8 +10,10 @@ use super::statistics::in_floats;
 use crate::define::{DTypes, kept_axes, prepend};
 use crate::lax::{self, Reduction};
 use crate::primitives::convert::cast;
+use crate::primitives::slice::slice_axis;
+use crate::primitives::sorted::sorted;
 use crate::primitives::transpose::permuted;
-use crate::{Array, where_};
+use crate::{Array, concatenate, where_};
 
 /// The value of a quantile that falls between two elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,17 +87,29 @@ impl Masked {
         }
         // What is left out becomes NaN, which sorts last.
         let rows = lax::transpose(&self.selected(x.clone(), f64::NAN), &[axes, &kept].concat())?;
-        let sorted = lax::reshape(&rows, &prepend(n, &lanes))?.sort(0);
-        let q = lax::broadcast_in_dim(&q.astype(DType::F64), &shape, &[0])?;
+        let (rows, fractions) = (lax::reshape(&rows, &prepend(n, &lanes))?, q.astype(DType::F64));
+        let q = lax::broadcast_in_dim(&fractions, &shape, &[0])?;
         let place = &q * (self.count(axes, DType::F64)? - 1);
         let (below, above) = (place.floor(), place.ceil());
-        let at = |place: &Array| sorted.take_along_axis(stop_gradient(place).astype(DType::I64), 0);
+        let ranks = |place: &Array| {
+            concatenate(
+                [place.floor(), place.ceil()].map(|x| stop_gradient(&x).astype(DType::I64)),
+                0,
+            )
+        };
+        // Without a mask all lanes want the same ranks, and need not be sorted.
+        let both = match self.mask {
+            None => sorted(&rows, 0, Some(&ranks(&(fractions * (n - 1) as f64))))?,
+            Some(_) => rows.sort(0).take_along_axis(ranks(&place), 0),
+        };
+        let (low, high) =
+            (slice_axis(&both, 0, 0..shape[0])?, slice_axis(&both, 0, shape[0]..2 * shape[0])?);
         let value = match between {
-            Between::Lower => at(&below),
-            Between::Higher => at(&above),
-            Between::Nearest => at(&where_((&place - &below).le(0.5), &below, &above)),
-            Between::Midpoint => mixed(at(&below), at(&above), &(0.5 * (&above - &below)))?,
-            Between::Linear => mixed(at(&below), at(&above), &(&place - &below))?,
+            Between::Lower => low,
+            Between::Higher => high,
+            Between::Nearest => where_((&place - &below).le(0.5), low, high),
+            Between::Midpoint => mixed(low, high, &(0.5 * (&above - &below)))?,
+            Between::Linear => mixed(low, high, &(&place - &below))?,
         };
         let has_nan = lax::reduce(Reduction::Or, &self.selected(x.is_nan(), false), axes)?;
         Ok(where_(q.ge(0) & q.le(1) & !has_nan, value, f64::NAN))

@@ -13,7 +13,7 @@ use crate::stablehlo::Attributes;
 use crate::{Array, lax, where_};
 
 /// Rows of up to so many keys are ordered by comparing all pairs, with the rows in SIMD lanes.
-const COUNTED_KEYS: usize = 8;
+pub(super) const COUNTED_KEYS: usize = 8;
 
 pub static ARGSORT: Defined<usize> = Defined::new(|| {
     Definition::new(
@@ -25,12 +25,8 @@ pub static ARGSORT: Defined<usize> = Defined::new(|| {
         let [keys] = operands(xs)?;
         let mut shape = Shape::from(keys.shape());
         let length = shape.pop().filter(|&length| count <= length);
-        let is_key = |length| {
-            keys.dtype() == DType::I64
-                || (keys.dtype() == DType::I32 && u32::try_from(length).is_ok())
-        };
         ensure!(
-            length.is_some_and(is_key),
+            length.is_some() && [DType::I32, DType::I64].contains(&keys.dtype()),
             Type,
             "expected rows of at least {count} keys, found {keys}"
         );
@@ -159,6 +155,5 @@ pub(crate) fn order_by(keys: &[Array], axis: usize) -> Result<Array> {
 
 /// The positions of the `count` least of each row of `keys`, in order.
 pub(crate) fn least(keys: &Array, count: usize) -> Result<Array> {
-    let is_long = keys.shape().last().is_some_and(|&length| u32::try_from(length).is_err());
-    ARGSORT.bind(count, [&if is_long { keys.astype(DType::I64) } else { keys.clone() }])
+    ARGSORT.bind(count, [keys])
 }

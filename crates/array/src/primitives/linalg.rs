@@ -30,7 +30,7 @@ use crate::harness::Case;
 use crate::{Array, lax, where_};
 
 /// A primitive whose value comes from a routine in double precision, unless native code has it
-/// [`unrolled`]. The routine's sizes are those of the last operand.
+/// [`unrolled`] or in f32. The routine's sizes are those of the last operand.
 fn decomposition<P: Parameters>(
     this: &'static Defined<P>,
     name: &'static str,
@@ -60,12 +60,18 @@ fn decomposition<P: Parameters>(
             if let Some(results) = unrolled::lower(routine(p), b, xs)? {
                 return Ok(results);
             }
+            let call = call(p, xs[0].dtype(), xs[xs.len() - 1].shape());
+            let &[m, n] = xs[xs.len() - 1].shape().last_chunk().expect("these are matrices");
+            if xs[0].dtype() == DType::F32
+                && let Some(routine) = tanjit_dense::decompose_f32(routine(p), m, n)
+            {
+                return Call { routine, ..call }.lower(b, xs, ys);
+            }
             let convert = |b: &mut Builder, x: &Tensor, dtype| {
                 b.element(x.shape(), |at| Ok(x.at(at).cast(dtype)))
             };
             let inputs =
                 xs.iter().map(|x| convert(b, x, wide(x.dtype()))).collect::<Result<Vec<_>>>()?;
-            let call = call(p, xs[0].dtype(), xs[xs.len() - 1].shape());
             let results = call.lower(b, &inputs, &Vec::from_iter(&widened(ys)))?;
             results
                 .iter()

@@ -46,6 +46,7 @@ pub(crate) mod sign;
 pub(crate) mod slice;
 pub(crate) mod sliding;
 pub(crate) mod sort;
+pub(crate) mod sorted;
 pub(crate) mod special;
 pub(crate) mod stated;
 pub(crate) mod threefry;
@@ -172,6 +173,7 @@ pub static REGISTRY: &[&dyn Listed] = &[
     &reduce_window::REDUCE_WINDOW,
     &convolution::CONVOLUTION,
     &argsort::ARGSORT,
+    &sorted::SORTED,
     &fft::FFT,
     &threefry::THREEFRY,
     &linalg::cholesky::CHOLESKY,

@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 use tanjit_core::{ArrayType, Buffer, Result, Value, check_interrupt};
-use tanjit_dense::Routine;
+use tanjit_dense::{Alone, Routine, Task};
 use tanjit_loops::{Builder, Tensor, Tensors};
-use tanjit_runtime::{Library, LibraryCall};
+use tanjit_runtime::{Library, LibraryCall, Threads};
 
 use crate::Array;
 
@@ -36,6 +36,7 @@ impl Call {
             &Vec::from_iter(inputs.iter().map(Buffer::bytes)),
             &mut Vec::from_iter(outputs.iter_mut().map(Buffer::bytes_mut)),
             Buffer::zeroed(self.routine.scratch_bytes())?.bytes_mut(),
+            &Alone,
         );
         results
             .iter()
@@ -77,7 +78,7 @@ impl Library for Call {
         let LibraryCall { inputs, outputs, scratch, threads, .. } = call;
         let share = self.share();
         if share == self.items {
-            self.routine.run(0..share, inputs, outputs, scratch);
+            self.routine.run(0..share, inputs, outputs, scratch, &Shared(threads));
             return Ok(());
         }
         let mut rests: SmallVec<[_; 3]> =
@@ -97,10 +98,18 @@ impl Library for Call {
                 )
             });
             threads.for_each(tasks, |(items, mut parts, scratch)| {
-                self.routine.run(items, inputs, &mut parts, scratch)
+                self.routine.run(items, inputs, &mut parts, scratch, &Shared(threads))
             });
         }
         Ok(())
+    }
+}
+
+struct Shared(Threads);
+
+impl tanjit_dense::Threads for Shared {
+    fn run(&self, tasks: Vec<Task<'_>>) {
+        self.0.for_each(tasks, |task| task());
     }
 }
 

@@ -11,9 +11,9 @@ use crate::{Array, lax};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Slice {
-    starts: Shape,
-    limits: Shape,
-    strides: Shape,
+    pub(crate) starts: Shape,
+    pub(crate) limits: Shape,
+    pub(crate) strides: Shape,
 }
 
 pub static SLICE: Defined<Slice> = Defined::new(|| {

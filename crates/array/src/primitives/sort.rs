@@ -4,11 +4,12 @@ use tanjit_core::{
     ArrayType, Atom, Equation, Graph, OrRaise, Result, Type, Value, Values, check_types, ensure,
     stop_gradient, trace,
 };
-use tanjit_math::{DType, Predicate};
+use tanjit_math::{DType, Predicate, Scalar};
 
-use super::argsort::{order_by, sort_key};
+use super::argsort::{order_by, sort_key, total_order_key};
 use super::compare::COMPARE;
 use super::scalars::{on_elements, trace_pair};
+use super::sorted::sorted;
 use crate::control::{scan, scan_steps};
 use crate::define::check_axes;
 use crate::{Array, lax, where_};
@@ -51,6 +52,9 @@ pub fn sort(
     }
     let constants: Vec<_> = operands.iter().map(stop_gradient).collect();
     let order = match key_function(&comparator)? {
+        Some((key, false)) if operands.len() == 1 && is_usual_order(&key)? => {
+            return Ok(vec![sorted(&operands[0], axis, None)?]);
+        }
         Some((key, descending)) => {
             let keys = sort_key(&on_elements(&key, &constants)?[0])?;
             order_by(&[if descending { !keys } else { keys }], axis)?
@@ -102,6 +106,21 @@ fn key_function(comparator: &Graph) -> Result<Option<(Graph, bool)>> {
     let (left, right) = (key(&verdict.inputs()[0], 0)?, key(&verdict.inputs()[1], 1)?);
     let is_real = !comparator.atom_type(&verdict.inputs()[0]).array()?.dtype().is_complex();
     Ok(left.filter(|left| is_real && Some(left) == right.as_ref()).map(|key| (key, descending)))
+}
+
+/// Whether the keys of single elements are in the order of [`sorted`]: they are the elements, or
+/// the total order of floats whose zeros and whose NaNs have been made alike, as JAX spells it.
+fn is_usual_order(key: &Graph) -> Result<bool> {
+    let ty = key.input_types().next().expect("there is an operand").array()?;
+    let canonical = |x: &[Value]| {
+        let (x, number) = (Array::from_value(x[0].clone()), |n| Scalar::from_f64(ty.dtype(), n));
+        let without_zeros = where_(x.equal(number(0.0)), number(0.0), &x);
+        let canonical = where_(x.not_equal(&x), number(f64::NAN), without_zeros);
+        Ok(Values::from_iter([total_order_key(&canonical)?.into()]))
+    };
+    let is_identity = key.outputs()[0].var() == key.inputs().first().copied();
+    let spelled = || trace("sort", key.input_types(), canonical)?.expand();
+    Ok(is_identity || ty.dtype().is_float() && spelled()?.graph == *key)
 }
 
 /// The order by a merge sort from the bottom up, in which all lanes take each step together.

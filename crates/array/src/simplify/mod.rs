@@ -1,12 +1,13 @@
-//! The rewrites that turn passes over a whole array into updates of a few elements, in place.
+//! The rewrites that turn work on a whole array into work on a few of its elements.
 //!
-//! Derivatives and `vmap` state such an update as a sum or a select of whole arrays. In a loop that
+//! Derivatives and `vmap` state an update in place as a sum or a select of whole arrays. In a loop that
 //! makes each step cost as much as the array, and the loop quadratic.
 
 mod accumulate;
 mod addend;
 mod guard;
 mod plan;
+mod selection;
 mod sparse;
 mod thread;
 mod update;
@@ -16,6 +17,7 @@ use tanjit_math::{DType, Scalar};
 
 pub(crate) use self::accumulate::accumulate_in_place;
 pub(crate) use self::guard::guarded_updates;
+pub(crate) use self::selection::select_ranks;
 use crate::primitives::broadcast::BROADCAST_IN_DIM;
 use crate::{Array, lax};
 

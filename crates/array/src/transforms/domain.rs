@@ -12,7 +12,7 @@ use tanjit_math::{BinaryOp, OperandType, Scalar};
 use super::default_backend;
 use crate::control::bind_scan;
 use crate::primitives::convert::convert_to;
-use crate::simplify::accumulate_in_place;
+use crate::simplify::{accumulate_in_place, select_ranks};
 use crate::{Array, debug, lax};
 
 struct Arrays;
@@ -92,7 +92,8 @@ impl ArrayOperations for Arrays {
     }
 
     fn simplify(&self, graph: &Graph) -> Result<Option<Graph>> {
-        accumulate_in_place(graph)
+        let selected = select_ranks(graph)?.map(|graph| graph.pruned());
+        Ok(accumulate_in_place(selected.as_ref().unwrap_or(graph))?.or(selected))
     }
 
     fn run_tracking_nans(&self, graph: &Graph, arguments: &[Value]) -> Result<Values> {

@@ -11,7 +11,7 @@ mod secular;
 use self::merge::{Merge, Problem};
 use self::rotation::Rotation;
 use super::storage::Matrix;
-use crate::claim;
+use crate::{Threads, claim};
 
 /// Up to so many rows, the QR iteration is faster than another division.
 const LEAF_ROWS: usize = 32;
@@ -33,6 +33,7 @@ pub(super) fn eigh(
     e: &mut [f64],
     q: &mut Matrix<'_, f64>,
     mut scratch: &mut [u8],
+    threads: &dyn Threads,
 ) -> Option<()> {
     q.set_identity();
     if q.rows <= LEAF_ROWS {
@@ -44,11 +45,11 @@ pub(super) fn eigh(
     (d[cut - 1], d[cut]) = (d[cut - 1] - rho, d[cut] - rho);
     for part in [0..cut, cut..n] {
         let vectors = &mut q.block(part.clone(), part.clone());
-        eigh(&mut d[part.clone()], &mut e[part.start..part.end - 1], vectors, scratch)?;
+        eigh(&mut d[part.clone()], &mut e[part.start..part.end - 1], vectors, scratch, threads)?;
     }
     let z = claim::<f64>(&mut scratch, n);
     z.iter_mut().enumerate().for_each(|(j, z)| *z = q[(cut - usize::from(j < cut), j)]);
-    Merge { problem: Problem::Eigen { rho }, d, z, cut, right: q }.run(scratch);
+    Merge { problem: Problem::Eigen { rho }, d, z, cut, right: q }.run(scratch, threads);
     Some(())
 }
 
@@ -60,6 +61,7 @@ pub(super) fn svd(
     u: &mut Matrix<'_, f64>,
     v: &mut Matrix<'_, f64>,
     mut scratch: &mut [u8],
+    threads: &dyn Threads,
 ) -> Option<()> {
     let (n, columns) = (d.len(), e.len() + 1);
     u.set_identity();
@@ -73,7 +75,7 @@ pub(super) fn svd(
     for (rows, columns) in [(0..middle, 0..cut), (cut..n, cut..columns)] {
         let left = &mut u.block(rows.clone(), rows.clone());
         let right = &mut v.block(columns.clone(), columns.clone());
-        svd(&mut d[rows], &mut e[columns.start..columns.end - 1], left, right, scratch)?;
+        svd(&mut d[rows], &mut e[columns.start..columns.end - 1], left, right, scratch, threads)?;
     }
     let z = claim::<f64>(&mut scratch, n);
     for (j, z) in z.iter_mut().enumerate() {
@@ -86,6 +88,6 @@ pub(super) fn svd(
         rotation.apply(v, [middle, n]);
     }
     d[middle] = 0.0;
-    Merge { problem: Problem::Singular { left: u }, d, z, cut, right: v }.run(scratch);
+    Merge { problem: Problem::Singular { left: u }, d, z, cut, right: v }.run(scratch, threads);
     Some(())
 }

@@ -22,9 +22,10 @@ use self::blocks::{blocks, eigenvalues};
 use self::schur::Schur;
 use self::substitution::{Noise, Substitution};
 use super::Results;
+use super::blocks::multiply;
 use super::number::Number;
-use super::storage::{Matrix, multiply, stack};
-use crate::claim;
+use super::storage::{Matrix, stack};
+use crate::{Alone, claim};
 
 /// Balancing by factors up to `2^this` cannot grow a residual enough to be worth a check.
 const HARMLESS_EXPONENT: i64 = 3;
@@ -153,7 +154,7 @@ impl<T: Number> Form<'_, T> {
                     .for_each(|(x, y)| *x = from_real(&y.im));
             }
         }
-        multiply(turned.view_mut(), self.z.view(), x.view());
+        multiply(turned.view_mut(), [self.z.view(), x.view()], &Alone);
         for block in blocks(&self.t) {
             for (i, element) in vector.iter_mut().enumerate() {
                 *element = turned[(i, block.start)].complex();
@@ -211,7 +212,7 @@ fn check<T: Number>(
     // For a real matrix, the parts of the vectors are so many more columns.
     let columns = if T::IS_REAL { 2 * n } else { n };
     let product = MatMut::from_row_major_slice_mut(cast_slice_mut(images), n, columns);
-    multiply(product, a.view(), MatRef::from_row_major_slice(cast_slice(v), n, columns));
+    multiply(product, [a.view(), MatRef::from_row_major_slice(cast_slice(v), n, columns)], &Alone);
     let tolerance = (32 + n) as f64 * f64::EPSILON * a.view().norm_l2();
     for (j, error) in errors.iter_mut().enumerate() {
         let value = values[j].ldexp(excess);

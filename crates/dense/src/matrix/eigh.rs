@@ -2,14 +2,11 @@
 
 use faer::Conj;
 use faer::linalg::evd::tridiag::{tridiag_in_place, tridiag_in_place_scratch};
-use faer::linalg::householder::{
-    apply_block_householder_sequence_on_the_left_in_place_scratch as apply_scratch,
-    apply_block_householder_sequence_on_the_left_in_place_with_conj as apply_reflectors,
-};
 use faer::linalg::qr::no_pivoting::factor::recommended_block_size;
 use faer::prelude::*;
 use faer::traits::math_utils::{abs, mul_real, one, real};
 
+use super::blocks::{apply_reflectors, reflection_bytes};
 use super::number::Number;
 use super::storage::{Matrix, stack};
 use super::{Results, banded, lower_triangle};
@@ -17,9 +14,9 @@ use crate::claim;
 
 pub(super) fn bytes<T: Number>(n: usize, vectors: bool) -> usize {
     let (block, rows) = (recommended_block_size::<T>(n, n), if vectors { n } else { 0 });
-    let stack = tridiag_in_place_scratch::<T>(n, Par::Seq, Default::default())
-        .or(apply_scratch::<T>(n - 1, block, rows));
-    let finish = Matrix::<T>::bytes(rows, n) + stack.unaligned_bytes_required();
+    let stack = tridiag_in_place_scratch::<T>(n, Par::Seq, Default::default());
+    let stack = stack.unaligned_bytes_required().max(reflection_bytes::<T>(n - 1, block, rows));
+    let finish = Matrix::<T>::bytes(rows, n) + stack;
     Matrix::<T>::bytes(n, n)
         + Matrix::<T>::bytes(block, n - 1)
         + Matrix::<f64>::bytes(rows, n)
@@ -51,14 +48,14 @@ pub(super) fn eigh<T: Number>(
     }
     let mut q = Matrix::claim(&mut scratch, if vectors { n } else { 0 }, n);
     let order = claim::<usize>(&mut scratch, n);
-    banded::eigh(d, e, &mut q, scratch)?;
+    banded::eigh(d, e, &mut q, scratch, results.threads)?;
     banded::argsort(order, |i| d[i]);
     results.fill(0, n, |_, j| d[order[j]].ldexp(excess));
     if vectors {
         let mut v = Matrix::claim(&mut scratch, n, n);
         v.fill(|i, j| mul_real(&phases[i], &q[(i, order[j])]));
         let (basis, below) = (a.view().get(1.., ..n - 1), v.view_mut().get_mut(1.., ..));
-        apply_reflectors(basis, factors.view(), Conj::No, below, Par::Seq, stack(scratch));
+        apply_reflectors([basis, factors.view()], Conj::No, below, scratch, results.threads);
         results.fill(1, n, |i, j| v[(i, j)]);
     }
     Some(())

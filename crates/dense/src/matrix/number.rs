@@ -1,20 +1,46 @@
-//! The elements of matrices: f64 or c128.
+//! The elements of matrices.
 
 use bytemuck::Pod;
 use faer::c64;
 use faer::traits::ComplexField;
 use faer::traits::math_utils::{abs, absmax, mul_real, one, recip, zero};
 
-pub(super) trait Number: ComplexField<Real = f64> + Pod {
+/// What elimination takes: f32, f64 or c128.
+pub(super) trait Element: ComplexField + Pod {
+    /// The quotient, which overflows only if its value does.
+    fn over(self, divisor: Self) -> Self;
+}
+
+impl Element for f32 {
+    #[inline(always)]
+    fn over(self, divisor: Self) -> Self {
+        self / divisor
+    }
+}
+
+impl Element for f64 {
+    #[inline(always)]
+    fn over(self, divisor: Self) -> Self {
+        self / divisor
+    }
+}
+
+impl Element for c64 {
+    #[inline]
+    fn over(self, divisor: Self) -> Self {
+        let scale = if absmax(&divisor) < 1e-290 { 2f64.powi(500) } else { 1.0 };
+        self * scale * recip(&(divisor * scale))
+    }
+}
+
+/// What the other decompositions take: f64 or c128.
+pub(super) trait Number: Element + ComplexField<Real = f64> {
     fn complex(self) -> c64;
 
     /// A real type keeps the real part.
     fn from_complex(z: c64) -> Self;
 
     fn times(self, z: c64) -> c64;
-
-    /// The quotient, which overflows only if its value does.
-    fn over(self, divisor: Self) -> Self;
 
     /// The number times `2^exponent`, where that power need not be an f64.
     #[inline]
@@ -52,11 +78,6 @@ impl Number for f64 {
     fn times(self, z: c64) -> c64 {
         z * self
     }
-
-    #[inline]
-    fn over(self, divisor: Self) -> Self {
-        self / divisor
-    }
 }
 
 impl Number for c64 {
@@ -73,12 +94,6 @@ impl Number for c64 {
     #[inline]
     fn times(self, z: c64) -> c64 {
         z * self
-    }
-
-    #[inline]
-    fn over(self, divisor: Self) -> Self {
-        let scale = if absmax(&divisor) < 1e-290 { 2f64.powi(500) } else { 1.0 };
-        self * scale * recip(&(divisor * scale))
     }
 }
 

@@ -2,13 +2,11 @@
 
 use std::ops::{Index, IndexMut, Range};
 
-use faer::Accum;
 use faer::dyn_stack::MemStack;
-use faer::linalg::matmul::matmul;
 use faer::prelude::*;
 use faer::traits::math_utils::{one, zero};
 
-use super::number::{Number, exponent, greatest, scale};
+use super::number::{Element, Number, exponent, greatest, scale};
 use crate::claim;
 
 /// The exponent that [`Matrix::normalize`] gives the greatest element. Sums of squares stay finite,
@@ -32,7 +30,7 @@ fn stride<T>(rows: usize) -> usize {
     if rows < 32 { rows } else { rows.next_multiple_of(line) | line }
 }
 
-impl<'a, T: Number> Matrix<'a, T> {
+impl<'a, T: Element> Matrix<'a, T> {
     /// The most that [`claim`](Self::claim) takes.
     pub fn bytes(rows: usize, columns: usize) -> usize {
         stride::<T>(rows) * columns * size_of::<T>() + CACHE_LINE_BYTES
@@ -94,7 +92,9 @@ impl<'a, T: Number> Matrix<'a, T> {
     pub fn set_identity(&mut self) {
         self.fill(|i, j| if i == j { one() } else { zero() });
     }
+}
 
+impl<T: Number> Matrix<'_, T> {
     /// The greatest size of a part of an element, or NaN.
     pub fn greatest(&self) -> f64 {
         let sizes = (0..self.columns).map(|j| greatest(self.column(j)));
@@ -125,11 +125,6 @@ impl<T> IndexMut<(usize, usize)> for Matrix<'_, T> {
     fn index_mut(&mut self, (i, j): (usize, usize)) -> &mut T {
         &mut self.elements[j * self.stride + i]
     }
-}
-
-/// Sets `result` to `a b`.
-pub(super) fn multiply<T: Number>(result: MatMut<'_, T>, a: MatRef<'_, T>, b: MatRef<'_, T>) {
-    matmul(result, Accum::Replace, a, b, one(), Par::Seq);
 }
 
 /// Working memory as `faer` takes it.

@@ -1,19 +1,16 @@
 //! The singular value decomposition, by way of a real bidiagonal matrix.
 
 use faer::Conj;
-use faer::linalg::householder::{
-    apply_block_householder_sequence_on_the_left_in_place_scratch as apply_scratch,
-    apply_block_householder_sequence_on_the_left_in_place_with_conj as apply_reflectors,
-};
 use faer::linalg::qr::no_pivoting::factor::recommended_block_size;
 use faer::linalg::svd::bidiag::{bidiag_in_place, bidiag_in_place_scratch};
 use faer::prelude::*;
 use faer::traits::math_utils::{abs, conj, mul_real, one, zero};
 
+use super::blocks::{apply_reflectors, reflection_bytes};
 use super::number::Number;
 use super::storage::{Matrix, stack};
 use super::{Results, banded, qr};
-use crate::claim;
+use crate::{Threads, claim};
 
 /// The sizes of a decomposition. A wide matrix is decomposed as its adjoint, so `m >= n`.
 #[derive(Clone, Copy)]
@@ -47,14 +44,19 @@ impl Svd {
             false => (m, 0),
         };
         let block = recommended_block_size::<T>(rows, n);
-        let stack = bidiag_in_place_scratch::<T>(rows, n, Par::Seq, Default::default())
-            .or(apply_scratch::<T>(rows, block, left));
+        let stack = bidiag_in_place_scratch::<T>(rows, n, Par::Seq, Default::default());
+        let for_u = reflection_bytes::<T>(rows, block, if self.is_tall() { right } else { left });
+        let stack = stack.unaligned_bytes_required().max(for_u).max(reflection_bytes::<T>(
+            n - 1,
+            block,
+            right,
+        ));
         let matrices = [(m, n), (m, left), (n, right), (block, n), (block, n)];
         matrices.iter().map(|&(rows, columns)| Matrix::<T>::bytes(rows, columns)).sum::<usize>()
             + 2 * Matrix::<f64>::bytes(right, n)
             + n * (2 * size_of::<f64>() + size_of::<usize>() + 3 * size_of::<T>())
             + for_qr
-            + banded::bytes(right).max(stack.unaligned_bytes_required())
+            + banded::bytes(right).max(stack)
     }
 
     /// Gives nothing if an element is not finite, or the iteration does not converge.
@@ -71,18 +73,18 @@ impl Svd {
             true => a.view_mut().copy_from(input.adjoint()),
             false => a.view_mut().copy_from(input),
         }
-        let (excess, values) = (a.normalize()?, results.get::<f64>(0));
+        let (excess, threads, values) = (a.normalize()?, results.threads, results.get::<f64>(0));
         u.set_identity();
         if self.is_tall() {
             let (mut r, taus) = (Matrix::claim(&mut scratch, n, n), claim(&mut scratch, n));
             qr::factor(a.view_mut(), taus, scratch);
             r.fill(|i, j| if i <= j { a[(i, j)] } else { zero() });
-            decompose(&mut r, values, &mut u.block(0..n, 0..v.columns), &mut v, scratch)?;
+            decompose(&mut r, values, &mut u.block(0..n, 0..v.columns), &mut v, scratch, threads)?;
             if left > 0 {
                 qr::apply(a.view(), taus, u.view_mut(), scratch);
             }
         } else {
-            decompose(&mut a, values, &mut u, &mut v, scratch)?;
+            decompose(&mut a, values, &mut u, &mut v, scratch, threads)?;
         }
         values.iter_mut().for_each(|value| *value = value.ldexp(excess));
         if left > 0 {
@@ -101,6 +103,7 @@ fn decompose<T: Number>(
     u: &mut Matrix<'_, T>,
     v: &mut Matrix<'_, T>,
     mut scratch: &mut [u8],
+    threads: &dyn Threads,
 ) -> Option<()> {
     let (n, block) = (a.columns, recommended_block_size::<T>(a.rows, a.columns));
     let [mut of_u, mut of_v] = [n, n - 1].map(|count| Matrix::claim(&mut scratch, block, count));
@@ -120,16 +123,16 @@ fn decompose<T: Number>(
     }
     let [mut left, mut right] = [(); 2].map(|()| Matrix::claim(&mut scratch, v.columns, n));
     let order = claim::<usize>(&mut scratch, n);
-    banded::svd(d, e, &mut left, &mut right, scratch)?;
+    banded::svd(d, e, &mut left, &mut right, scratch, threads)?;
     banded::argsort(order, |i| -d[i]);
     values.iter_mut().zip(&*order).for_each(|(value, &i)| *value = d[i]);
     if v.columns > 0 {
         u.block(0..n, 0..n).fill(|i, j| mul_real(&rows[i], &left[(i, order[j])]));
-        apply_reflectors(a.view(), of_u.view(), Conj::No, u.view_mut(), Par::Seq, stack(scratch));
+        apply_reflectors([a.view(), of_u.view()], Conj::No, u.view_mut(), scratch, threads);
         v.fill(|i, j| mul_real(&columns[i], &right[(i, order[j])]));
         let (basis, below) =
             (a.view().get(..n - 1, 1..).transpose(), v.view_mut().get_mut(1.., ..));
-        apply_reflectors(basis, of_v.view(), Conj::Yes, below, Par::Seq, stack(scratch));
+        apply_reflectors([basis, of_v.view()], Conj::Yes, below, scratch, threads);
     }
     Some(())
 }

@@ -3,18 +3,23 @@
 //! `faer`'s solver divides the matrix by its diagonal first, which overflows where the solution need
 //! not. This one substitutes as written.
 
-use faer::Accum;
-use faer::linalg::matmul::matmul;
 use faer::prelude::*;
-use faer::traits::math_utils::one;
 
-use super::number::Number;
+use super::blocks::subtract_product;
+use super::number::Element;
+use crate::Threads;
 
 /// So many rows are solved by substitution, and not split again.
 const LEAF_ROWS: usize = 8;
 
 /// Replaces `x` by `a^-1 x`, for the `lower` or upper triangle of `a`. The rows of `x` are contiguous.
-pub(super) fn solve<T: Number>(a: MatRef<'_, T>, x: &mut [T], lower: bool, unit_diagonal: bool) {
+pub(super) fn solve<T: Element>(
+    a: MatRef<'_, T>,
+    x: &mut [T],
+    lower: bool,
+    unit_diagonal: bool,
+    threads: &dyn Threads,
+) {
     let (m, n) = (a.nrows(), x.len() / a.nrows());
     if m <= LEAF_ROWS {
         for i in (0..m).map(|step| if lower { step } else { m - 1 - step }) {
@@ -36,9 +41,9 @@ pub(super) fn solve<T: Number>(a: MatRef<'_, T>, x: &mut [T], lower: bool, unit_
     let ((a00, a01, a10, a11), (top, bottom)) = (a.split_at(half, half), x.split_at_mut(half * n));
     let ([first, coupling, second], solved, rest) =
         if lower { ([a00, a10, a11], top, bottom) } else { ([a11, a01, a00], bottom, top) };
-    solve(first, solved, lower, unit_diagonal);
+    solve(first, solved, lower, unit_diagonal, threads);
     let known = MatRef::from_row_major_slice(solved, first.nrows(), n);
     let unknown = MatMut::from_row_major_slice_mut(rest, second.nrows(), n);
-    matmul(unknown, Accum::Add, coupling, known, -one::<T>(), Par::Seq);
-    solve(second, rest, lower, unit_diagonal);
+    subtract_product(unknown, [coupling, known], threads);
+    solve(second, rest, lower, unit_diagonal, threads);
 }

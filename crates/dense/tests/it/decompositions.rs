@@ -3,7 +3,7 @@
 use bytemuck::cast_slice;
 use num_complex::Complex64;
 use tanjit_dense::Decomposition::{self, *};
-use tanjit_dense::decompose;
+use tanjit_dense::{decompose, decompose_f32};
 
 use crate::families::{HARDEST, families};
 use crate::matrix::Matrix;
@@ -238,7 +238,9 @@ fn small_values_keep_their_digits() {
 
 #[test]
 fn reflectors_are_unitary_and_rebuild_their_matrix() {
-    for trial in trials(&[(1, 1), (2, 2), (3, 5), (9, 4), (24, 24), (70, 66)]) {
+    for trial in
+        trials(&[(1, 1), (2, 2), (3, 5), (9, 4), (24, 24), (3, 40), (20, 50), (70, 66), (330, 320)])
+    {
         let (Matrix { m, n, .. }, each) = (trial.a.clone(), trial.element_bytes());
         let found = trial.run(Householder, &[&trial.a], &[each * m * n, each * m.min(n)]);
         let (packed, taus) = (trial.read(&found[0], m, n), trial.read(&found[1], 1, m.min(n)));
@@ -268,7 +270,9 @@ fn reflectors_are_unitary_and_rebuild_their_matrix() {
 
 #[test]
 fn triangular_factors_rebuild_their_matrix() {
-    for trial in trials(&[(1, 1), (2, 2), (3, 5), (9, 4), (24, 24), (70, 66)]) {
+    for trial in
+        trials(&[(1, 1), (2, 2), (3, 5), (9, 4), (24, 24), (3, 40), (20, 50), (70, 66), (330, 320)])
+    {
         let (a @ &Matrix { m, n, .. }, k) = (&trial.a, trial.a.m.min(trial.a.n));
         let found = trial.run(Lu, &[a], &[trial.element_bytes() * m * n, 4 * k, 4 * m]);
         let (packed, order) = (trial.read(&found[0], m, n), found[2].elements::<i32>());
@@ -287,14 +291,37 @@ fn triangular_factors_rebuild_their_matrix() {
 
 #[test]
 fn cholesky_factors_rebuild_their_matrix() {
-    // `faer` divides a matrix of more than 64 rows, and takes blocks of 128.
-    for trial in trials(&squares([1, 2, 5, 33, 65, 130])) {
+    // A matrix of more than 64 rows is halved, and the halves of the largest are shared by threads.
+    for trial in trials(&squares([1, 2, 5, 33, 65, 130, 350])) {
         let (a, n, size) = (&trial.a, trial.a.n, trial.a.norm().max(1e-300));
         let definite = a.map(|i, j, x| x + a[(j, i)].conj() + 2.001 * size * f64::from(i == j));
         let trial = trial.with(definite);
         let found = trial.run(Cholesky, &[&trial.a], &[trial.element_bytes() * n * n]);
         let l = trial.read(&found[0], n, n);
         trial.assert_equal("L L^H", &[&l, &l.adjoint()], &[&trial.a], size);
+    }
+}
+
+#[test]
+fn eliminations_in_f32_agree_with_those_in_f64() {
+    let (n, random) = (90, &mut Random(3));
+    let a = Vec::from_iter(
+        (0..n * n).map(|k| random.uniform() as f32 + 20.0 * f32::from(k / n == k % n)),
+    );
+    let wide = Vec::from_iter(a.iter().map(|x| f64::from(*x)));
+    for decomposition in [Cholesky, Lu, TriangularSolve { lower: false, unit_diagonal: false }] {
+        let results = |routine: &dyn tanjit_dense::Routine, a: &[u8]| {
+            run(routine, 1, &[a, a], &[a.len(), 4 * n, 4 * n]).remove(0)
+        };
+        let found = results(&*decompose_f32(decomposition, n, n).unwrap(), cast_slice(&a));
+        let expected = results(&*decompose(decomposition, false, n, n), cast_slice(&wide));
+        for (found, expected) in found.elements::<f32>().iter().zip(expected.elements::<f64>()) {
+            let error = (f64::from(*found) - expected).abs();
+            assert!(
+                error < 1e-6 * expected.abs().max(1.0),
+                "{decomposition:?}: {found}, not {expected}"
+            );
+        }
     }
 }
 

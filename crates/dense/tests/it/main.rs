@@ -7,7 +7,7 @@ mod matrix;
 mod sort;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use tanjit_dense::Routine;
+use tanjit_dense::{Routine, Task, Threads};
 
 /// Runs `routine` on all its `items`, and gives outputs of so many bytes each. The outputs and the
 /// working memory start as NaN, which shows any element that is read before it is written.
@@ -21,8 +21,18 @@ fn run(routine: &dyn Routine, items: usize, inputs: &[&[u8]], bytes: &[usize]) -
         inputs,
         &mut Vec::from_iter(outputs.iter_mut().map(Output::bytes)),
         scratch,
+        &Backwards,
     );
     outputs
+}
+
+/// Runs tasks from the last to the first, which shows any that relies on an earlier one.
+struct Backwards;
+
+impl Threads for Backwards {
+    fn run(&self, tasks: Vec<Task<'_>>) {
+        tasks.into_iter().rev().for_each(|task| task());
+    }
 }
 
 struct Output {

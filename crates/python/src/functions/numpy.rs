@@ -95,6 +95,7 @@ pub static TABLE: Table = table! {
     cov(x: Array, ddof: f64, counts: Array, weights: Array) => x.weighted_cov(counts, weights, ddof);
     corrcoef(x: Array) => x.corrcoef();
 
+    sort(x: Array, axis: isize) => x.sort(axis);
     argsort(x: Array, axis: isize, descending: bool) =>
         if descending { x.argsort_descending(axis) } else { x.argsort(axis) };
     argsort_by(keys: Vec<Array>, axis: isize) => argsort_by(&keys, axis);

@@ -1,8 +1,9 @@
 //! Sorting and searching.
 
+use tanjit_array::control::fori_loop;
 use tanjit_array::{Array, Side, lax, where_};
 use tanjit_core::{grad, jit};
-use tanjit_math::Complex64;
+use tanjit_math::{Complex64, DType};
 
 use super::assert_gives;
 use crate::common::fails;
@@ -60,4 +61,42 @@ fn only_a_comparison_of_one_key_becomes_a_sort_by_keys() {
     };
     assert!(is_by_keys(|a, b| a.lt(b)) && is_by_keys(|a, b| (a & 1).gt(b & 1)));
     assert!(!is_by_keys(|a, b| (a & 1).lt(b & 2)) && !is_by_keys(|a, b| (a - b).lt(b - a)));
+}
+
+/// The numbers below `n` in another order, unless 37 divides `n`.
+fn shuffled(n: usize) -> Array {
+    Array::from_fn(&[n], |at| (at[0] * 37 % n) as i64)
+}
+
+#[test]
+fn every_real_dtype_sorts() {
+    let (x, expected) = (shuffled(100), Array::arange(100, DType::I64));
+    for dtype in [DType::U8, DType::I16, DType::I32, DType::F16, DType::BF16, DType::F32] {
+        assert_gives(&[&x.astype(dtype)], |x| [x[0].sort(0)], [expected.astype(dtype)], 0.0);
+    }
+    for dtype in [DType::U32, DType::U64] {
+        let spread = |x: &Array| x.astype(dtype) << (dtype.bits() - 7);
+        assert_gives(&[&spread(&x)], |x| [x[0].sort(0)], [spread(&expected)], 0.0);
+    }
+    assert_gives(&[&x.gt(60)], |x| [x[0].sort(0)], [expected.gt(60)], 0.0);
+}
+
+#[test]
+fn a_sort_of_which_few_places_are_read_is_a_selection() {
+    let check = |read: fn(Array) -> Array, selects: bool| {
+        let (x, function) = (shuffled(200), jit(move |x: Array| read(x)));
+        let graph = function.lower(&x).unwrap().expand().unwrap().graph.simplified().unwrap();
+        assert_eq!(!graph.to_string().contains("[200] = sorted"), selects, "{graph}");
+        assert_eq!(function.call(&x), read(x));
+    };
+    check(|x| x.sort(0).at(7), true);
+    check(|x| x.sort(0).at(190..), true);
+    check(|x| x.sort(0).take(x.at(..3) + 150, 0), true);
+    check(
+        |x| fori_loop(0, 3, |k, sum: Array| sum + (&x * &k).sort(0).at(-2), Array::scalar(0i64)),
+        true,
+    );
+    check(|x| x.sort(0).at(100..), false);
+    check(|x| x.sort(0) - x.sort(0).at(7), false);
+    assert_eq!(shuffled(200).median().item::<f64>(), 99.5);
 }

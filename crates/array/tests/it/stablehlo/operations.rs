@@ -216,3 +216,36 @@ fn the_manual_lists_every_operation() {
         assert!(listed || short.starts_with("broadcast_") || name.starts_with("lapack_"), "{name}");
     }
 }
+
+#[test]
+fn a_sort_in_the_usual_order_of_floats_needs_no_positions() {
+    let side = |x: &str| {
+        format!(
+            "%{x}1 = stablehlo.compare EQ, %{x}, %zero, FLOAT : (tensor<f32>, tensor<f32>) -> tensor<i1>
+             %{x}2 = stablehlo.select %{x}1, %zero, %{x} : tensor<i1>, tensor<f32>
+             %{x}3 = stablehlo.compare NE, %{x}, %{x}, FLOAT : (tensor<f32>, tensor<f32>) -> tensor<i1>
+             %{x}4 = stablehlo.select %{x}3, %nan, %{x}2 : tensor<i1>, tensor<f32>"
+        )
+    };
+    // With a negative NaN, the same spelling puts NaN first.
+    for (nan, is_usual) in [("0x7FC00000", true), ("0xFFC00000", false)] {
+        let text = format!(
+            r#"func.func @main(%x: tensor<20xf32>) -> tensor<20xf32> {{
+              %y = "stablehlo.sort"(%x) <{{dimension = 0 : i64}}> ({{
+              ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+                %zero = stablehlo.constant dense<0.0> : tensor<f32>
+                %nan = stablehlo.constant dense<{nan}> : tensor<f32>
+                {}
+                {}
+                %less = stablehlo.compare LT, %a4, %b4, TOTALORDER : (tensor<f32>, tensor<f32>) -> tensor<i1>
+                stablehlo.return %less : tensor<i1>
+              }}) : (tensor<20xf32>) -> tensor<20xf32>
+              return %y : tensor<20xf32>
+            }}"#,
+            side("a"),
+            side("b")
+        );
+        let graph = import(&text).unwrap().closure().graph.to_string();
+        assert_eq!(graph.contains("sorted"), is_usual, "{graph}");
+    }
+}

@@ -3,9 +3,10 @@
 use super::argsort;
 use super::rotation::Rotation;
 use super::secular::{Root, Secular};
-use crate::claim;
+use crate::matrix::blocks::multiply;
 use crate::matrix::number::{Number, exponent, greatest};
-use crate::matrix::storage::{Matrix, multiply};
+use crate::matrix::storage::Matrix;
+use crate::{Threads, claim};
 
 /// What couples the blocks.
 pub(super) enum Problem<'a, 'b> {
@@ -37,7 +38,7 @@ pub(super) fn bytes(n: usize) -> usize {
 }
 
 impl Merge<'_, '_, '_> {
-    pub fn run(mut self, mut scratch: &mut [u8]) {
+    pub fn run(mut self, mut scratch: &mut [u8], threads: &dyn Threads) {
         let n = self.d.len();
         let [order, groups, layout, ranks, origins] = [(); 5].map(|()| claim(&mut scratch, n));
         let (unit, gain) = match self.problem {
@@ -79,9 +80,9 @@ impl Merge<'_, '_, '_> {
         argsort(layout, |j| groups[j] as f64);
         let count = |last: usize| groups.iter().filter(|&&group| group <= last).count();
         let columns = Columns { layout, ranks, upper: count(BOTH), lower: count(UPPER), k };
-        columns.combine(self.right, self.cut, right, scratch);
+        columns.combine(self.right, self.cut, right, scratch, threads);
         if let Problem::Singular { left: vectors } = self.problem {
-            columns.combine(vectors, self.cut, left, scratch);
+            columns.combine(vectors, self.cut, left, scratch, threads);
         }
         for (j, value) in self.z.iter_mut().enumerate() {
             *value = if j < k { equation.value(root(j)).ldexp(unit) } else { self.d[layout[j]] };
@@ -169,6 +170,7 @@ impl Columns<'_> {
         cut: usize,
         weight: impl Fn(usize, usize) -> f64,
         mut scratch: &mut [u8],
+        threads: &dyn Threads,
     ) {
         let (Self { layout, ranks, upper, lower, k }, rows) = (self, vectors.rows);
         let mut old = Matrix::claim(&mut scratch, rows, layout.len());
@@ -185,7 +187,7 @@ impl Columns<'_> {
         for (rows, terms) in [(0..cut, 0..*upper), (cut..rows, *lower..*k)] {
             let (a, b) =
                 (old.view().get(rows.clone(), terms.clone()), weights.view().get(terms, ..));
-            multiply(vectors.view_mut().get_mut(rows, ..*k), a, b);
+            multiply(vectors.view_mut().get_mut(rows, ..*k), [a, b], threads);
         }
     }
 }

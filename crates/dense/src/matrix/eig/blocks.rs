@@ -6,7 +6,7 @@ use std::ops::Range;
 use faer::c64;
 use faer::traits::math_utils::{absmax, from_real, sqrt, zero};
 
-use crate::matrix::number::{Number, exponent, greatest, scale};
+use crate::matrix::number::{Element, Number, exponent, greatest, scale};
 use crate::matrix::storage::Matrix;
 
 /// The rows of the block that ends before row `end`.

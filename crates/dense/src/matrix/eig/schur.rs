@@ -11,10 +11,11 @@ use faer::prelude::*;
 use faer::traits::math_utils::{abs1, one, zero};
 
 use super::blocks::Pair;
-use crate::claim;
+use crate::matrix::blocks::multiply;
 use crate::matrix::number::{Number, exponent};
 use crate::matrix::reflector::Reflector;
-use crate::matrix::storage::{Matrix, multiply};
+use crate::matrix::storage::Matrix;
+use crate::{Alone, claim};
 
 /// From so many rows, a block is worth chains of bulges.
 const CHAIN_ROWS: usize = 64;
@@ -240,7 +241,7 @@ impl<T: Number> Schur<'_, '_, '_, T> {
         let above = self.h.view_mut().get_mut(span.start..window.start, window.clone());
         for mut part in [above, self.z.view_mut().get_mut(.., window)] {
             let mut product = Matrix::claim(&mut &mut *scratch, part.nrows(), width);
-            multiply(product.view_mut(), part.rb(), u);
+            multiply(product.view_mut(), [part.rb(), u], &Alone);
             part.copy_from(product.view());
         }
     }
