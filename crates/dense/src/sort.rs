@@ -51,5 +51,5 @@ macro_rules! keys {
 
 keys!(i32: f32, i64: f64);
 
-/// So many keys are worth a task in a pass over a row.
+/// This many keys are worth a task in a pass over a row.
 const TASK_KEYS: usize = 1 << 15;

@@ -9,8 +9,8 @@ use crate::define::{DTypes, Defined, Definition, Over, after_batch, reduced_shap
 use crate::harness::Case;
 use crate::{Array, where_};
 
-/// So many terms are still in the first cache for a second pass, which then costs less than a branch
-/// that would keep the norm from fusing.
+/// Up to this many terms, the second pass is always made: they are still in L1, and a branch would
+/// keep the norm from fusing.
 const CACHED_TERMS: usize = 2048;
 
 /// The operand has at least 32 bits.

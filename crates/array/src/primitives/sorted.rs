@@ -36,8 +36,15 @@ pub static SORTED: Defined<usize> = Defined::new(|| {
             t[0].as_ref().map(|tangent| permuted(tangent, &x[0], axis, x.get(1))).transpose()
         })
         .batch(|&axis, x| match x.get(1) {
+            Some(ranks) if !x[0].is_mapped() => {
+                let mut shape = Shape::from(x[0].shape());
+                shape[axis] = ranks.shape()[0];
+                shape.insert(axis, ranks.size());
+                let selected = SORTED.bind(axis, [x[0].array(), &ranks.array().flatten()])?;
+                Ok(lax::reshape(&selected, &shape)?.moveaxis(axis as isize, 0))
+            }
             Some(ranks) if ranks.is_mapped() => {
-                let all = SORTED.bind(axis + 1, [&x[0].mapped()?])?;
+                let all = SORTED.bind(axis + 1, [x[0].array()])?;
                 let mut shape = Shape::from(all.shape());
                 shape[axis + 1] = ranks.shape()[0];
                 let ranks =
@@ -93,6 +100,15 @@ fn reference(axis: usize, x: &[Array], y: &ArrayType) -> Result<Array> {
 
 /// The routine sorts rows, so the axis moves to the end and back.
 fn kernel(axis: usize, b: &mut Builder, x: &[Tensor], y: &ArrayType) -> Result<Tensor> {
+    // A loop that changes only the ranks reads one whole sort, which stands before it.
+    if x.len() == 2 && b.depth_of(&x[..1]) < b.depth_of(&x[1..]) {
+        let all = kernel(axis, b, &x[..1], &y.with_shape(x[0].shape()))?;
+        return b.element(y.shape(), |at| {
+            let mut at = Indices::from(at);
+            at[axis] = x[1].at(&at[axis..=axis]).min(x[0].shape()[axis] as i64 - 1).max(0);
+            Ok(all.at(&at))
+        });
+    }
     let to_end = |shape: &[usize]| {
         let mut shape = Shape::from(shape);
         shape[axis..].rotate_left(1);

@@ -15,7 +15,7 @@ use crate::{Array, lax};
 
 /// Each reader selects for itself, and more of them would take as long as one sort.
 const MOST_READERS: u32 = 4;
-/// A reader takes no more than one place in so many.
+/// A reader selects only if the axis is this many times longer than what it reads.
 const PLACES_PER_RANK: usize = 16;
 
 /// `graph` with selections for such sorts, at any depth, if it has one.

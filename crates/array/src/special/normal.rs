@@ -137,17 +137,16 @@ const FAR_TAIL: [[f64; 8]; 2] = [
 ];
 
 fn quantile(p: &Array) -> Array {
-    let (dtype, p) = (p.dtype(), p.astype(DType::F64));
     let ratio = |table: [[f64; 8]; 2], t: Array| {
-        table.map(|all| all[1..].iter().fold(Array::from(all[0]), |sum, c| sum * &t + *c))
+        table.map(|all| all[1..].iter().fold(t.zeros_like() + all[0], |sum, c| sum * &t + *c))
     };
-    let (offset, root) = (&p - 0.5, (-p.minimum(1 - &p).log()).sqrt());
+    let (offset, root) = (p - 0.5, (-p.minimum(1 - p).log()).sqrt());
     let (is_central, is_near) = (offset.abs().le(0.425), root.le(5));
     let centre = ratio(CENTRE, 0.180625 - offset.square());
     let (near, far) = (ratio(TAIL, &root - 1.6), ratio(FAR_TAIL, &root - 5));
     let part = |k: usize| where_(&is_central, &centre[k], where_(&is_near, &near[k], &far[k]));
     let size = where_(root.is_infinite(), &root, part(0) / part(1));
-    (where_(&is_central, &offset, offset.sign()) * size).astype(dtype)
+    where_(&is_central, &offset, offset.sign()) * size
 }
 
 /// The inverse of [`log_ndtr`], for probabilities of at most a quarter.

@@ -101,8 +101,8 @@ impl Legalizer<'_> {
         special.iter().fold(quotient, |other, &(mask, value)| self.select(unit, mask, value, other))
     }
 
-    /// No target divides vectors of integers. A quotient of 32-bit numbers that is not whole is too
-    /// far from a whole one for an f64 to round to it.
+    /// No target divides vectors of integers. For operands of 32 bits, truncating their quotient in
+    /// f64 is exact.
     fn quotient_in_doubles(&mut self, unit: Unit, a: Value, b: Value) -> Value {
         let lanes = usize::from(unit.lanes);
         let doubles = self.unit(PrimType::new(DType::F64, lanes));

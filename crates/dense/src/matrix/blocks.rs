@@ -14,7 +14,7 @@ use super::number::Element;
 use super::storage::stack;
 use crate::{Threads, claim};
 
-/// So many multiplications are worth a task.
+/// This many multiplications are worth a task.
 const TASK_PRODUCTS: usize = 1 << 20;
 /// What it costs to move an element from or to memory, in multiplications.
 pub(super) const MOVE_PRODUCTS: usize = 32;
@@ -22,13 +22,13 @@ const MOST_TASKS: usize = 16;
 /// Each task packs the other factor of its product anew, which fewer columns would not repay.
 const LEAST_COLUMNS: usize = 64;
 
-/// The width of the blocks of so many `columns`, each of which takes so many multiplications.
+/// The width of the blocks of `columns`, where a column takes `products` multiplications.
 fn width(columns: usize, products: usize) -> usize {
     let tasks = (columns.saturating_mul(products) / TASK_PRODUCTS).min(columns / LEAST_COLUMNS);
     columns.div_ceil(tasks.clamp(1, MOST_TASKS)).max(1).next_multiple_of(8)
 }
 
-/// The blocks of the columns of `a`, each with the number of its first. A column takes so many
+/// The blocks of the columns of `a`, each with the number of its first. A column takes `products`
 /// multiplications.
 pub(super) fn column_blocks<T>(
     a: MatMut<'_, T>,
@@ -80,7 +80,7 @@ fn product<T: Element>(
 
 /// Copies a matrix to one with another layout.
 pub(super) fn copy<T: Element>(to: MatMut<'_, T>, from: MatRef<'_, T>, threads: &dyn Threads) {
-    /// The lines of so many rows stay in the first cache.
+    /// The cache lines of this many rows stay in L1.
     const ROWS: usize = 32;
     let rows = from.nrows();
     threads.for_each(column_blocks(to, rows * MOVE_PRODUCTS), |(first, mut block)| {
@@ -92,7 +92,7 @@ pub(super) fn copy<T: Element>(to: MatMut<'_, T>, from: MatRef<'_, T>, threads: 
     });
 }
 
-/// The working memory of [`apply_reflectors`] on a matrix of so many `rows` and `columns`, for
+/// The working memory of [`apply_reflectors`] on a matrix of `rows` and `columns`, for
 /// reflectors in groups of `group`.
 pub(super) fn reflection_bytes<T: Element>(rows: usize, group: usize, columns: usize) -> usize {
     let (width, each) = reflection_blocks::<T>(rows, group, columns);

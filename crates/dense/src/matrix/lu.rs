@@ -13,7 +13,7 @@ use super::number::Element;
 use super::storage::Matrix;
 use crate::{Threads, vectorized};
 
-/// So many columns are eliminated one by one, and not halved again.
+/// This many columns are eliminated one by one, and not halved again.
 const LEAF_COLUMNS: usize = 16;
 
 pub(super) fn lu<T: Element>(
@@ -91,7 +91,7 @@ fn eliminate<T: Element>(mut a: MatMut<'_, T>, pivots: &mut [i32]) {
 /// The first position of the greatest size. A NaN counts only if it comes first.
 #[inline(always)]
 fn greatest_at<T: Element>(column: &[T]) -> usize {
-    /// So many running maxima fill a vector, and do not wait for one another.
+    /// This many running maxima fill a vector, and do not wait for one another.
     const LANES: usize = 16;
     let greater = |a: T::Real, b: T::Real| if b > a { b } else { a };
     let mut sizes: [T::Real; LANES] = std::array::from_fn(|_| abs1(&column[0]));

@@ -35,8 +35,8 @@ macro_rules! dispatch {
     };
 }
 
-/// A closure that can be called again gets an adapter to be called once, and that adapter would be
-/// compiled without the instruction set. One that is written as this argument needs none.
+/// Makes a closure `FnOnce`. An `FnMut` would be inlined into a `call_once` shim, which lacks the
+/// target features, and each intrinsic would become a call.
 #[cfg(target_arch = "x86_64")]
 fn once<R, F: FnOnce() -> R>(closure: F) -> F {
     closure

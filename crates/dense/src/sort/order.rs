@@ -11,7 +11,7 @@ use super::lanes::Lanes;
 use super::quicksort::{Wanted, sort};
 use crate::{Routine, Threads, claim, elements, elements_mut, n_log_n, vectorized};
 
-/// The bits of a packed key and position. The one after the greatest is still a positive i64.
+/// The bits of a packed key and position. Adding 1 to the greatest cannot overflow an i64.
 const PACKED_BITS: u32 = 62;
 
 /// For each row of `length` keys, the i64 positions of the `count` least in ascending order. Equal
@@ -67,7 +67,7 @@ impl<K: Key> Routine for Argsort<K> {
     }
 }
 
-/// Which bits of a key are packed: those of its distance from `least`, but for the last few.
+/// What is packed of a key is `(key - least) >> dropped_bits`.
 #[derive(Clone, Copy)]
 struct Packing {
     least: i64,
@@ -110,7 +110,7 @@ impl<K: Key> Row<'_, K> {
             return;
         }
         let leading = |packed: &i64| packed >> self.position_bits;
-        // Those that tie with the last may yet come before it.
+        // Keys past `count` with the same leading bits as the last may still belong in the result.
         let beyond = (leading(&packed[count - 1]) + 1) << self.position_bits;
         let end = count + self.lanes.partition(&mut packed[count..], beyond);
         let key = |packed: &i64| self.keys[self.position(*packed)];

@@ -6,7 +6,7 @@ use super::lanes::Lanes;
 use super::{Key, TASK_KEYS};
 use crate::Threads;
 
-/// A long row is cut into pieces of at most this share of it, before threads sort them.
+/// A long row is cut into at least this many pieces, which threads then sort.
 const PIECES: usize = 32;
 /// The pivot is the median of so many keys.
 const SAMPLES: usize = 15;

@@ -10,7 +10,7 @@ use super::quicksort::{self, Wanted};
 use super::{Key, TASK_KEYS};
 use crate::{Routine, Threads, claim, elements, elements_mut, n_log_n, vectorized};
 
-/// So many keys stay in the first cache from one pass to the next.
+/// This many keys stay in L1 from one pass to the next.
 const SHORT_KEYS: usize = 1024;
 
 /// The rows that [`sort`] takes.

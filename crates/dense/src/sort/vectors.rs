@@ -11,7 +11,7 @@ use super::Key;
 
 /// The most vectors that the network sorts.
 pub(super) const NETWORK_VECTORS: usize = 16;
-/// The partition decides at which end to read once for so many vectors.
+/// The partition decides at which end to read once for this many vectors.
 const BLOCK_VECTORS: usize = 4;
 
 /// A vector is made of *words* of 32 bits, of which a key has one or two.
@@ -217,7 +217,8 @@ impl<K: Key, V: Vectors> Ends<'_, K, V> {
     }
 }
 
-/// Moves the keys that are less than `pivot` to the front, and counts them. They fill two blocks.
+/// Moves the keys that are less than `pivot` to the front, and counts them. There must be at least
+/// two blocks of keys.
 #[inline(always)]
 pub(super) fn partition<K: Key, V: Vectors>(isa: V, keys: &mut [K], pivot: K) -> usize {
     let (block, high) = (BLOCK_VECTORS * isa.lanes::<K>(), keys.len());

@@ -264,7 +264,8 @@ impl Builder {
     }
 
     /// The depth of the outermost block in which all of `tensors` exist.
-    fn depth_of(&self, tensors: &[Tensor]) -> usize {
+    #[doc(hidden)]
+    pub fn depth_of(&self, tensors: &[Tensor]) -> usize {
         let depth = |id: Id| self.symbols.values[id].depth;
         let of_one = |tensor: &Tensor| match tensor.id() {
             Some(array) => Some(depth(array)),

@@ -1,8 +1,8 @@
 //! Sorting and searching.
 
-use tanjit_array::control::fori_loop;
-use tanjit_array::{Array, Side, lax, where_};
-use tanjit_core::{grad, jit};
+use tanjit_array::control::{fori_loop, scan};
+use tanjit_array::{Array, Between, Side, lax, where_};
+use tanjit_core::{grad, jit, vmap};
 use tanjit_math::{Complex64, DType};
 
 use super::assert_gives;
@@ -99,4 +99,15 @@ fn a_sort_of_which_few_places_are_read_is_a_selection() {
     check(|x| x.sort(0).at(100..), false);
     check(|x| x.sort(0) - x.sort(0).at(7), false);
     assert_eq!(shuffled(200).median().item::<f64>(), 99.5);
+}
+
+#[test]
+fn many_quantiles_of_one_array_share_their_work() {
+    let (x, qs) = (shuffled(101).astype(DType::F64), Array::from([0.25, 1.0, 0.0, 0.5]));
+    let at = |x: &Array, q: Array| x.quantile(q, .., Between::Nearest);
+    let mapped = jit(|x: Array| vmap(|q: &Array| at(&x, q.clone()))(&qs));
+    let looped = jit(|x: Array| scan(|(), q: Array| ((), at(&x, q)), (), qs.clone()).1);
+    assert_eq!([mapped.call(&x), looped.call(&x)], [100 * &qs, 100 * &qs]);
+    let graph = mapped.lower(&x).unwrap().graph.to_string();
+    assert!(graph.contains("[8] = sorted"), "{graph}");
 }

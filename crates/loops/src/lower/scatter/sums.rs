@@ -19,9 +19,11 @@ use crate::uses::{Uses, axes_in};
 
 /// An element may get this many updates in its own dtype.
 const PLAIN_TERMS: usize = 1024;
-/// Clearing and adding up a private copy of the totals is repaid by so many updates for each element.
+/// Clearing and adding up a private copy of the totals pays from this many updates per element.
 const UPDATES_PER_COPY: usize = 4;
 const MOST_COPIES: usize = 16;
+/// The most elements in all copies together, unless one has more.
+const COPIED_ELEMENTS: usize = 1 << 20;
 /// The updates are counted in a hash table, whose mean count is [`PLAIN_TERMS`] over this.
 const COUNT_HEADROOM: usize = 16;
 /// 2^64 over the golden ratio, which spreads evenly spaced addresses over the table.
@@ -56,14 +58,21 @@ impl Builder {
         let mean_terms = size(domain) / size(shape);
         let place = self.resolve(&(update.index.clone(), update.guard.clone()), &[], &[])?;
         // A loop that does not change the places, as a sparse solver's, counts them only once.
-        let counts_once = self.earliest(&Uses::of(&place, &self.symbols)) < self.depth()
+        let values = self.resolve(&update.values, &[], &[])?;
+        let counts_once = self.earliest(&Uses::of(&place, &self.symbols))
+            < self.earliest(&Uses::of(&values, &self.symbols))
             && mean_terms < PLAIN_TERMS / COUNT_HEADROOM;
         if mean_terms >= UPDATES_PER_COPY && !counts_once {
             self.symbols.audit.note(Optimization::WidenedScatter);
             // Whole rows are added in vectors, which is as cheap as the passes over a copy.
             let takes_rows = domain.len() > 1 && place.0.last() == at.last();
             let each = if takes_rows { UPDATES_PER_COPY * 4 } else { UPDATES_PER_COPY };
-            let copies = (mean_terms / each).clamp(1, MOST_COPIES.min(domain[0]));
+            let most = match place.0.contains(&at[0]) {
+                // The first axis is a batch, which threads share in any case.
+                true => 1,
+                false => MOST_COPIES.min(domain[0]).min(COPIED_ELEMENTS / size(shape)),
+            };
+            let copies = (mean_terms / each).min(most).max(1);
             return self.add_to_copies(base, (domain, &at), &update, copies);
         }
 
@@ -94,8 +103,8 @@ impl Builder {
         Ok(self.switch(&is_crowded, 2, branch)?.remove(0))
     }
 
-    /// Each of so many stretches of the updates adds to totals of its own, so that threads can share
-    /// them. `update` is in terms of the index `at` into `domain`.
+    /// Cuts the updates into `copies` stretches, which threads add to private totals.
+    /// `update` is in terms of the index `at` into `domain`.
     fn add_to_copies(
         &mut self,
         base: &Tensor,
