@@ -3,7 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
+use tanjit_expr::Intrinsic;
+
 use crate::aarch64::Neon;
+use crate::ir::{Op, Unit};
 use crate::machine::Machine;
 #[cfg(portable)]
 use crate::portable::Cranelift;
@@ -34,9 +37,9 @@ impl Backend {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Isa {
-    /// x86-64 with AVX2, FMA, F16C, BMI1, BMI2, LZCNT and POPCNT.
+    /// x86-64 with AVX2, FMA, F16C, BMI1, BMI2, LZCNT and POPCNT, and VNNI if this processor has it.
     Avx2,
-    /// The same with AVX-512 F, VL, DQ and BW.
+    /// The same with AVX-512 F, VL, DQ and BW, and BF16 if this processor has it.
     Avx512,
     /// AArch64 with its vectors of 128 bits, as every Armv8-A processor has them.
     Neon,
@@ -89,6 +92,14 @@ impl Isa {
             #[cfg(not(portable))]
             Self::Portable => Err(Error::NotBuilt),
         }
+    }
+
+    /// Which of the intrinsics for dot products are one instruction.
+    #[doc(hidden)]
+    pub fn dot_products(self) -> impl Iterator<Item = Intrinsic> {
+        let has = move |op| self.backend().is_ok_and(|own| own.target().has(op, Unit::words(16)));
+        let all = [(Intrinsic::DotBytes, Op::DotBytes), (Intrinsic::DotHalves, Op::DotHalves)];
+        all.into_iter().filter_map(move |(intrinsic, op)| has(op).then_some(intrinsic))
     }
 
     /// The size of a vector register.

@@ -59,6 +59,8 @@ intrinsics! {
     CountLeadingZeros count_leading_zeros "an integer".lanewise()
         .evaluate(|x| UnaryOp::CountLeadingZeros.eval(x[0]));
     MulHigh mul_high "two integers of one type".lanewise().evaluate(|x| high_half(x[0], x[1]));
+    DotBytes dot_bytes "two i32s".lanewise().evaluate(|x| byte_products(x[0], x[1]));
+    DotHalves dot_halves "two i32s".lanewise().evaluate(|x| half_products(x[0], x[1]));
     RawConvert raw_convert "a float and an integer `DataTypeImm`".lanewise();
     RcpEstimate rcp_estimate "a float".lanewise()
         .evaluate(|x| BinaryOp::Div.eval(Scalar::one(x[0].dtype()), x[0]));
@@ -104,6 +106,8 @@ impl Intrinsic {
             | (Self::Neg, Float(_) | Int(_) | Complex(_))
             | (Self::Popcount | Self::CountLeadingZeros, Int(_)) => alike(1),
             (Self::RawMin | Self::RawMax, Float(_) | Int(_)) | (Self::MulHigh, Int(_)) => alike(2),
+            (Self::DotBytes, DType::I32) => alike(2),
+            (Self::DotHalves, DType::I32) => alike(2).map(|ty| ty.with_dtype(DType::F32)),
             (Self::Any | Self::All, Bool) => alike(1).map(|_| PrimType::BOOL),
             (Self::Bitcast | Self::RawConvert, from) if args.len() == 2 => {
                 let Kind::DataTypeImm(&to) = args[1].kind() else { return None };
@@ -136,6 +140,17 @@ fn pick(predicate: Predicate, x: &[Scalar]) -> Scalar {
 
 fn high_half(a: Scalar, b: Scalar) -> Scalar {
     Scalar::from_int(a.dtype(), a.to_i128().wrapping_mul(b.to_i128()) >> a.dtype().bits())
+}
+
+fn byte_products(a: Scalar, b: Scalar) -> Scalar {
+    let [a, b] = [a, b].map(|word| (word.to_i64() as i32).to_le_bytes());
+    a.into_iter().zip(b).map(|(a, b)| i32::from(a) * i32::from(b.cast_signed())).sum::<i32>().into()
+}
+
+fn half_products(a: Scalar, b: Scalar) -> Scalar {
+    let halves = |word: u32| [word << 16, word >> 16 << 16].map(f32::from_bits);
+    let [a, b] = [a, b].map(|word| halves(word.to_i64() as u32));
+    a[0].mul_add(b[0], a[1].mul_add(b[1], 0.0)).into()
 }
 
 /// The scalar function of a [`patch`], carried in an `OpaqueExpr`.
@@ -226,6 +241,11 @@ constructors! {
     count_leading_zeros CountLeadingZeros(x);
     /// The upper half of the double-width product.
     mul_high MulHigh(a, b);
+    /// The sum of the products of the four unsigned bytes of `a` with the signed ones of `b`.
+    dot_bytes DotBytes(a, b);
+    /// The f32 sum of the products of the two bf16s in `a` with those in `b`. Added to a total, they
+    /// may join it one by one. Code generators may take subnormal operands and results as zero.
+    dot_halves DotHalves(a, b);
     /// `1 / x` to at least 11 bits, where both are normal. The evaluator gives the exact value.
     rcp_estimate RcpEstimate(x);
     /// `1 / sqrt(x)` to at least 11 bits, for a normal `x`. The evaluator gives the exact value.

@@ -15,4 +15,4 @@ pub mod uses;
 pub use self::lower::each_index;
 pub use self::lower::{Builder, Contraction, Lowering, Tensor, Tensors, Update};
 #[doc(hidden)]
-pub use self::lower::{ill_formed, lower};
+pub use self::lower::{Settings, ill_formed, lower};

@@ -132,6 +132,12 @@ pub enum Op {
     MulAdd,
     /// In each lane of eight bytes, the whole product of the low halves of `a` and `b`.
     MulHalves,
+    /// In each word, `a` plus the products of the unsigned bytes of `b` with the signed ones of `c`.
+    /// Optional.
+    DotBytes,
+    /// In each word, the f32 `a` plus the product of the upper bf16s of `b` and `c`, and then that of
+    /// the lower ones. Subnormal numbers count as zero. Optional.
+    DotHalves,
     /// This and the next three also take floats and masks.
     And,
     /// `!a & b`, of vectors and masks.

@@ -56,6 +56,8 @@ impl Legalizer<'_> {
     fn binary(&mut self, binary: &Binary) -> Result<Lowered> {
         if let Some(is_inside) = self.range_check(binary)? {
             return Ok(Lowered::Parts(is_inside));
+        } else if let Some(total) = self.accumulate_dot(binary)? {
+            return Ok(Lowered::Parts(total));
         }
         // The deeper operand goes first, which keeps fewer values waiting in registers.
         let may_reorder = !(binary.a.flags() | binary.b.flags()).contains(Flags::HAS_EFFECT);

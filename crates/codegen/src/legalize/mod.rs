@@ -10,6 +10,7 @@ mod columns;
 mod compare;
 mod convert;
 mod divide;
+mod dot;
 mod expr;
 mod float;
 mod fork;

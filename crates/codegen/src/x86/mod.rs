@@ -30,6 +30,17 @@ const CALLEE_SAVED: [u8; 6] = [3, 5, 12, 13, 14, 15];
 /// Mask registers follow those for integers.
 const FIRST_MASK: u8 = 16;
 
+/// Whether this processor has all of some extensions.
+macro_rules! has {
+    ($($feature:tt),*) => {{
+        #[cfg(target_arch = "x86_64")]
+        let has = $(std::arch::is_x86_feature_detected!($feature))&&*;
+        #[cfg(not(target_arch = "x86_64"))]
+        let has = false;
+        has
+    }};
+}
+
 #[derive(Clone, Copy)]
 pub struct X86 {
     is_avx512: bool,
@@ -40,15 +51,6 @@ impl X86 {
     pub const AVX512: Self = Self { is_avx512: true };
 
     pub fn is_supported(self) -> bool {
-        macro_rules! has {
-            ($($feature:tt),*) => {{
-                #[cfg(target_arch = "x86_64")]
-                let has = $(std::arch::is_x86_feature_detected!($feature))&&*;
-                #[cfg(not(target_arch = "x86_64"))]
-                let has = false;
-                has
-            }};
-        }
         let has_avx2 = has!("avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt", "popcnt");
         let has_avx512 = has!("avx512f", "avx512vl", "avx512dq", "avx512bw");
         crate::system::IS_SYSTEM_V && has_avx2 && (has_avx512 || !self.is_avx512)
@@ -80,6 +82,9 @@ impl Target for X86 {
             }
             Op::LoadMasked(_) | Op::StoreMasked(_) | Op::Scatter(4..) => self.is_avx512,
             Op::Fma(_) => true,
+            Op::DotBytes if self.is_avx512 => has!("avx512vnni"),
+            Op::DotBytes => has!("avxvnni"),
+            Op::DotHalves => self.is_avx512 && unit.lanes > 1 && has!("avx512bf16"),
             Op::SplatInteger => self.is_avx512,
             _ => false,
         }

@@ -169,6 +169,7 @@ pub const VROUND: Float = Float {
 /// Add 2 to negate the addend and 4 to negate the product.
 pub const VFMADD: Float =
     Float { packed: by_w(M38, 0x98, LANES), scalar: by_w(M38, 0x99, BOTH).one_lane() };
+pub const VDPBF16PS: Opcode = v(PF3, M38, 0x52, EVEX | BROADCAST);
 pub const VRSQRTPS: Opcode = v(NP, M0F, 0x52, VEX);
 pub const VRCPPS: Opcode = v(NP, M0F, 0x53, VEX);
 pub const VRCP14: Pair = by_w(M38, 0x4C, EVEX | BROADCAST);
@@ -211,6 +212,7 @@ pub const VPSUB: Pair = by_byte(M0F, 0xFA, 0xFB, LANES);
 pub const VPMULL: Pair = by_byte(M38, 0x40, 0x40, LANES).wide_needs_evex();
 pub const VPMULUDQ: Opcode = v(P66, M0F, 0xF4, LANES | EVEX_W);
 pub const VPMULDQ: Opcode = v(P66, M38, 0x28, LANES | EVEX_W);
+pub const VPDPBUSD: Opcode = v(P66, M38, 0x50, LANES);
 pub const VPAND: Pair = by_byte(M0F, 0xDB, 0xDB, LANES);
 pub const VPOR: Pair = by_byte(M0F, 0xEB, 0xEB, LANES);
 pub const VPXOR: Pair = by_byte(M0F, 0xEF, 0xEF, LANES);

@@ -151,6 +151,11 @@ impl X86 {
             Op::RcpEstimate => (VRCPPS, len, UNARY),
             Op::RsqrtEstimate => (VRSQRTPS, len, UNARY),
             Op::MulHalves => (if unit.is_signed { VPMULDQ } else { VPMULUDQ }, len, BINARY),
+            // Its two encodings came with different extensions.
+            Op::DotBytes => {
+                (VPDPBUSD.without(if self.is_avx512 { VEX } else { EVEX }), len, &[Reg, Vvvv, Rm])
+            }
+            Op::DotHalves => (VDPBF16PS, len, &[Reg, Vvvv, Rm]),
             Op::And => bitwise(VANDP, VPAND),
             Op::AndNot => lanes(VANDNP, BINARY),
             Op::Or => bitwise(VORP, VPOR),

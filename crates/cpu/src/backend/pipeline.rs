@@ -19,7 +19,7 @@ use crate::target::Target;
 use crate::tree::BlockView;
 use crate::{schedule, tile};
 use tanjit_loops::program::Program;
-use tanjit_loops::{Lowering, ill_formed, lower};
+use tanjit_loops::{Lowering, Settings, ill_formed, lower};
 use tanjit_runtime::Pool;
 
 /// A call with fewer vector instructions than this takes a few microseconds at most.
@@ -113,7 +113,9 @@ impl Native {
     fn stages(&self, graph: &Graph, keeps_origins: bool) -> Result<Program> {
         let mut clock = self.clock();
         memory::check_graph(graph)?;
-        let mut program = lower(graph, self.audit, keeps_origins)?;
+        let dot_products = self.isa.dot_products().collect();
+        let mut program =
+            lower(graph, Settings { audit: self.audit, keeps_origins, dot_products })?;
         optimize::prune(&mut program);
         debug_assert_eq!(program.verify(), Ok(()), "after lowering: {program}");
         clock.lap(Phase::Lower);

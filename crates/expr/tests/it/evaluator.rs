@@ -45,6 +45,12 @@ fn every_pure_intrinsic() {
             Intrinsic::Popcount => (popcount(PrimExpr::int(DType::I32, -1)), &[32.0]),
             Intrinsic::CountLeadingZeros => (count_leading_zeros(&lanes), &[64.0, 63.0, 62.0]),
             Intrinsic::MulHigh => (mul_high(PrimExpr::int(DType::U64, -1), 5), &[4.0]),
+            Intrinsic::DotBytes => {
+                (dot_bytes(PrimExpr::int(DType::I32, 0x0200_01FF), 0x0307_02FF), &[-247.0])
+            }
+            Intrinsic::DotHalves => {
+                (dot_halves(PrimExpr::int(DType::I32, 0x4000_BF80), 0x4040_3F00), &[5.5])
+            }
             Intrinsic::RawConvert => (raw_convert(x(-2.75), DType::I32), &[-2.0]),
             Intrinsic::RcpEstimate => (rcp_estimate(x(4.0)), &[0.25]),
             Intrinsic::RsqrtEstimate => (rsqrt_estimate(x(4.0)), &[0.5]),

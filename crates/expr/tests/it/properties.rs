@@ -103,7 +103,9 @@ fn the_generator_reaches_every_primitive_kind_and_exact_intrinsic() {
     // The 33, with `Var` and `Call`.
     assert_eq!(kinds.len(), 35);
     let missing: Vec<_> = Intrinsic::ALL.iter().filter(|op| !intrinsics.contains(op)).collect();
-    assert_eq!(missing, [&Intrinsic::RcpEstimate, &Intrinsic::RsqrtEstimate, &Intrinsic::Call]);
+    // Code generators need not give the evaluator's bits for the first three.
+    let inexact = [&Intrinsic::DotHalves, &Intrinsic::RcpEstimate, &Intrinsic::RsqrtEstimate];
+    assert_eq!(missing, [&inexact[..], &[&Intrinsic::Call]].concat());
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The form for matrix products and their generalizations.
 
+mod packed;
+
 use tanjit_core::{Result, Shape, ensure};
 use tanjit_expr::{BinaryKind, Indices, PrimExpr};
 use tanjit_math::{DType, Mode, Scalar};
@@ -63,12 +65,19 @@ impl Builder {
         let (lhs, rhs) = (factor(0, lhs)?, factor(1, rhs)?);
         let shape =
             [lhs.extents(lhs.batch), lhs.extents(&lhs.free), rhs.extents(&rhs.free)].concat();
-        let terms = lhs.extents(lhs.contracted);
+        let totals = match self.packed_product(&shape, [&lhs, &rhs])? {
+            Some(totals) => totals,
+            None => self.plain_product(&shape, [&lhs, &rhs])?,
+        };
+        self.convert(&totals, dtype)
+    }
 
+    fn plain_product(&mut self, shape: &[usize], [lhs, rhs]: [&Factor<'_>; 2]) -> Result<Tensor> {
+        let (dtype, terms) = (lhs.tensor.dtype(), lhs.extents(lhs.contracted));
         // Between two matrices even a short sum stays a loop, whose operands tiles can then share.
         let is_long = |factor: &Factor<'_>| looped_axes(&factor.extents(&factor.free)) > 0;
         let may_unroll = terms.iter().product::<usize>() <= MAX_UNROLLED_EXTENT
-            || !(is_long(&lhs) && is_long(&rhs));
+            || !(is_long(lhs) && is_long(rhs));
         // In a loop, all the products of a term join the sum one by one.
         let mut mode = self.mode | Mode::CONTRACT;
         if !may_unroll || looped_axes(&terms) > 0 {
@@ -80,15 +89,15 @@ impl Builder {
         };
         // Even an unrolled product may round in two ways, since it may use FMA.
         self.footprint.has_sum |= dtype.is_inexact();
-        let sum = joining(add, Scalar::zero(wide), mode)?;
+        let sum = joining(add, Scalar::zero(dtype), mode)?;
         let totals =
-            self.combine(&shape, &terms, (Role::Reduced, may_unroll), &sum, |index, along| {
+            self.combine(shape, &terms, (Role::Reduced, may_unroll), &sum, |index, along| {
                 let (batch, free) = index.split_at(lhs.batch.len());
                 let (rows, columns) = free.split_at(lhs.free.len());
                 let (a, b) = (lhs.at(batch, rows, along), rhs.at(batch, columns, along));
                 Ok(vec![PrimExpr::binary(multiply, a, b, mode)?])
             })?;
-        self.convert(&totals[0], dtype)
+        Ok(totals[0].clone())
     }
 
     fn convert(&mut self, tensor: &Tensor, dtype: DType) -> Result<Tensor> {

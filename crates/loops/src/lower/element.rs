@@ -165,6 +165,9 @@ impl Builder {
             self.forms
                 .insert(array, Form::View { index: index.into(), body: body.clone(), source });
         }
+        if let Kind::Cast(cast) = body.kind() {
+            self.converted_from.insert(array, cast.value.dtype());
+        }
         let points = smallvec![Point::new(index.into(), [body])];
         let stage = Stage::new(StageKind::Element, axes, points);
         self.push(depth, Action::Stage(stage.into()), smallvec![array], uses);

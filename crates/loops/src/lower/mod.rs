@@ -13,7 +13,7 @@ mod tensor;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tanjit_core::{ArrayType, Atom, Equation, Graph, Result, Shape, check_memory, ensure, error};
-use tanjit_expr::{Indices, Mutable, PrimExpr};
+use tanjit_expr::{Indices, Intrinsic, Mutable, PrimExpr};
 use tanjit_math::{DType, Mode};
 
 pub use self::contract::Contraction;
@@ -69,7 +69,20 @@ pub struct Builder {
     in_combiner: bool,
     /// For a report: the equation being lowered, and the graphs nested in it.
     origin: Option<(Origin, Vec<Graph>)>,
-    keeps_origins: bool,
+    settings: Settings,
+    /// The dtype that each array had before it was converted, if it only holds such a conversion.
+    converted_from: FxHashMap<Id, DType>,
+}
+
+/// What decides how a graph is lowered.
+#[derive(Clone)]
+pub struct Settings {
+    /// How tests vary the compiler's choices.
+    pub audit: Audit,
+    /// Whether steps remember their equations, for a report.
+    pub keeps_origins: bool,
+    /// Which of the intrinsics for dot products are one instruction.
+    pub dot_products: Vec<Intrinsic>,
 }
 
 #[derive(Default)]
@@ -89,21 +102,16 @@ struct Frame {
 }
 
 /// Lowers every equation of `graph`.
-pub fn lower(graph: &Graph, audit: Audit, keeps_origins: bool) -> Result<Program> {
-    let (program, hoists) = attempt(graph, audit, keeps_origins, Hoists::default())?;
+pub fn lower(graph: &Graph, settings: Settings) -> Result<Program> {
+    let (program, hoists) = attempt(graph, &settings, Hoists::default())?;
     match hoists.is_empty() {
         true => Ok(program),
-        false => Ok(attempt(graph, audit, keeps_origins, hoists)?.0),
+        false => Ok(attempt(graph, &settings, hoists)?.0),
     }
 }
 
 /// The program with these equations hoisted, and the others that should have been.
-fn attempt(
-    graph: &Graph,
-    audit: Audit,
-    keeps_origins: bool,
-    hoists: Hoists,
-) -> Result<(Program, Hoists)> {
+fn attempt(graph: &Graph, settings: &Settings, hoists: Hoists) -> Result<(Program, Hoists)> {
     let mut builder = Builder {
         symbols: Symbols::default(),
         forms: Forms::default(),
@@ -114,9 +122,10 @@ fn attempt(
         mode: Mode::NONE,
         in_combiner: false,
         origin: None,
-        keeps_origins,
+        settings: settings.clone(),
+        converted_from: FxHashMap::default(),
     };
-    (builder.symbols.audit, builder.numbering.granted) = (audit, hoists);
+    (builder.symbols.audit, builder.numbering.granted) = (settings.audit, hoists);
     builder.numbering.reserve(graph.operations());
     builder.frames[0].steps.reserve(graph.equations().len() + graph.outputs().len());
     builder.frames[0].known.reserve(graph.equations().len());
@@ -128,7 +137,7 @@ fn attempt(
     }
     let results = builder.call(graph, &arguments)?;
     let mut makers = FxHashMap::default();
-    for equation in graph.equations().iter().filter(|_| keeps_origins) {
+    for equation in graph.equations().iter().filter(|_| settings.keeps_origins) {
         makers.extend(equation.outputs().iter().map(|var| (*var, Origin::of(equation))));
     }
     let output = |(atom, result): (&Atom, _)| {
@@ -152,7 +161,7 @@ impl Builder {
         let is_users = |(_, nested): &(Origin, Vec<Graph>)| {
             nested.iter().any(|nested| std::ptr::eq(nested.equations(), graph.equations()))
         };
-        let is_reported = self.keeps_origins && self.origin.as_ref().is_none_or(is_users);
+        let is_reported = self.settings.keeps_origins && self.origin.as_ref().is_none_or(is_users);
         let outer = (self.mode, self.origin.clone());
         let results = graph.interpret(
             inputs.iter().cloned(),

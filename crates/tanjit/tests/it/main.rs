@@ -18,6 +18,7 @@ mod jit;
 mod limits;
 mod loops;
 mod modes;
+mod narrow_products;
 mod new_primitive;
 mod npy;
 mod numbering;
