@@ -22,9 +22,19 @@ fn bessel(order: f64, x: &Array, is_scaled: bool) -> Array {
     // From here on the least term of the asymptotic series is below the rounding error.
     const FAR: f64 = 20.0;
     let (dtype, x) = (x.dtype(), x.astype(DType::F64));
-    // `1 + t r(1) (1 + t r(2) (1 + ...))`
+    // `1 + r(1) t + r(1) r(2) t^2 + ...`. Its even and its odd terms do not wait for one another.
     let series = |t: Array, terms: u32, ratio: &dyn Fn(f64) -> f64| {
-        (1..=terms).rev().fold(Array::from(1.0), |sum, k| 1.0 + &t * ratio(k.into()) * sum)
+        let products = (1..=terms).scan(1.0, |product, k| {
+            *product *= ratio(k.into());
+            Some(*product)
+        });
+        let (coefficients, square) =
+            (Vec::from_iter([1.0].into_iter().chain(products)), t.square());
+        let [even, odd] = [0, 1].map(|first| {
+            let own = coefficients[first..].iter().step_by(2).rev().map(|&c| Array::from(c));
+            own.reduce(|sum, c| sum * &square + c).expect("there are terms")
+        });
+        even + odd * t
     };
     let is_far = x.abs().gt(FAR);
     let (near, far) = (where_(&is_far, 0.0, &x), where_(&is_far, x.abs(), FAR));
