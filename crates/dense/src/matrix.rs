@@ -9,6 +9,7 @@ mod blocks;
 mod cholesky;
 mod eig;
 mod eigh;
+mod jacobi;
 mod lu;
 mod number;
 mod qr;
@@ -24,6 +25,7 @@ use bytemuck::Pod;
 use faer::prelude::*;
 use faer::traits::math_utils::{from_real, real, zero};
 
+use self::jacobi::Jacobi;
 use self::number::{Element, Number};
 use self::storage::Matrix;
 use self::svd::Svd;
@@ -57,6 +59,8 @@ pub enum Decomposition {
         /// Whether to give the vectors, as columns.
         vectors: bool,
     },
+    /// As LAPACK's `gees`: the Schur form of a square matrix, and its basis.
+    Schur,
     /// The `k` descending f64 singular values, and if wanted U and the adjoint of V.
     Svd {
         /// Whether to give the vectors.
@@ -75,6 +79,7 @@ pub fn decompose(
 ) -> Box<dyn Routine> {
     match complex {
         true => routine::<c64>(decomposition, m, n),
+        false if let Some(small) = Jacobi::new(decomposition, m, n) => Box::new(small),
         false => routine::<f64>(decomposition, m, n),
     }
 }
@@ -130,6 +135,12 @@ fn routine<T: Number>(decomposition: Decomposition, m: usize, n: usize) -> Box<d
         Decomposition::Eig { vectors } => {
             iterative.routine(eig::bytes::<T>(n, vectors), move |inputs, mut results, scratch| {
                 let outcome = eig::eig::<T>(inputs.matrix(m, n), vectors, &mut results, scratch);
+                results.require(outcome);
+            })
+        }
+        Decomposition::Schur => {
+            iterative.routine(eig::bytes::<T>(n, true), move |inputs, mut results, scratch| {
+                let outcome = eig::schur_form::<T>(inputs.matrix(m, n), &mut results, scratch);
                 results.require(outcome);
             })
         }

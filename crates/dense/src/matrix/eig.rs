@@ -85,6 +85,26 @@ pub(super) fn eig<T: Number>(
     Some(())
 }
 
+/// The Schur form and its basis, or nothing where [`eig`] gives nothing.
+pub(super) fn schur_form<T: Number>(
+    input: MatRef<'_, T>,
+    results: &mut Results<'_, '_>,
+    mut scratch: &mut [u8],
+) -> Option<()> {
+    let n = input.nrows();
+    let [t, z] = [(); 2].map(|()| Matrix::claim(&mut scratch, n, n));
+    let balance = Balance::claim(&mut scratch, n);
+    let mut form = Form { input, t, z, balance, excess: 0, noise: Noise::default() };
+    form.compute(false, scratch)?;
+    Schur { h: &mut form.t, z: &mut form.z }.standardize();
+    results.fill(0, n, |i, j| form.t[(i, j)].ldexp(form.excess));
+    for (i, &row) in form.balance.order().iter().enumerate() {
+        let basis = &mut results.get::<T>(1)[row * n..][..n];
+        basis.iter_mut().enumerate().for_each(|(j, x)| *x = form.z[(i, j)]);
+    }
+    Some(())
+}
+
 /// The Schur form `z t z^H` of the `input`, after its `balance` and a division by `2^excess`.
 struct Form<'a, T> {
     input: MatRef<'a, T>,

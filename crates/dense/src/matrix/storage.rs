@@ -11,7 +11,7 @@ use crate::claim;
 
 /// The exponent that [`Matrix::normalize`] gives the greatest element. Sums of squares stay finite,
 /// and far smaller elements survive than would beside a greatest of 1.
-const NORMAL_EXPONENT: i64 = 400;
+pub(super) const NORMAL_EXPONENT: i64 = 400;
 
 const CACHE_LINE_BYTES: usize = 64;
 

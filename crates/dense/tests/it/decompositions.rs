@@ -135,9 +135,10 @@ fn squares<const N: usize>(sizes: [usize; N]) -> [(usize, usize); N] {
 
 #[test]
 fn singular_values_and_vectors_rebuild_their_matrix() {
-    // Divide and conquer starts at 33 rows, and QR comes first beyond a ratio of 11 to 6.
-    let oblong = [(1, 4), (5, 3), (2, 9), (11, 6), (12, 6), (34, 70)];
-    for trial in trials(&squares([1, 2, 3, 4, 32, 33, 67, 135])).chain(trials(&oblong)) {
+    // Jacobi's method ends at 8 rows, and divide and conquer starts at 33. QR comes first beyond a
+    // ratio of 11 to 6.
+    let oblong = [(1, 4), (5, 3), (3, 8), (2, 9), (11, 6), (12, 6), (34, 70)];
+    for trial in trials(&squares([1, 2, 3, 4, 5, 8, 9, 32, 33, 67, 135])).chain(trials(&oblong)) {
         let ((u, s, vh), size) = (trial.svd(trial.a.n % 2 == 0), trial.a.norm());
         assert!(s.is_sorted_by(|a, b| a >= b) && s[s.len() - 1] >= 0.0, "{}", trial.name);
         trial.assert_equal(
@@ -156,7 +157,7 @@ fn singular_values_and_vectors_rebuild_their_matrix() {
 
 #[test]
 fn hermitian_matrices_have_orthonormal_eigenvectors() {
-    for trial in trials(&squares([1, 2, 3, 4, 32, 33, 67, 135])) {
+    for trial in trials(&squares([1, 2, 3, 4, 5, 8, 9, 32, 33, 67, 135])) {
         let (a, n) = (&trial.a, trial.a.n);
         let found =
             trial.run(Eigh { vectors: true }, &[a], &[8 * n, trial.element_bytes() * n * n]);
@@ -195,6 +196,46 @@ fn eigenvectors_satisfy_their_equation() {
                 "{}",
                 trial.name
             );
+        }
+    }
+}
+
+#[test]
+fn schur_forms_are_triangular_and_rebuild_their_matrix() {
+    for trial in trials(&squares([1, 2, 3, 6, 25, 81])) {
+        let (a, n) = (&trial.a, trial.a.n);
+        let found = trial.run(Schur, &[a], &[trial.element_bytes() * n * n; 2]);
+        let [t, z] = [0, 1].map(|output| trial.read(&found[output], n, n));
+        trial.assert_equal("Z T Z^H", &[&z, &t, &z.adjoint()], &[a], a.norm());
+        trial.assert_orthonormal("Z", &z);
+        // A real pair of conjugate values has equal diagonal elements, and opposite signs beside them.
+        let is_pair = |j: usize| {
+            let (above, below) = (t[(j, j + 1)].re, t[(j + 1, j)].re);
+            !trial.complex && t[(j, j)] == t[(j + 1, j + 1)] && (above < 0.0) != (below < 0.0)
+        };
+        let below = t.map(|i, j, x| x * f64::from(i > j + 1 || i == j + 1 && !is_pair(j)));
+        assert_eq!(below.norm(), 0.0, "{}", trial.name);
+    }
+}
+
+#[test]
+fn a_small_matrix_does_not_depend_on_the_others_in_its_batch() {
+    let mut all = Vec::from_iter(families(4, 4, false, 1, usize::MAX).into_iter().map(|x| x.1));
+    all.insert(3, Matrix::new(4, 4, |_, _| f64::NAN));
+    let elements = Vec::from_iter(all.iter().flat_map(|a| a.elements.iter().map(|x| x.re)));
+    for decomposition in [Eigh { vectors: true }, Svd { vectors: true, full: false }] {
+        let outputs = if matches!(decomposition, Eigh { .. }) { 2 } else { 3 };
+        let bits = |elements: &[f64]| {
+            let (routine, count) = (decompose(decomposition, false, 4, 4), elements.len() / 16);
+            let bytes = [32, 128, 128].map(|bytes| bytes * count);
+            run(&*routine, count, &[cast_slice(elements)], &bytes[..outputs])
+        };
+        let together = bits(&elements);
+        for (number, a) in elements.chunks(16).enumerate() {
+            for (alone, together) in bits(a).iter().zip(&together) {
+                let alone = alone.elements::<u64>();
+                assert_eq!(alone, &together.elements()[number * alone.len()..][..alone.len()]);
+            }
         }
     }
 }

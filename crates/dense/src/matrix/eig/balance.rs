@@ -128,6 +128,11 @@ impl<'a> Balance<'a> {
         exponents().max().zip(exponents().min()).map_or(0, |(most, least)| most - least)
     }
 
+    /// The input's coordinate for each of the balanced matrix.
+    pub fn order(&self) -> &[usize] {
+        self.order
+    }
+
     /// Gives `set` each element of a vector in the input's coordinates, the greatest being about 1.
     pub fn undo(&self, vector: &[c64], mut set: impl FnMut(usize, c64)) {
         let filled = vector.iter().zip(&*self.exponents).filter(|(x, _)| **x != zero());

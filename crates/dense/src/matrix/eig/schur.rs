@@ -125,6 +125,28 @@ impl<T: Number> Schur<'_, '_, '_, T> {
         }
     }
 
+    /// Gives each block of two rows of a Schur form equal diagonal elements.
+    pub fn standardize(&mut self) {
+        let n = self.h.rows;
+        for k in 0..n - 1 {
+            let at = |i: usize, j: usize| self.h[(k + i, k + j)].complex().re;
+            let (gap, sum, mean) =
+                (at(0, 0) - at(1, 1), at(0, 1) + at(1, 0), 0.5 * (at(0, 0) + at(1, 1)));
+            if self.h[(k + 1, k)] == zero() || gap == 0.0 {
+                continue;
+            }
+            // In the basis that starts with this vector, the symmetric part has an even diagonal.
+            let mut vector =
+                [sum + gap.hypot(sum).copysign(sum), -gap].map(|x| T::from_complex(x.into()));
+            self.transform(Reflector::of(&mut vector, k).0, 0..k + 2, k..n);
+            [self.h[(k, k)], self.h[(k + 1, k + 1)]] = [T::from_complex(mean.into()); 2];
+            // Rounding may have made the eigenvalues real.
+            if self.h[(k + 1, k)] != zero() {
+                self.finish_pair(k);
+            }
+        }
+    }
+
     /// Applies a reflector to `h` from the left in `columns` and from the right in `rows`, and to `z`.
     pub fn transform(
         &mut self,
