@@ -49,22 +49,20 @@ def test_a_batch_that_lapack_shares_among_threads():
     assert_like_jit(linalg.hessenberg, normal(64, 48, 48))
 
 
-def diffuse(u, rates):
+def reduce_each(u, rates):
     def step(u, rate):
-        lower, upper = -rate.at[0].set(0), -rate.at[-1].set(0)
-        u = linalg.tridiagonal_solve(lower, 1 + 2 * rate, upper, u)
-        return u, u.sum()
+        u = linalg.hessenberg(jnp.diag(3 + rate) + u / 9)[0]
+        return u, u.trace()
 
     return jax.lax.scan(step, u, rates)
 
 
-def test_tridiagonal_solves_in_a_scan_call_no_python():
-    u, rates = normal(7, 2), abs(normal(50, 7))
-    assert_like_jit(diffuse, u, rates)
-    assert_like_jit(jax.grad(lambda rates: (diffuse(u, rates)[0] ** 2).sum()), rates)
+def test_targets_in_a_scan_call_no_python():
+    u, rates = normal(3, 3), abs(normal(50, 3))
+    assert_like_jit(lambda u, rates: reduce_each(u, rates)[1], u, rates)
 
     def python_calls(steps):
-        f, events = from_jax(diffuse), []
+        f, events = from_jax(reduce_each), []
         f(u, rates[:steps])
         sys.setprofile(lambda _frame, event, _argument: events.append(event))
         f(u, rates[:steps])
@@ -75,20 +73,22 @@ def test_tridiagonal_solves_in_a_scan_call_no_python():
 
 
 def test_an_overwritten_operand_may_be_shared_constant_or_read_again():
-    def f(side, b, flag):
-        def solve(b):
-            return linalg.tridiagonal_solve(side, jnp.full(side.shape, 9.0), side, b)
+    def f(a, flag):
+        def form(a):
+            return linalg.hessenberg(a)[0]
 
-        repeated = jax.lax.fori_loop(0, 3, lambda _, x: solve(x) + solve(b) + x, b)
-        return repeated, jax.lax.cond(flag, solve, lambda b: b, b), b
+        fixed = np.triu(normal(*a.shape))
+        repeated = jax.lax.fori_loop(0, 3, lambda _, x: form(x) + form(a) + form(fixed) + x, a)
+        return repeated, jax.lax.cond(flag, form, lambda a: a, a + a.T), a
 
-    for size in [3, 500]:
-        assert_like_jit(f, normal(size), normal(size, 1), True)
+    for size in [3, 50]:
+        assert_like_jit(f, np.triu(abs(normal(size, size))), True)
 
 
 def test_under_vmap_and_on_several_threads():
-    f, us, rates = from_jax(lambda u, r: diffuse(u, r)[0]), normal(8, 7, 1), abs(normal(200, 7))
-    expected = jax.vmap(lambda u: diffuse(u, rates)[0])(us)
+    us, rates = normal(8, 3, 3), abs(normal(200, 3))
+    f = from_jax(lambda u, r: reduce_each(u, r)[1])
+    expected = jax.vmap(lambda u: reduce_each(u, rates)[1])(us)
     np.testing.assert_allclose(tanjit.vmap(lambda u: f(u, rates))(us), expected, rtol=2e-5)
     with ThreadPoolExecutor(4) as pool:
         np.testing.assert_allclose(list(pool.map(lambda u: f(u, rates), us)), expected, rtol=2e-5)

@@ -36,6 +36,7 @@ pub use crate::primitives::linalg::lu::lu;
 pub use crate::primitives::linalg::qr::qr;
 pub use crate::primitives::linalg::svd::svd;
 pub use crate::primitives::linalg::triangular::{Triangle, triangular_solve};
+pub use crate::primitives::linalg::tridiagonal::tridiagonal_solve;
 pub use crate::primitives::math::{binary, fma, unary};
 pub use crate::primitives::pad::pad;
 pub use crate::primitives::power::integer_pow;

@@ -10,7 +10,7 @@ from tanjit.numpy import linalg
 from tanjit.typing import ArrayLike
 
 __all__ = [
-    "cholesky", "eigh", "lu", "qr", "svd", "triangular_solve",
+    "cholesky", "eigh", "lu", "qr", "svd", "triangular_solve", "tridiagonal_solve",
 ]  # fmt: skip
 
 
@@ -37,6 +37,14 @@ def triangular_solve(
         return ops.solve_triangular(a, b[..., None], lower, unit_diagonal)[..., 0]
     x = ops.solve_triangular(a, b if left_side else b.mT, lower, unit_diagonal)
     return x if left_side else x.mT
+
+
+def tridiagonal_solve(dl: ArrayLike, d: ArrayLike, du: ArrayLike, b: ArrayLike) -> Array:
+    """The solution of `a @ x == b`, where row `i` of `a` holds `dl[i]`, `d[i]` and `du[i]`.
+
+    `dl[0]` and `du[-1]` are ignored. The solution is NaN if `a` is singular.
+    """
+    return ops.tridiagonal_solve(dl, d, du, b)
 
 
 def lu(x: ArrayLike) -> tuple[Array, ...]:

@@ -142,7 +142,7 @@ def test_a_callback_on_shards_is_left_to_xla():
 
 def test_a_kernel_runs_in_a_branch_beside_a_collective():
     def solve(x):
-        return lax.linalg.tridiagonal_solve(0 * x, x, 0 * x, jnp.ones((8, 1)))[:, 0]
+        return 1 / lax.linalg.hessenberg(jnp.diag(x))[0].diagonal()
 
     f = jax.pmap(lambda x: lax.psum(lax.cond(x[0] > 0, solve, jnp.zeros_like, x), "i"), "i")
     assert_allclose(f(X)[0], (1 / X[1:]).sum(0), rtol=1e-6)

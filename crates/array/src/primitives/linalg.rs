@@ -11,11 +11,14 @@ pub(crate) mod householder;
 mod jacobi;
 pub(crate) mod lu;
 pub(crate) mod qr;
+mod qr_algorithm;
+pub(crate) mod reduction;
 mod scaling;
-mod schur;
+pub(crate) mod schur;
 pub(crate) mod solve;
 pub(crate) mod svd;
 pub(crate) mod triangular;
+pub(crate) mod tridiagonal;
 mod unrolled;
 
 use tanjit_core::{ArrayType, Result, ensure, error};

@@ -178,6 +178,7 @@ pub static REGISTRY: &[&dyn Listed] = &[
     &threefry::THREEFRY,
     &linalg::cholesky::CHOLESKY,
     &linalg::triangular::TRIANGULAR_SOLVE,
+    &linalg::tridiagonal::TRIDIAGONAL_SOLVE,
     &linalg::lu::LU,
     &linalg::solve::SOLVE,
     &linalg::determinant::DET,
@@ -186,6 +187,7 @@ pub static REGISTRY: &[&dyn Listed] = &[
     &linalg::householder::HOUSEHOLDER,
     &linalg::qr::QR,
     &linalg::eig::EIG,
+    &linalg::schur::SCHUR,
     &linalg::eigh::EIGH,
     &linalg::svd::SVD,
 ];

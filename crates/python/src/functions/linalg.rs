@@ -25,6 +25,8 @@ pub static TABLE: Table = table! {
     solve(a: Array, b: Array) => linalg::solve(&a, &b);
     solve_triangular(a: Array, b: Array, lower: bool, unit_diagonal: bool) =>
         linalg::solve_triangular(&a, &b, Triangle { lower, unit_diagonal });
+    tridiagonal_solve(below: Array, diagonal: Array, above: Array, b: Array) =>
+        lax::tridiagonal_solve(&below, &diagonal, &above, &b)?;
     inv(a: Array) => linalg::inv(&a);
     det(a: Array) => linalg::det(&a);
     slogdet(a: Array) => linalg::slogdet(&a);

@@ -51,6 +51,26 @@ fn lu_of_each_shape() {
 }
 
 #[test]
+fn qr_of_each_shape_and_scale() {
+    for (batch, m, n) in [(&[][..], 1, 1), (&[], 4, 4), (&[3], 2, 4), (&[65], 7, 5)] {
+        for (dtype, scale) in [(DType::F32, 1e30), (DType::F32, 1e-30), (DType::F64, 1e-300)] {
+            let qr = |a: &Array| {
+                let [q, r] = lax::qr(a, false).unwrap();
+                vec![q, r / scale]
+            };
+            assert_eq!(library_calls(qr, &(matrices(batch, m, n) * scale).astype(dtype)), 0);
+        }
+    }
+    let deficient = Array::from([[0.0, 1.0, 2.0], [0.0, 3.0, 4.0], [0.0, 0.0, 0.0]]);
+    assert_eq!(library_calls(|a| lax::qr(a, true).unwrap().into(), &deficient), 0);
+}
+
+#[test]
+fn a_large_batch_repays_larger_matrices() {
+    assert_eq!(library_calls(|a| lax::lu(a).unwrap().into(), &matrices(&[730], 9, 9)), 0);
+}
+
+#[test]
 fn triangular_systems() {
     for (batch, m, n) in [(&[][..], 3, 1), (&[9], 4, 3), (&[2], 6, 33), (&[65], 5, 2)] {
         let all = |a: &Array| {

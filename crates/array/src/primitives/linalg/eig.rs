@@ -5,7 +5,7 @@ use tanjit_dense::Decomposition;
 
 use super::solve::inverse;
 use super::solve::solve;
-use super::{Matrices, decomposition, fixed, in_native, inverse_gaps, regular, row, schur};
+use super::{Matrices, decomposition, fixed, in_native, inverse_gaps, qr_algorithm, regular, row};
 use crate::Array;
 use crate::define::Defined;
 use crate::harness::Case;
@@ -33,7 +33,7 @@ pub static EIG: Defined<bool> = Defined::new(|| {
             let all =
                 x[0].astype(a.dtype.to_complex()).reshape(&[a.batch.iter().product(), a.n, a.n]);
             let unbatched = |y: Array| y.reshape(&a.each(&y.shape()[1..]));
-            Ok(Vec::from_iter(schur::eig(&all, vectors).into_iter().map(unbatched)))
+            Ok(Vec::from_iter(qr_algorithm::eig(&all, vectors).into_iter().map(unbatched)))
         })
         .cases(|_| {
             // These depend neither on the order of the values nor on the phases of the vectors.

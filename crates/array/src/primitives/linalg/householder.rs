@@ -2,15 +2,15 @@
 
 use tanjit_core::{Result, ensure, operands};
 use tanjit_dense::Decomposition;
-use tanjit_math::DType;
 
 use super::lu::factors_tangent;
 use super::qr::thin_tangents;
 use super::triangular::{Triangle, triangular_solve};
-use super::{Matrices, adjoint, column, decomposition, fixed, in_native, regular, resized, row};
-use crate::control::fori_loop;
+use super::{
+    Matrices, adjoint, column, decomposition, fixed, in_native, reduction, regular, resized, row,
+};
 use crate::define::Defined;
-use crate::{Array, Ellipsis, keep, where_};
+use crate::{Array, where_};
 
 pub static HOUSEHOLDER: Defined = Defined::new(|| {
     let meaning = "The reflectors that make a matrix triangular, and that triangle.";
@@ -38,7 +38,7 @@ pub static HOUSEHOLDER: Defined = Defined::new(|| {
             let of_packed = resized(&of_both.tril(-1), m, n)? + resized(&of_r, m, n)?;
             Ok([of_packed, of_both.diagonal() * signs])
         })
-        .stablehlo_as("a loop over the columns", |_, x| by_columns(&x[0]))
+        .stablehlo_as("a loop over the columns", |_, x| reduction::triangular(&x[0]))
         .cases(|op| {
             let dependent = op.case(()).on([[[0.0, 1.0], [0.0, 3.0], [0.0, 4.0]]]).kinked();
             [
@@ -49,30 +49,6 @@ pub static HOUSEHOLDER: Defined = Defined::new(|| {
             ]
         })
 });
-
-fn by_columns(x: &Array) -> Result<[Array; 2]> {
-    let a = Matrices::of(x.ty())?;
-    let [rows, columns, steps] = [a.m, a.n, a.k].map(|count| Array::arange(count, DType::I64));
-    let rows = column(&rows);
-    let step = |j: Array, (x, taus): (Array, Array)| {
-        let own = column(&x.at((Ellipsis, &j)));
-        let (alpha, tail) = (column(&own.at((Ellipsis, &j, ..))), where_(rows.gt(&j), &own, 0.0));
-        let scale = tail.abs().max_over(keep(-2));
-        let below = &scale
-            * (tail.abs() / where_(scale.equal(0), 1.0, &scale)).square().sum_over(keep(-2)).sqrt();
-        let is_done = below.equal(0) & alpha.imag().equal(0);
-        let beta = where_(&is_done, &alpha, -alpha.abs().hypot(below).copysign(alpha.real()));
-        let tau = where_(&is_done, 0.0, (&beta - &alpha) / &beta);
-        let v = where_(rows.equal(&j), 1.0, where_(is_done, 0.0, tail / (alpha - &beta)));
-        let reflected = &x - tau.conj() * &v * (v.conj() * &x).sum_over(keep(-2));
-        let changed = where_(columns.gt(&j), reflected, where_(rows.equal(&j), beta, v));
-        (
-            where_(rows.ge(&j) & columns.ge(&j), changed, x),
-            where_(steps.equal(j), tau.squeeze(-1), taus),
-        )
-    };
-    Ok(fori_loop(0, a.k, step, (x, Array::zeros(&a.each(&[a.k]), a.dtype))).into())
-}
 
 /// R with the reflectors' vectors below its diagonal, and the reflectors' factors.
 pub(crate) fn householder(a: &Array) -> Result<[Array; 2]> {

@@ -9,6 +9,8 @@
 //!
 //! Singular matrices, infinities and NaN fare as in the routines of `tanjit_dense`.
 
+mod householder;
+
 use tanjit_core::{Result, Shape};
 use tanjit_dense::Decomposition;
 use tanjit_expr::{PrimExpr, math};
@@ -21,6 +23,8 @@ const SMALL_ORDER: usize = 4;
 const BATCHED_ORDER: usize = 8;
 /// ...if it has so many matrices, or a system so many right-hand sides.
 const BATCH_ELEMENTS: usize = 64;
+/// Up to this order, a batch repays it if it is as large as that cube.
+const LARGEST_ORDER: usize = 16;
 
 /// The rows of a matrix.
 type Entries = Vec<Vec<Tensor>>;
@@ -35,14 +39,19 @@ pub(super) fn lower(
     let (batch, &[m, n]) = a.shape().split_last_chunk().expect("the type rule saw matrices");
     let columns = last.shape()[batch.len() + 1];
     let lanes = batch.iter().product::<usize>() * if columns > BATCHED_ORDER { columns } else { 1 };
-    let most = if lanes >= BATCH_ELEMENTS { BATCHED_ORDER } else { SMALL_ORDER };
-    if a.dtype().is_complex() || m.max(n) > most {
+    let pays = match m.max(n) {
+        ..=SMALL_ORDER => true,
+        ..=BATCHED_ORDER => lanes >= BATCH_ELEMENTS,
+        order => order <= LARGEST_ORDER && batch.iter().product::<usize>() >= order.pow(3),
+    };
+    if a.dtype().is_complex() || !pays {
         return Ok(None);
     }
     let mut code = Unrolled { b, lanes: batch.into() };
     Ok(Some(match decomposition {
         Decomposition::Cholesky => [code.cholesky(a)?].into(),
         Decomposition::Lu => code.lu(a)?,
+        Decomposition::Householder => code.householder(a)?,
         Decomposition::TriangularSolve { lower, unit_diagonal } => {
             [code.triangular_solve(a, last, lower, unit_diagonal)?].into()
         }

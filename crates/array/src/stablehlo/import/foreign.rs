@@ -22,7 +22,8 @@ pub struct Targets(Arc<Lookup>);
 type Lookup = dyn Fn(&str) -> Result<Option<Target>> + Send + Sync;
 
 impl Targets {
-    /// Wraps `lookup`, which is asked during an import, and only where tanjit's own rules end.
+    /// Wraps `lookup`, which is asked during an import: where tanjit's own rules end, and for
+    /// LAPACK's Schur form, pivoted QR and reductions, which a target does faster.
     pub fn new(lookup: impl Fn(&str) -> Result<Option<Target>> + Send + Sync + 'static) -> Self {
         Self(Arc::new(lookup))
     }

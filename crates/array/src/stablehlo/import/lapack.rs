@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use tanjit_core::{OrRaise, Result, ensure, error};
+use tanjit_core::{OrRaise, Result, ensure, error, stop_gradient};
 use tanjit_math::DType;
 
 use super::Op;
@@ -17,8 +17,9 @@ use crate::lax::{self, Triangle};
 use crate::primitives::linalg::eigh::eigenvalues;
 use crate::primitives::linalg::householder::{householder, product, reflect};
 use crate::primitives::linalg::svd::singular_values;
-use crate::primitives::linalg::{Matrices, adjoint, eig};
-use crate::{Array, where_};
+use crate::primitives::linalg::tridiagonal::Factors;
+use crate::primitives::linalg::{Matrices, adjoint, eig, from_lower, reduction, schur};
+use crate::{Array, Ellipsis, concatenate, where_};
 
 /// What JAX now calls the routine that JAX 0.4 calls `target`.
 pub(super) fn present_name(target: &str) -> Option<String> {
@@ -36,7 +37,7 @@ pub(super) fn call<const N: usize, R: Into<Slots>>(
     routine: fn(&Op<'_>, [Array; N]) -> Result<R>,
 ) -> Result<Slots> {
     let mut arrays: [Array; N] = if is_old(op) { op.last_operands()? } else { op.operands()? };
-    let rank = arrays[0].ndim();
+    let rank = arrays.iter().map(Array::ndim).max().unwrap_or(0);
     ensure!(rank >= 2, Type, "expected a matrix, found {}", arrays[0].ty());
     // Matrices are in column-major order, and all else is in row-major order.
     let own = |x: &Array| -> Layout {
@@ -139,6 +140,62 @@ pub(super) fn getrf(_: &Op<'_>, [a]: [Array; 1]) -> Result<Vec<Array>> {
     let [factors, pivots, _] = lax::lu(&a)?;
     let info = info(&factors.diagonal().equal(0));
     Ok(vec![factors, pivots + 1, info])
+}
+
+/// The first three results are the bands, which LAPACK destroys.
+pub(super) fn gtsv(op: &Op<'_>, [below, diagonal, above, b]: [Array; 4]) -> Result<Vec<Array>> {
+    let (x, bands) =
+        (lax::tridiagonal_solve(&below, &diagonal, &above, &b)?, [below, diagonal, above]);
+    let info = match x.size() {
+        0 => zeros(op, 4)?,
+        _ => info(&Factors::of(bands.each_ref().map(stop_gradient).each_ref()).pivots().equal(0)),
+    };
+    Ok([bands.into(), vec![x, info]].concat())
+}
+
+/// The second operand is not 0 for the columns that must come first.
+pub(super) fn geqp3(_: &Op<'_>, [a, leading]: [Array; 2]) -> Result<Vec<Array>> {
+    let [packed, order, taus] = reduction::triangular_with_pivots(&a, &leading.not_equal(0))?;
+    Ok(vec![packed, (order + 1).astype(DType::I32), taus])
+}
+
+pub(super) fn gehrd(op: &Op<'_>, [a]: [Array; 1]) -> Result<Vec<Array>> {
+    let (settings, n) = (op.attributes().settings()?, Matrices::square(a.ty())?.n);
+    let rows: [usize; 2] = [settings.get("low")?, settings.get("high")?];
+    ensure!(rows == [1, n], Unsupported, "expected all {n} rows to be reduced, found {rows:?}");
+    with_spare(op, reduction::hessenberg(&a)?)
+}
+
+/// The matrix with the reflectors in its triangle, the two bands of the form, and the factors.
+pub(super) fn sytrd(op: &Op<'_>, [a]: [Array; 1]) -> Result<Vec<Array>> {
+    // Seen from the other corner, the upper triangle is the lower one.
+    let is_upper = letter(op, "uplo", 0, "UL")? == 'U';
+    let turned = |x: Array, axes: &[isize]| {
+        axes.iter().filter(|_| is_upper).fold(x, |x, &axis| x.flip(axis))
+    };
+    let a = turned(a, &[-2, -1]);
+    let [form, taus] = reduction::hessenberg(&from_lower(&a))?;
+    let bands = [form.diagonal().real(), subdiagonal(&form).real(), taus].map(|x| turned(x, &[-1]));
+    with_spare(op, [vec![turned(form.tril(0) + a.triu(1), &[-2, -1])], bands.into()].concat())
+}
+
+fn subdiagonal(x: &Array) -> Array {
+    x.at((Ellipsis, 1.., ..-1)).diagonal()
+}
+
+/// The form, its basis, the eigenvalues as [`geev`] has them, and how many of those were selected.
+pub(super) fn gees(op: &Op<'_>, [a]: [Array; 1]) -> Result<Vec<Array>> {
+    letter(op, "mode", 0, "NV")?;
+    ensure!(letter(op, "sort", 0, "NS")? == 'N', Unsupported, "eigenvalues cannot be selected");
+    let [t, z] = schur::schur(&a)?;
+    let mut values = vec![t.diagonal()];
+    if !a.dtype().is_complex() {
+        let pairs = subdiagonal(&t).abs().sqrt() * subdiagonal(&adjoint(&t)).abs().sqrt();
+        let end = values[0].at((Ellipsis, ..1)).zeros_like();
+        values.push(concatenate([&pairs, &end], -1) - concatenate([&end, &pairs], -1));
+    }
+    let info = info(&values[0].is_nan());
+    Ok([vec![t, z], values, vec![info.zeros_like(), info]].concat())
 }
 
 pub(super) fn geqrf(op: &Op<'_>, [a]: [Array; 1]) -> Result<Vec<Array>> {

@@ -201,6 +201,11 @@ table!(custom_call_rule, CUSTOM_CALLS, |op| {
     "lapack_strsm_ffi" | "lapack_dtrsm_ffi" | "lapack_ctrsm_ffi" | "lapack_ztrsm_ffi" => lapack::call(op, lapack::trsm),
     "lapack_spotrf_ffi" | "lapack_dpotrf_ffi" | "lapack_cpotrf_ffi" | "lapack_zpotrf_ffi" => lapack::call(op, lapack::potrf),
     "lapack_sgetrf_ffi" | "lapack_dgetrf_ffi" | "lapack_cgetrf_ffi" | "lapack_zgetrf_ffi" => lapack::call(op, lapack::getrf),
+    "lapack_sgtsv_ffi" | "lapack_dgtsv_ffi" | "lapack_cgtsv_ffi" | "lapack_zgtsv_ffi" => lapack::call(op, lapack::gtsv),
+    "lapack_sgeqp3_ffi" | "lapack_dgeqp3_ffi" | "lapack_cgeqp3_ffi" | "lapack_zgeqp3_ffi" => registered_or(op, |op| lapack::call(op, lapack::geqp3)),
+    "lapack_sgehrd_ffi" | "lapack_dgehrd_ffi" | "lapack_cgehrd_ffi" | "lapack_zgehrd_ffi" => registered_or(op, |op| lapack::call(op, lapack::gehrd)),
+    "lapack_ssytrd_ffi" | "lapack_dsytrd_ffi" | "lapack_chetrd_ffi" | "lapack_zhetrd_ffi" => registered_or(op, |op| lapack::call(op, lapack::sytrd)),
+    "lapack_sgees_ffi" | "lapack_dgees_ffi" | "lapack_cgees_ffi" | "lapack_zgees_ffi" => registered_or(op, |op| lapack::call(op, lapack::gees)),
     "lapack_sgeqrf_ffi" | "lapack_dgeqrf_ffi" | "lapack_cgeqrf_ffi" | "lapack_zgeqrf_ffi" => lapack::call(op, lapack::geqrf),
     "lapack_sorgqr_ffi" | "lapack_dorgqr_ffi" | "lapack_cungqr_ffi" | "lapack_zungqr_ffi" => lapack::call(op, lapack::orgqr),
     "lapack_sormqr_ffi" | "lapack_dormqr_ffi" | "lapack_cunmqr_ffi" | "lapack_zunmqr_ffi" => lapack::call(op, lapack::ormqr),
@@ -244,6 +249,11 @@ fn custom_call(op: &Op<'_>) -> Result<Slots> {
         }
         outcome => outcome,
     }
+}
+
+/// For a routine that a registered target does faster than `rule`, or with other free choices.
+fn registered_or(op: &Op<'_>, rule: Rule) -> Result<Slots> {
+    foreign::call(op, op.get("call_target_name")?)?.map_or_else(|| rule(op), Ok)
 }
 
 fn own_custom_call(op: &Op<'_>, target: &str) -> Result<Slots> {
