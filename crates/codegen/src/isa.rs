@@ -98,7 +98,11 @@ impl Isa {
     #[doc(hidden)]
     pub fn dot_products(self) -> impl Iterator<Item = Intrinsic> {
         let has = move |op| self.backend().is_ok_and(|own| own.target().has(op, Unit::words(16)));
-        let all = [(Intrinsic::DotBytes, Op::DotBytes), (Intrinsic::DotHalves, Op::DotHalves)];
+        let all = [
+            (Intrinsic::DotBytes, Op::DotBytes),
+            (Intrinsic::DotShorts, Op::DotShorts),
+            (Intrinsic::DotHalves, Op::DotHalves),
+        ];
         all.into_iter().filter_map(move |(intrinsic, op)| has(op).then_some(intrinsic))
     }
 

@@ -95,6 +95,12 @@ impl Target {
         cycles / (tasks.min(cores) * tasks.min(cores.sqrt())).cbrt()
     }
 
+    /// How many times longer it takes to fetch memory in runs of this size than in one stream.
+    pub(crate) fn slowdown(&self, run_bytes: f32) -> f32 {
+        let line_bytes = self.line_bytes as f32;
+        1.0 + Self::PREFETCH_LINES as f32 * line_bytes / run_bytes.max(line_bytes)
+    }
+
     /// The cycles that it takes to move a byte of a working set of this size, beyond those of L1.
     pub(crate) fn cycles_per_byte(&self, working_set_bytes: usize) -> f32 {
         let missed = self.caches.iter().rfind(|cache| working_set_bytes > cache.bytes);

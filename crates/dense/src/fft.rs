@@ -58,8 +58,13 @@ pub fn fft_plan_bytes(wide: bool, length: usize) -> usize {
     points.saturating_mul(if wide { size_of::<Complex<f64>>() } else { size_of::<Complex<f32>>() })
 }
 
-/// So many columns are read together, which uses whole cache lines.
-const BLOCK: usize = 8;
+/// So many columns are read together, at least and at most. The longer the stretch of a row, the
+/// more of it the prefetcher brings.
+const BLOCK_COLUMNS: [usize; 2] = [8, 64];
+/// Within those limits, a block of columns has this size.
+const BLOCK_BYTES: usize = 128 << 10;
+/// So many rows are read together, which writes whole cache lines.
+const BLOCK_ROWS: usize = 8;
 
 enum Plan<T> {
     Complex(Arc<dyn Fft<T>>),
@@ -111,11 +116,17 @@ impl<T: FftNum + Pod> Rows<T> {
             let count = (rest.len() / n).min(inner - lane % inner);
             let (block, others) = rest.split_at_mut(count * n);
             let columns = &input[lane / inner * n * inner + lane % inner..];
-            for (k, line) in columns.chunks(inner).take(n).enumerate() {
-                line[..count]
-                    .iter()
-                    .enumerate()
-                    .for_each(|(row, value)| block[row * n + k] = *value);
+            let line = |k: usize| &columns[k * inner..][..count];
+            let whole = n - n % BLOCK_ROWS;
+            for k in (0..whole).step_by(BLOCK_ROWS) {
+                let lines: [_; BLOCK_ROWS] = std::array::from_fn(|j| line(k + j));
+                for column in 0..count {
+                    block[column * n + k..][..BLOCK_ROWS]
+                        .copy_from_slice(&lines.map(|x| x[column]));
+                }
+            }
+            for k in whole..n {
+                line(k).iter().enumerate().for_each(|(column, x)| block[column * n + k] = *x);
             }
             (lane, rest) = (lane + count, others);
         }
@@ -123,7 +134,8 @@ impl<T: FftNum + Pod> Rows<T> {
     }
 
     fn lanes(&self) -> usize {
-        self.inner.min(BLOCK)
+        let fitting = BLOCK_BYTES / size_of::<Complex<T>>() / self.extents[0].max(1);
+        self.inner.min(fitting.clamp(BLOCK_COLUMNS[0], BLOCK_COLUMNS[1]))
     }
 }
 

@@ -220,10 +220,19 @@ impl Results<'_, '_> {
     }
 
     /// Sets each element of a matrix with so many `columns`.
-    fn fill<E: Pod>(&mut self, output: usize, columns: usize, element: impl Fn(usize, usize) -> E) {
-        for (i, row) in self.get(output).chunks_exact_mut(columns).enumerate() {
-            row.iter_mut().enumerate().for_each(|(j, x)| *x = element(i, j));
-        }
+    fn fill<E: Pod + Send>(
+        &mut self,
+        output: usize,
+        columns: usize,
+        element: impl Fn(usize, usize) -> E + Sync,
+    ) {
+        let (threads, rows) = (self.threads, blocks::TASK_ELEMENTS.div_ceil(columns));
+        let tasks = self.get(output).chunks_mut(rows * columns).zip((0..).step_by(rows));
+        threads.for_each(tasks, |(block, first)| {
+            for (row, i) in block.chunks_exact_mut(columns).zip(first..) {
+                row.iter_mut().enumerate().for_each(|(j, x)| *x = element(i, j));
+            }
+        });
     }
 
     /// Makes all results NaN, unless there was an `outcome`. They must be f64 or c128.

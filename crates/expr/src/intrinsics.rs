@@ -60,6 +60,7 @@ intrinsics! {
         .evaluate(|x| UnaryOp::CountLeadingZeros.eval(x[0]));
     MulHigh mul_high "two integers of one type".lanewise().evaluate(|x| high_half(x[0], x[1]));
     DotBytes dot_bytes "two i32s".lanewise().evaluate(|x| byte_products(x[0], x[1]));
+    DotShorts dot_shorts "two i32s".lanewise().evaluate(|x| short_products(x[0], x[1]));
     DotHalves dot_halves "two i32s".lanewise().evaluate(|x| half_products(x[0], x[1]));
     RawConvert raw_convert "a float and an integer `DataTypeImm`".lanewise();
     RcpEstimate rcp_estimate "a float".lanewise()
@@ -106,7 +107,7 @@ impl Intrinsic {
             | (Self::Neg, Float(_) | Int(_) | Complex(_))
             | (Self::Popcount | Self::CountLeadingZeros, Int(_)) => alike(1),
             (Self::RawMin | Self::RawMax, Float(_) | Int(_)) | (Self::MulHigh, Int(_)) => alike(2),
-            (Self::DotBytes, DType::I32) => alike(2),
+            (Self::DotBytes | Self::DotShorts, DType::I32) => alike(2),
             (Self::DotHalves, DType::I32) => alike(2).map(|ty| ty.with_dtype(DType::F32)),
             (Self::Any | Self::All, Bool) => alike(1).map(|_| PrimType::BOOL),
             (Self::Bitcast | Self::RawConvert, from) if args.len() == 2 => {
@@ -145,6 +146,11 @@ fn high_half(a: Scalar, b: Scalar) -> Scalar {
 fn byte_products(a: Scalar, b: Scalar) -> Scalar {
     let [a, b] = [a, b].map(|word| (word.to_i64() as i32).to_le_bytes());
     a.into_iter().zip(b).map(|(a, b)| i32::from(a) * i32::from(b.cast_signed())).sum::<i32>().into()
+}
+
+fn short_products(a: Scalar, b: Scalar) -> Scalar {
+    let [a, b] = [a, b].map(|word| word.to_i64() as i32).map(|word| [word << 16 >> 16, word >> 16]);
+    (a[0] * b[0]).wrapping_add(a[1] * b[1]).into()
 }
 
 fn half_products(a: Scalar, b: Scalar) -> Scalar {
@@ -243,6 +249,8 @@ constructors! {
     mul_high MulHigh(a, b);
     /// The sum of the products of the four unsigned bytes of `a` with the signed ones of `b`.
     dot_bytes DotBytes(a, b);
+    /// The sum of the products of the two i16s in `a` with those in `b`, which wraps.
+    dot_shorts DotShorts(a, b);
     /// The f32 sum of the products of the two bf16s in `a` with those in `b`. Added to a total, they
     /// may join it one by one. Code generators may take subnormal operands and results as zero.
     dot_halves DotHalves(a, b);

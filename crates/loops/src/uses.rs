@@ -148,7 +148,9 @@ impl Uses {
                 _ => 1,
             },
         };
-        self.cost += if dtype.is_complex() { 3 * cost } else { cost };
+        // The others do to both parts of a complex number what they would do to two real ones.
+        let mixes_parts = !matches!(expr.kind(), Kind::TensorLoad(_) | Kind::Add(_) | Kind::Sub(_));
+        self.cost += if dtype.is_complex() && mixes_parts { 3 * cost } else { cost };
         self.compares |= dtype.is_bool() && expr.as_binary().is_some_and(|n| n.a.dtype().is_int());
         if is_in_lanes {
             self.widest = self.widest.max(lane_bytes(dtype));

@@ -7,6 +7,7 @@ mod create;
 mod cumulative;
 mod einsum;
 mod elementwise;
+mod extremes;
 mod floats;
 mod index;
 mod masked;

@@ -67,22 +67,30 @@ impl Array {
         method("searchsorted", self, || {
             ensure!(self.ndim() == 1, Type, "expected a sorted vector");
             let operands = promote(&[self.clone(), values], DTypes::ANY)?;
-            let (n, keys) = (self.size(), keys_of(&operands[1])?);
-            let mut count = Array::zeros(keys[0].shape(), DType::I64);
-            // How many elements come before a value is found one binary digit at a time.
-            for digit in (0..usize::BITS - n.leading_zeros()).rev() {
-                let more = &count + (1usize << digit);
-                let last = keys_of(&operands[0].take(&more - 1, 0))?;
-                let (a, b) = (&last[last.len() - 1], &keys[last.len() - 1]);
-                let mut is_before = if side == Side::Left { a.lt(b) } else { a.le(b) };
-                if last.len() > 1 {
-                    is_before = where_(last[0].equal(&keys[0]), is_before, last[0].lt(&keys[0]));
-                }
-                count = where_(more.le(n) & is_before, more, count);
+            let (sorted, values) = (&operands[0], &operands[1]);
+            let is_before = |at: &Array| precedes(&sorted.take(at, 0), values, side);
+            // The position is in `first..=first + length`, so no probe leaves the vector.
+            let (mut first, mut length) = (Array::zeros(values.shape(), DType::I64), self.size());
+            while length > 0 {
+                let step = length.div_ceil(2);
+                first = &first + where_(is_before(&(&first + (step - 1)))?, step, 0);
+                length -= step;
             }
-            Ok(count)
+            Ok(first)
         })
     }
+}
+
+/// Whether `b` would be inserted after `a`, on this `side` of its equals.
+fn precedes(a: &Array, b: &Array, side: Side) -> Result<Array> {
+    if a.dtype().is_complex() {
+        let (a, b) = (keys_of(a)?, keys_of(b)?);
+        return Ok(where_(a[0].equal(&b[0]), precedes(&a[1], &b[1], side)?, a[0].lt(&b[0])));
+    }
+    Ok(match side {
+        Side::Left => !(a.ge(b) | a.is_nan()),
+        Side::Right => a.le(b) | b.is_nan(),
+    })
 }
 
 /// The positions along `axis` that sort by the first of `keys`, then by the next, and so on.

@@ -3,15 +3,15 @@
 use std::ops::RangeFull;
 
 use smallvec::SmallVec;
-use tanjit_core::{Result, Shape, ensure, staged, stop_gradient};
-use tanjit_math::{DType, OperandType, Scalar};
+use tanjit_core::{Result, Shape, ensure, staged};
+use tanjit_math::{DType, OperandType};
 
+use super::extremes::position_of;
 use super::promote::{method, resolve_axis};
+use crate::Array;
 use crate::define::check_axes;
 use crate::lax::{self, Reduction};
 use crate::primitives::convert::convert_to;
-use crate::primitives::reduce_with;
-use crate::{Array, where_};
 
 /// The axes that a reduction removes: one, an array or slice of them, or `..` for all. Negative
 /// axes count from the end. See also [`keep`].
@@ -141,9 +141,9 @@ reductions! {
     /// Whether any element is true or not zero.
     any any_over |x, axes| lax::reduce(Reduction::Or, &x.astype(DType::BOOL), axes);
     /// The row-major position, as an i64, of the first greatest element or of the first NaN.
-    argmax argmax_over |x, axes| position_of_best(x, axes, Scalar::lowest, |a, b| a.gt(b));
+    argmax argmax_over |x, axes| position_of(Reduction::Max, not_empty(x, axes)?, axes);
     /// The row-major position, as an i64, of the first least element or of the first NaN.
-    argmin argmin_over |x, axes| position_of_best(x, axes, Scalar::highest, |a, b| a.lt(b));
+    argmin argmin_over |x, axes| position_of(Reduction::Min, not_empty(x, axes)?, axes);
 }
 
 pub(super) fn widened(x: &Array) -> Result<Array> {
@@ -159,25 +159,4 @@ fn not_empty<'a>(x: &'a Array, axes: &[usize]) -> Result<&'a Array> {
     let filled = axes.iter().all(|&axis| x.shape()[axis] > 0);
     ensure!(filled, Value, "an empty axis has no extreme element");
     Ok(x)
-}
-
-fn position_of_best(
-    x: &Array,
-    axes: &[usize],
-    worst: fn(DType) -> Scalar,
-    beats: fn(&Array, &Array) -> Array,
-) -> Result<Array> {
-    let along = |&axis: &usize| Ok((lax::iota(DType::I64, x.shape(), axis)?, x.shape()[axis]));
-    let indices = axes.iter().map(along).collect::<Result<Vec<_>>>()?;
-    let positions = indices.into_iter().reduce(|(outer, _), (inner, n)| (outer * n + inner, n));
-    let positions = positions.map_or_else(|| Array::zeros(x.shape(), DType::I64), |(all, _)| all);
-    let operands = [stop_gradient(not_empty(x, axes)?), positions];
-    let initial = [worst(x.dtype()).into(), Array::scalar(i64::MAX)];
-    let mut best = reduce_with::bind(&operands, &initial, axes, true, |a, b| {
-        let (a_nan, b_nan) = (a[0].is_nan(), b[0].is_nan());
-        let tie = a[0].equal(&b[0]) | (&a_nan & &b_nan);
-        let first = where_(tie, a[1].lt(&b[1]), beats(&a[0], &b[0]) | a_nan);
-        Ok(vec![where_(&first, &a[0], &b[0]), where_(&first, &a[1], &b[1])])
-    })?;
-    Ok(best.swap_remove(1))
 }

@@ -137,13 +137,16 @@ pub static SCATTER: Defined<Scatter> = Defined::new(|| {
             p.targets.emit(e, x, body, y)
         })
         .kernel(|p, b, x, _| {
-            if p.combine == Combine::Add {
-                let (terms, update) = (p.targets.most_terms(&x[1]), p.targets.update(x));
-                return Ok([b.scatter_add(&x[0], x[2].shape(), terms, update)?].into());
-            }
-            let unused = Scalar::zero(x[0].dtype());
-            let combiner = p.combine.op().map(|op| joining(op, unused, b.mode())).transpose()?;
-            p.targets.lower(b, x, combiner.as_ref())
+            b.hoisted(x, |b| {
+                if p.combine == Combine::Add {
+                    let (terms, update) = (p.targets.most_terms(&x[1]), p.targets.update(x));
+                    return Ok([b.scatter_add(&x[0], x[2].shape(), terms, update)?].into());
+                }
+                let unused = Scalar::zero(x[0].dtype());
+                let combiner =
+                    p.combine.op().map(|op| joining(op, unused, b.mode())).transpose()?;
+                p.targets.lower(b, x, combiner.as_ref())
+            })
         })
         .cases(|_| cases())
 });

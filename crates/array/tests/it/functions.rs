@@ -133,6 +133,20 @@ fn argmax_finds_the_first_extreme_or_nan() {
 }
 
 #[test]
+fn argmax_of_a_long_row_finds_the_first_too() {
+    everywhere(|| {
+        // The last block of the search overlaps the one before it, from 7,788 to 8,192.
+        let places = [[0, 8299], [511, 512], [7800, 8200], [8192, 8193], [8299, 8299]];
+        for (peak, rest) in [(1.0, 0.0), (NAN, INF), (-0.0, -1.0)] {
+            let is_peak = |i: &[usize]| places[i[0]].contains(&i[1]);
+            let x = Array::from_fn(&[5, 8300], |i| if is_peak(i) { peak } else { rest });
+            same(x.argmax_over(1), places.map(|place| place[0] as i64));
+            same((-x.at(2..).astype(DType::F32)).argmin(), 7800);
+        }
+    });
+}
+
+#[test]
 fn a_product_with_two_zeros_has_a_hessian() {
     everywhere(|| {
         let expected =

@@ -135,6 +135,8 @@ pub enum Op {
     /// In each word, `a` plus the products of the unsigned bytes of `b` with the signed ones of `c`.
     /// Optional.
     DotBytes,
+    /// In each word, the sum of the products of the i16s of `a` with those of `b`. Optional.
+    DotShorts,
     /// In each word, the f32 `a` plus the product of the upper bf16s of `b` and `c`, and then that of
     /// the lower ones. Subnormal numbers count as zero. Optional.
     DotHalves,

@@ -63,6 +63,7 @@ impl Legalizer<'_> {
                 first.zip(&x[1], |a, b| self.extremum(op == Intrinsic::RawMax, unit, a, b))
             }
             Intrinsic::MulHigh => first.zip(&x[1], |a, b| self.multiply_high(unit, a, b)),
+            Intrinsic::DotShorts => first.zip(&x[1], |a, b| self.dot_shorts(unit, a, b)),
             Intrinsic::DotBytes | Intrinsic::DotHalves => self.dot(op, None, first, &x[1]),
             _ if unit.is_float => first.map(|value| self.float_unary(op, unit, value)),
             _ => first.map(|value| self.integer_unary(op, unit, value)),

@@ -21,6 +21,18 @@ impl Legalizer<'_> {
         Ok(Some(self.dot(op, Some(totals), a, &b)))
     }
 
+    pub(super) fn dot_shorts(&mut self, unit: Unit, a: Value, b: Value) -> Value {
+        if self.target.has(Op::DotShorts, unit) {
+            return self.b.op(Op::DotShorts, unit, [a, b]);
+        }
+        let lower = [a, b].map(|word| self.shift_by(Shift::Left, unit, word, 16));
+        let [low, high] = [lower, [a, b]].map(|words| {
+            let [a, b] = words.map(|word| self.shift_by(Shift::Arithmetic, unit, word, 16));
+            self.multiply(unit, a, b)
+        });
+        self.add(unit, low, high)
+    }
+
     /// The intrinsic `op` of `a` and `b`, added to any `totals`.
     pub(super) fn dot(
         &mut self,

@@ -111,7 +111,15 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn and(&mut self, unit: Unit, a: Value, b: Value) -> Value {
-        self.b.op(Op::And, unit, [a, b])
+        let keeps_all = |value: Value, mask: Value| match self.b.definition(value) {
+            Some(&Inst { op: Op::Extend(bytes @ ..=2), unit: own, .. }) => {
+                !own.is_signed
+                    && own.width == unit.width
+                    && self.b.literal(unit, mask) == Some((1 << (8 * bytes)) - 1)
+            }
+            _ => false,
+        };
+        if keeps_all(a, b) { a } else { self.b.op(Op::And, unit, [a, b]) }
     }
 
     pub(super) fn or(&mut self, unit: Unit, a: Value, b: Value) -> Value {

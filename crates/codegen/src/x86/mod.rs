@@ -81,7 +81,7 @@ impl Target for X86 {
                 self.is_avx512
             }
             Op::LoadMasked(_) | Op::StoreMasked(_) | Op::Scatter(4..) => self.is_avx512,
-            Op::Fma(_) => true,
+            Op::Fma(_) | Op::DotShorts => true,
             Op::DotBytes if self.is_avx512 => has!("avx512vnni"),
             Op::DotBytes => has!("avxvnni"),
             Op::DotHalves => self.is_avx512 && unit.lanes > 1 && has!("avx512bf16"),

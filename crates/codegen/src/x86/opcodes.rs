@@ -212,6 +212,7 @@ pub const VPSUB: Pair = by_byte(M0F, 0xFA, 0xFB, LANES);
 pub const VPMULL: Pair = by_byte(M38, 0x40, 0x40, LANES).wide_needs_evex();
 pub const VPMULUDQ: Opcode = v(P66, M0F, 0xF4, LANES | EVEX_W);
 pub const VPMULDQ: Opcode = v(P66, M38, 0x28, LANES | EVEX_W);
+pub const VPMADDWD: Opcode = v(P66, M0F, 0xF5, BOTH);
 pub const VPDPBUSD: Opcode = v(P66, M38, 0x50, LANES);
 pub const VPAND: Pair = by_byte(M0F, 0xDB, 0xDB, LANES);
 pub const VPOR: Pair = by_byte(M0F, 0xEB, 0xEB, LANES);

@@ -155,6 +155,7 @@ impl X86 {
             Op::DotBytes => {
                 (VPDPBUSD.without(if self.is_avx512 { VEX } else { EVEX }), len, &[Reg, Vvvv, Rm])
             }
+            Op::DotShorts => (VPMADDWD, len, BINARY),
             Op::DotHalves => (VDPBF16PS, len, &[Reg, Vvvv, Rm]),
             Op::And => bitwise(VANDP, VPAND),
             Op::AndNot => lanes(VANDNP, BINARY),

@@ -212,6 +212,7 @@ fn intrinsics_of_two_operands() {
         }
     }
     check("dot_bytes", &pairs(DType::I32), |x| dot_bytes(&x[0], &x[1]));
+    check("dot_shorts", &pairs(DType::I32), |x| dot_shorts(&x[0], &x[1]));
     let near_one = |x: &PrimExpr| x & 0x007F_807F | 0x3F80_4000;
     check("dot_halves", &pairs(DType::I32), |x| dot_halves(near_one(&x[0]), near_one(&x[1])));
     check("a sum with dot_bytes", &pairs(DType::I32), |x| &x[0] + dot_bytes(&x[0], &x[1]));

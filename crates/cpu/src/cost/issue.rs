@@ -37,6 +37,9 @@ pub(crate) fn issue_cycles(workload: &Workload, schedule: &Schedule, target: &Ta
             }
             _ => Target::LOAD_CYCLES,
         };
+        // The parts of complex numbers are shuffled into registers of their own.
+        let is_split = workload.is_complex && vector.as_ref().is_some_and(moves);
+        let each = each + if is_split { 2.0 * Target::LOAD_CYCLES } else { 0.0 };
         // A store takes twice as long, and a total in memory is cleared, loaded and added to.
         let is_total = looped[..depth].iter().any(|looped| !workload.is_independent(looped.dim));
         let extra = match access.is_write() {

@@ -74,8 +74,13 @@ fn copy_cycles(access: &Access, schedule: &Schedule, target: &Target) -> f32 {
         false => transposed_vector_cycles(target.lanes(access.element_bytes, 1)),
     };
     let bytes = elements * access.element_bytes as f32;
+    // Where the outermost loop cuts the rows, each piece of a row restarts the prefetcher.
+    let outermost = schedule.loops.iter().find(|looped| access.moves_with(looped.dim));
+    let run = outermost.filter(|looped| is_along(**looped) && looped.strip.step > 1);
+    let slowdown =
+        run.map_or(1.0, |run| target.slowdown((run.strip.step * access.element_bytes) as f32));
     elements / target.lanes(access.element_bytes, 1) as f32 * per_vector
-        + bytes * target.cycles_per_byte(access.array_bytes)
+        + bytes * slowdown * target.cycles_per_byte(access.array_bytes)
         + 8.0 * Target::LOOP_CYCLES
 }
 

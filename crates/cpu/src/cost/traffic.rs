@@ -78,7 +78,6 @@ pub(super) fn traffic_cycles(workload: &Workload, schedule: &Schedule, target: &
     };
     let orders = SmallVec::<[_; 4]>::from_iter(accesses.iter().map(order));
     let line_bytes = target.line_bytes as f32;
-    let restart_bytes = Target::PREFETCH_LINES as f32 * line_bytes;
 
     let mut spans = SmallVec::<[usize; 6]>::from_elem(1, workload.dims.len());
     // The lanes of a vector are innermost, wherever their loop stands.
@@ -118,7 +117,7 @@ pub(super) fn traffic_cycles(workload: &Workload, schedule: &Schedule, target: &
             }
             for (slowdown, footprint) in slowdowns.iter_mut().zip(&footprints) {
                 if *slowdown == 0.0 && footprint.runs > 0.0 {
-                    *slowdown = 1.0 + restart_bytes / footprint.run_bytes.max(line_bytes);
+                    *slowdown = target.slowdown(footprint.run_bytes);
                 }
             }
             let bytes = |(f, slowdown): (&Footprint, &f32)| f.runs * f.run_bytes * slowdown;

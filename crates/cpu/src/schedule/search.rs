@@ -201,7 +201,13 @@ impl Search<'_> {
                     && unrolled.iter().all(|[outer, _]| outer.dim != *dim)
             }) {
                 let extent = w.dims[dim].extent;
-                let length = if extent <= room { extent } else { self.lanes(1).min(room) };
+                // Beyond the cache, the rest of a line would be gone before the next pass.
+                let line = match access.array_bytes > self.target.caches[1].bytes {
+                    true => self.target.line_bytes / w.lane_bytes.max(4),
+                    false => 1,
+                };
+                let length =
+                    if extent <= room { extent } else { self.lanes(1).max(line).min(room) };
                 if length < 2 || length < extent && !w.can_split {
                     break;
                 }

@@ -18,6 +18,8 @@ use crate::{Threads, claim};
 const TASK_PRODUCTS: usize = 1 << 20;
 /// What it costs to move an element from or to memory, in multiplications.
 pub(super) const MOVE_PRODUCTS: usize = 32;
+/// So this many elements are worth a task that moves or divides each once.
+pub(super) const TASK_ELEMENTS: usize = TASK_PRODUCTS / MOVE_PRODUCTS;
 const MOST_TASKS: usize = 16;
 /// Each task packs the other factor of its product anew, which fewer columns would not repay.
 const LEAST_COLUMNS: usize = 64;
@@ -74,7 +76,13 @@ fn product<T: Element>(
     }
     threads.for_each(column_blocks(result, a.nrows() * a.ncols()), |(first, block)| {
         let b = b.subcols(first, block.ncols());
-        matmul(block, accum, a, b, factor, Par::Seq);
+        // `faer` has vector code for small products only in column-major order.
+        match block.row_stride() {
+            1 => matmul(block, accum, a, b, factor, Par::Seq),
+            _ => {
+                matmul(block.transpose_mut(), accum, b.transpose(), a.transpose(), factor, Par::Seq)
+            }
+        }
     });
 }
 

@@ -16,12 +16,13 @@ pub(super) fn bytes<T: Number>(n: usize, vectors: bool) -> usize {
     let (block, rows) = (recommended_block_size::<T>(n, n), if vectors { n } else { 0 });
     let stack = tridiag_in_place_scratch::<T>(n, Par::Seq, Default::default());
     let stack = stack.unaligned_bytes_required().max(reflection_bytes::<T>(n - 1, block, rows));
+    let tracked = if vectors { n } else { banded::rows_for_values(n) };
     let finish = Matrix::<T>::bytes(rows, n) + stack;
     Matrix::<T>::bytes(n, n)
         + Matrix::<T>::bytes(block, n - 1)
-        + Matrix::<f64>::bytes(rows, n)
+        + Matrix::<f64>::bytes(tracked, n)
         + n * (2 * size_of::<f64>() + size_of::<usize>() + size_of::<T>())
-        + finish.max(banded::bytes(rows))
+        + finish.max(banded::bytes(if tracked > 0 { n } else { 0 }))
 }
 
 /// Gives nothing if an element is not finite, or the iteration does not converge.
@@ -46,14 +47,18 @@ pub(super) fn eigh<T: Number>(
         (d[i], e[i - 1]) = (real(&a[(i, i)]), abs(&coupling));
         phases[i] = (coupling.phase() * phases[i - 1]).phase();
     }
-    let mut q = Matrix::claim(&mut scratch, if vectors { n } else { 0 }, n);
+    let mut q =
+        Matrix::claim(&mut scratch, if vectors { n } else { banded::rows_for_values(n) }, n);
     let order = claim::<usize>(&mut scratch, n);
     banded::eigh(d, e, &mut q, scratch, results.threads)?;
     banded::argsort(order, |i| d[i]);
     results.fill(0, n, |_, j| d[order[j]].ldexp(excess));
     if vectors {
         let mut v = Matrix::claim(&mut scratch, n, n);
-        v.fill(|i, j| mul_real(&phases[i], &q[(i, order[j])]));
+        v.for_each_column(results.threads, |j, column| {
+            let real = phases.iter().zip(q.column(order[j]));
+            column.iter_mut().zip(real).for_each(|(x, (phase, y))| *x = mul_real(phase, y));
+        });
         let (basis, below) = (a.view().get(1.., ..n - 1), v.view_mut().get_mut(1.., ..));
         apply_reflectors([basis, factors.view()], Conj::No, below, scratch, results.threads);
         results.fill(1, n, |i, j| v[(i, j)]);

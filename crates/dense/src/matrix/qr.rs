@@ -13,10 +13,11 @@ use faer::prelude::*;
 use faer::traits::math_utils::{conj, one, zero};
 
 use super::Results;
+use super::blocks::{column_blocks, copy, subtract_product};
 use super::number::{Number, exponent, greatest, scale};
 use super::reflector::reflect;
 use super::storage::Matrix;
-use crate::claim;
+use crate::{Threads, claim};
 
 /// The most reflectors that are applied together.
 const PANEL_COLUMNS: usize = 32;
@@ -38,7 +39,7 @@ pub(super) fn householder<T: Number>(
 ) {
     let (m, n) = input.shape();
     let (mut a, excesses) = (Matrix::claim(&mut scratch, m, n), claim::<i64>(&mut scratch, n));
-    a.view_mut().copy_from(input);
+    copy(a.view_mut(), input, results.threads);
     // The scale of a column passes to its column of R, so one near either end of the range can move.
     for (j, excess) in excesses.iter_mut().enumerate() {
         let own = exponent(greatest(a.column(j)));
@@ -47,12 +48,18 @@ pub(super) fn householder<T: Number>(
             scale(a.column_mut(j), -*excess);
         }
     }
-    factor(a.view_mut(), results.get(1), scratch);
+    let threads = results.threads;
+    factor(a.view_mut(), results.get(1), scratch, threads);
     results.fill(0, n, |i, j| if i > j { a[(i, j)] } else { a[(i, j)].ldexp(excesses[j]) });
 }
 
 /// Factors the column-major `a` in place, with a reflector for each of `taus`.
-pub(super) fn factor<T: Number>(mut a: MatMut<'_, T>, mut taus: &mut [T], scratch: &mut [u8]) {
+pub(super) fn factor<T: Number>(
+    mut a: MatMut<'_, T>,
+    mut taus: &mut [T],
+    scratch: &mut [u8],
+    threads: &dyn Threads,
+) {
     while !taus.is_empty() {
         let width = taus.len().div_ceil(2).min(PANEL_COLUMNS);
         let (mut panel, mut rest) = a.split_at_col_mut(width);
@@ -62,10 +69,10 @@ pub(super) fn factor<T: Number>(mut a: MatMut<'_, T>, mut taus: &mut [T], scratc
                 let column = panel.rb_mut().col_mut(0).try_as_col_major_mut();
                 *tau = reflect(column.expect("columns are contiguous").as_slice_mut());
             }
-            _ => factor(panel.rb_mut(), own, scratch),
+            _ => factor(panel.rb_mut(), own, scratch, threads),
         }
         if rest.ncols() > 0 {
-            apply_panel(panel.rb(), own, rest.rb_mut(), true, scratch);
+            apply_panel(panel.rb(), own, rest.rb_mut(), true, scratch, threads);
         }
         a = rest.split_at_row_mut(width).1;
     }
@@ -77,11 +84,12 @@ pub(super) fn apply<T: Number>(
     taus: &[T],
     mut c: MatMut<'_, T>,
     scratch: &mut [u8],
+    threads: &dyn Threads,
 ) {
     for (number, own) in taus.chunks(PANEL_COLUMNS).enumerate().rev() {
         let first = number * PANEL_COLUMNS;
         let panel = packed.get(first.., first..first + own.len());
-        apply_panel(panel, own, c.rb_mut().get_mut(first.., ..), false, scratch);
+        apply_panel(panel, own, c.rb_mut().get_mut(first.., ..), false, scratch, threads);
     }
 }
 
@@ -94,6 +102,7 @@ fn apply_panel<T: Number>(
     c: MatMut<'_, T>,
     inverse: bool,
     mut scratch: &mut [u8],
+    threads: &dyn Threads,
 ) {
     let (m, k) = panel.shape();
     let mut v = Matrix::claim(&mut scratch, m, k);
@@ -107,7 +116,10 @@ fn apply_panel<T: Number>(
     let mut scaled_product = |with: MatRef<'_, T>| {
         let (n, elements) = (with.ncols(), claim::<T>(&mut scratch, k * with.ncols()));
         let product = MatMut::from_column_major_slice_mut(elements, k, n);
-        matmul(product, Accum::Replace, v.adjoint(), with, one::<T>(), Par::Seq);
+        threads.for_each(column_blocks(product, m * k), |(first, block)| {
+            let with = with.subcols(first, block.ncols());
+            matmul(block, Accum::Replace, v.adjoint(), with, one::<T>(), Par::Seq);
+        });
         for column in elements.chunks_exact_mut(k) {
             for (x, tau) in column.iter_mut().zip(taus) {
                 *x *= if inverse { conj(tau) } else { *tau };
@@ -120,5 +132,5 @@ fn apply_panel<T: Number>(
         true => solve_unit_lower_triangular_in_place(gram.rb(), weights.rb_mut(), Par::Seq),
         false => solve_unit_upper_triangular_in_place(gram.rb(), weights.rb_mut(), Par::Seq),
     }
-    matmul(c, Accum::Add, v, weights.rb(), -one::<T>(), Par::Seq);
+    subtract_product(c, [v, weights.rb()], threads);
 }

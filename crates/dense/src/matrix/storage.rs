@@ -6,8 +6,9 @@ use faer::dyn_stack::MemStack;
 use faer::prelude::*;
 use faer::traits::math_utils::{one, zero};
 
+use super::blocks::TASK_ELEMENTS;
 use super::number::{Element, Number, exponent, greatest, scale};
-use crate::claim;
+use crate::{Threads, claim};
 
 /// The exponent that [`Matrix::normalize`] gives the greatest element. Sums of squares stay finite,
 /// and far smaller elements survive than would beside a greatest of 1.
@@ -57,6 +58,36 @@ impl<'a, T: Element> Matrix<'a, T> {
         }
         let elements = &mut self.elements[columns.start * stride + rows.start..];
         Matrix { elements, rows: rows.len(), columns: count, stride }
+    }
+
+    /// The columns before `cut`, and the others.
+    pub fn split_at_column(&mut self, cut: usize) -> [Matrix<'_, T>; 2] {
+        let Self { rows, columns, stride, .. } = *self;
+        let (left, right) = self.elements.split_at_mut(cut * stride);
+        [(left, cut), (right, columns - cut)].map(|(elements, columns)| Matrix {
+            elements,
+            rows,
+            columns,
+            stride,
+        })
+    }
+
+    /// Calls `each` with the number and the elements of every column.
+    pub fn for_each_column(
+        &mut self,
+        threads: &dyn Threads,
+        each: impl Fn(usize, &mut [T]) + Sync,
+    ) {
+        let (rows, stride) = (self.rows, self.stride.max(1));
+        let (width, used) =
+            (TASK_ELEMENTS.div_ceil(stride), self.elements.len().min(self.columns * stride));
+        let tasks = self.elements[..used].chunks_mut(width * stride).zip((0..).step_by(width));
+        threads.for_each(tasks, |(block, first)| {
+            block
+                .chunks_mut(stride)
+                .zip(first..)
+                .for_each(|(column, j)| each(j, &mut column[..rows]));
+        });
     }
 
     pub fn column(&self, j: usize) -> &[T] {

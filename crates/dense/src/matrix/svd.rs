@@ -77,11 +77,11 @@ impl Svd {
         u.set_identity();
         if self.is_tall() {
             let (mut r, taus) = (Matrix::claim(&mut scratch, n, n), claim(&mut scratch, n));
-            qr::factor(a.view_mut(), taus, scratch);
+            qr::factor(a.view_mut(), taus, scratch, threads);
             r.fill(|i, j| if i <= j { a[(i, j)] } else { zero() });
             decompose(&mut r, values, &mut u.block(0..n, 0..v.columns), &mut v, scratch, threads)?;
             if left > 0 {
-                qr::apply(a.view(), taus, u.view_mut(), scratch);
+                qr::apply(a.view(), taus, u.view_mut(), scratch, threads);
             }
         } else {
             decompose(&mut a, values, &mut u, &mut v, scratch, threads)?;

@@ -7,7 +7,7 @@ use faer::prelude::*;
 
 use super::blocks::subtract_product;
 use super::number::Element;
-use crate::Threads;
+use crate::{Threads, vectorized};
 
 /// So many rows are solved by substitution, and not split again.
 const LEAF_ROWS: usize = 8;
@@ -22,20 +22,10 @@ pub(super) fn solve<T: Element>(
 ) {
     let (m, n) = (a.nrows(), x.len() / a.nrows());
     if m <= LEAF_ROWS {
-        for i in (0..m).map(|step| if lower { step } else { m - 1 - step }) {
-            let (above, rest) = x.split_at_mut(i * n);
-            let (row, below) = rest.split_at_mut(n);
-            let (solved, first) = if lower { (above, 0) } else { (below, i + 1) };
-            for (other, j) in solved.chunks_exact(n).zip(first..) {
-                let factor = a[(i, j)];
-                row.iter_mut().zip(other).for_each(|(x, &y)| *x -= factor * y);
-            }
-            if !unit_diagonal {
-                let divisor = a[(i, i)];
-                row.iter_mut().for_each(|x| *x = x.over(divisor));
-            }
-        }
-        return;
+        return vectorized(
+            #[inline(always)]
+            || substitute(a, x, lower, unit_diagonal),
+        );
     }
     let half = (m / 2).next_multiple_of(LEAF_ROWS);
     let ((a00, a01, a10, a11), (top, bottom)) = (a.split_at(half, half), x.split_at_mut(half * n));
@@ -46,4 +36,27 @@ pub(super) fn solve<T: Element>(
     let unknown = MatMut::from_row_major_slice_mut(rest, second.nrows(), n);
     subtract_product(unknown, [coupling, known], threads);
     solve(second, rest, lower, unit_diagonal, threads);
+}
+
+/// The same for a few rows.
+#[inline(always)]
+fn substitute<T: Element>(a: MatRef<'_, T>, x: &mut [T], lower: bool, unit_diagonal: bool) {
+    let (m, n) = (a.nrows(), x.len() / a.nrows());
+    for i in (0..m).map(|step| if lower { step } else { m - 1 - step }) {
+        let (above, rest) = x.split_at_mut(i * n);
+        let (row, below) = rest.split_at_mut(n);
+        let (solved, first) = if lower { (above, 0) } else { (below, i + 1) };
+        for (other, j) in solved.chunks_exact(n).zip(first..) {
+            let factor = a[(i, j)];
+            for (x, &y) in row.iter_mut().zip(other) {
+                *x -= factor * y;
+            }
+        }
+        if !unit_diagonal {
+            let divisor = a[(i, i)];
+            for x in row {
+                *x = x.over(divisor);
+            }
+        }
+    }
 }

@@ -13,6 +13,8 @@ use crate::{Routine, Threads, claim, elements, elements_mut, n_log_n, vectorized
 
 /// The bits of a packed key and position. Adding 1 to the greatest cannot overflow an i64.
 const PACKED_BITS: u32 = 62;
+/// To find a few keys, a row is cut into blocks of this many, most of which hold none of them.
+const BLOCK_KEYS: usize = 64;
 
 /// For each row of `length` keys, the i64 positions of the `count` least in ascending order. Equal
 /// keys keep their order. The keys are i64 if `wide`, and otherwise i32.
@@ -51,17 +53,11 @@ impl<K: Key> Routine for Argsort<K> {
         for (row, order) in rows.zip(elements_mut::<i64>(outputs[0]).chunks_exact_mut(self.count)) {
             let keys = &elements::<K>(inputs[0])[row * self.length..][..self.length];
             let row = Row { keys, position_bits, lanes, threads };
-            let packing = vectorized(
+            let (kept, packing) = vectorized(
                 #[inline(always)]
-                || {
-                    let packing = row.packing(keys.iter().copied());
-                    for (position, (slot, key)) in packed.iter_mut().zip(keys).enumerate() {
-                        *slot = row.pack(packing, *key, position);
-                    }
-                    packing
-                },
+                || row.candidates(packed, self.count),
             );
-            row.order(packed, packing, self.count);
+            row.order(&mut packed[..kept], packing, self.count);
             order.iter_mut().zip(&*packed).for_each(|(to, from)| *to = row.position(*from) as i64);
         }
     }
@@ -82,6 +78,37 @@ struct Row<'a, K> {
 }
 
 impl<K: Key> Row<'_, K> {
+    /// Packs the keys that may be among the `count` least, and tells how many those are.
+    #[inline(always)]
+    fn candidates(&self, packed: &mut [i64], count: usize) -> (usize, Packing) {
+        let blocks = self.keys.as_chunks::<BLOCK_KEYS>().0;
+        if blocks.len() < 4 * count {
+            let packing = self.packing(self.keys.iter().copied());
+            for (position, (slot, key)) in packed.iter_mut().zip(self.keys).enumerate() {
+                *slot = self.pack(packing, *key, position);
+            }
+            return (packed.len(), packing);
+        }
+        // `count` blocks have a key up to this limit, so no greater one is wanted.
+        let minima = &mut packed[..blocks.len()];
+        for (least, block) in minima.iter_mut().zip(blocks) {
+            *least = minimum(block);
+        }
+        let (limit, mut kept) = (*minima.select_nth_unstable(count - 1).1, 0);
+        for (block, start) in self.keys.chunks(BLOCK_KEYS).zip((0..).step_by(BLOCK_KEYS)) {
+            if minimum(block) <= limit {
+                for (key, position) in block.iter().zip(start..) {
+                    packed[kept] = position;
+                    kept += usize::from((*key).into() <= limit);
+                }
+            }
+        }
+        let key = |position: &i64| self.keys[*position as usize];
+        let packing = self.packing(packed[..kept].iter().map(key));
+        packed[..kept].iter_mut().for_each(|at| *at = self.pack(packing, key(at), *at as usize));
+        (kept, packing)
+    }
+
     #[inline(always)]
     fn packing(&self, keys: impl Iterator<Item = K>) -> Packing {
         let (mut least, mut most) = (K::MAX, K::MIN);
@@ -126,4 +153,13 @@ impl<K: Key> Row<'_, K> {
             }
         }
     }
+}
+
+#[inline(always)]
+fn minimum<K: Key>(keys: &[K]) -> i64 {
+    let mut least = K::MAX;
+    for key in keys {
+        least = least.min(*key);
+    }
+    least.into()
 }

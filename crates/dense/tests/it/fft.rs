@@ -35,8 +35,8 @@ fn transforms_follow_the_definition() {
     for length in (1..=33).chain(large) {
         let roots =
             Vec::from_iter((0..length).map(|k| Complex64::cis(-TAU * k as f64 / length as f64)));
-        // Columns are read eight at a time.
-        let columns = if length < 12 { 9 } else { 1 + length % 2 };
+        // Columns are read up to 64 at a time.
+        let columns = if length < 12 { 67 } else { 1 + length % 2 };
         for (forward, inverse) in [
             (Transform::Forward, Transform::Inverse),
             (Transform::RealForward, Transform::RealInverse),

@@ -9,7 +9,7 @@ use crate::{Random, run};
 fn an_order_has_the_least_keys_and_keeps_ties_as_they_were() {
     let random = &mut Random(4);
     for (length, wide) in
-        [1usize, 2, 20, 21, 33, 500].into_iter().flat_map(|n| [(n, false), (n, true)])
+        [1usize, 2, 20, 21, 33, 500, 1300].into_iter().flat_map(|n| [(n, false), (n, true)])
     {
         let (least, most) =
             if wide { (i64::MIN, i64::MAX) } else { (i32::MIN.into(), i32::MAX.into()) };
@@ -24,7 +24,7 @@ fn an_order_has_the_least_keys_and_keeps_ties_as_they_were() {
         }));
         let narrow = Vec::from_iter(keys.iter().map(|&key| key as i32));
         let input = if wide { cast_slice(&keys) } else { cast_slice(&narrow) };
-        for count in [1, length.div_ceil(2), length] {
+        for count in [1, length.min(5), length.div_ceil(2), length] {
             let found = run(&*argsort(wide, length, count), 6, &[input], &[6 * count * 8]);
             for (keys, order) in keys.chunks(length).zip(found[0].elements::<i64>().chunks(count)) {
                 let ranked = Vec::from_iter(order.iter().map(|&k| (keys[k as usize], k)));

@@ -100,7 +100,7 @@ impl Generator {
         let intrinsic = self.pick(Intrinsic::ALL);
         let arity = match intrinsic {
             Fma => 3,
-            RawMin | RawMax | MulHigh | DotBytes => 2,
+            RawMin | RawMax | MulHigh | DotBytes | DotShorts => 2,
             Sqrt | Abs | Neg | Floor | Ceil | Trunc | RoundEven | Popcount | CountLeadingZeros => 1,
             Any | All if ty == PrimType::BOOL && !self.scope.is_parallel => {
                 let lanes = self.lanes();

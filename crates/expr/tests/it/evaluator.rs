@@ -48,6 +48,9 @@ fn every_pure_intrinsic() {
             Intrinsic::DotBytes => {
                 (dot_bytes(PrimExpr::int(DType::I32, 0x0200_01FF), 0x0307_02FF), &[-247.0])
             }
+            Intrinsic::DotShorts => {
+                (dot_shorts(PrimExpr::int(DType::I32, 0x0100_FFFE), 0x0003_0005), &[758.0])
+            }
             Intrinsic::DotHalves => {
                 (dot_halves(PrimExpr::int(DType::I32, 0x4000_BF80), 0x4040_3F00), &[5.5])
             }

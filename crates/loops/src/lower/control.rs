@@ -91,7 +91,9 @@ impl Builder {
             let carries = builder.receive(carries, &current)?;
             trips(builder, given.insert(carries))
         })?;
-        let frame = Frame { serial, first_sibling, ..Frame::default() };
+        let is_sure_to_run = matches!(&trips, Trips::Range { start, end, .. }
+            if self.symbols.range(start).end() < self.symbols.range(end).start());
+        let frame = Frame { serial, first_sibling, is_sure_to_run, ..Frame::default() };
         let (body, next) = self.block(frame, |builder| {
             // The body of a `while` must see the very carries that its test saw, to reuse its work.
             let given = match given.filter(|_| trips.counter().is_none()) {

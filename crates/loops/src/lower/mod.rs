@@ -92,6 +92,8 @@ struct Frame {
     known: FxHashMap<(Shape, PrimExpr), Tensor>,
     /// Whether the block may not run, so that nothing should be moved out of it.
     is_conditional: bool,
+    /// Whether it is the body of a loop that runs at least once.
+    is_sure_to_run: bool,
     /// Counts the blocks in the order they were opened. A loop's test and its body share a number,
     /// since the body may read what the test defines.
     serial: usize,
@@ -217,6 +219,21 @@ impl Builder {
     fn earliest(&self, uses: &Uses) -> usize {
         let floor = self.frames.iter().rposition(|frame| frame.is_conditional).unwrap_or(0);
         uses.ids().map(|id| self.symbols.values[id].depth).fold(floor, usize::max)
+    }
+
+    /// What `build` states, outside the loops that change none of `operands`. It must have no
+    /// effect, and must end on any values, since it may now run where those loops would not.
+    #[doc(hidden)]
+    pub fn hoisted<T>(&mut self, operands: &[Tensor], build: impl FnOnce(&mut Self) -> T) -> T {
+        self.at_depth(self.earliest(&Uses::default()).max(self.depth_of(operands)), build)
+    }
+
+    /// What `build` states, in the open block at `depth`.
+    fn at_depth<T>(&mut self, depth: usize, build: impl FnOnce(&mut Self) -> T) -> T {
+        let inner = self.frames.split_off(depth + 1);
+        let built = build(self);
+        self.frames.extend(inner);
+        built
     }
 
     fn push(&mut self, depth: usize, action: Action, defines: Ids, uses: Uses) {

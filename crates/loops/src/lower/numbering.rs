@@ -205,21 +205,24 @@ impl Builder {
             numbering.hoist(sum, &self.frames);
         }
 
-        let inner = match numbering.granted.get(&address(equation)).copied() {
+        let depth = match numbering.granted.get(&address(equation)).copied() {
             Some(depth) if is_flat(equation) => {
                 self.symbols.audit.note(Optimization::HoistedSum);
-                let depth = depth.max(self.depth_of(inputs)).min(self.depth());
-                self.frames.split_off(depth + 1)
+                depth.max(self.depth_of(inputs)).min(self.depth())
             }
-            _ => Vec::new(),
+            _ if is_flat(equation) || equation.has_effect() => self.depth(),
+            // A loop may never end, so it leaves only those that would have run it.
+            _ => {
+                let floor = self.frames.iter().rposition(|frame| !frame.is_sure_to_run);
+                floor.unwrap_or(0).max(self.depth_of(inputs))
+            }
         };
-        let outer = std::mem::take(&mut self.footprint);
-        let results = self.equation(graph, equation, inputs);
-        let footprint = std::mem::replace(&mut self.footprint, outer);
-        let results =
-            results.map(|results| self.record(number, equation, inputs, results, footprint));
-        self.frames.extend(inner);
-        results
+        self.at_depth(depth, |this| {
+            let outer = std::mem::take(&mut this.footprint);
+            let results = this.equation(graph, equation, inputs);
+            let footprint = std::mem::replace(&mut this.footprint, outer);
+            results.map(|results| this.record(number, equation, inputs, results, footprint))
+        })
     }
 
     fn record(

@@ -1,4 +1,4 @@
-//! Products of i8, u8 and bf16, which some processors have instructions for.
+//! Products of i8, u8, i16 and bf16, which some processors have instructions for.
 
 use tanjit::backend::with_backend;
 use tanjit::lax::{DotDimensions, dot_general};
@@ -31,7 +31,7 @@ fn check([a, b]: [Array; 2], axes: &DotDimensions, dtype: DType) {
 }
 
 #[test]
-fn bytes_of_either_sign() {
+fn integers_of_either_sign() {
     let plain = axes([&[], &[]], [&[1], &[0]]);
     let batched = axes([&[1], &[0]], [&[3, 0], &[3, 1]]);
     let cases: [(_, [&[usize]; 2]); 3] = [
@@ -40,10 +40,14 @@ fn bytes_of_either_sign() {
         (&batched, [&[17, 2, 18, 3], &[2, 17, 21, 3]]),
     ];
     for (axes, shapes) in cases {
-        for dtypes in
-            [[DType::I8; 2], [DType::U8; 2], [DType::I8, DType::U8], [DType::U8, DType::I8]]
-        {
-            let operands = [0, 1].map(|k| integers(shapes[k], 255).astype(dtypes[k]));
+        for dtypes in [
+            [DType::I8; 2],
+            [DType::U8; 2],
+            [DType::I8, DType::U8],
+            [DType::U8, DType::I8],
+            [DType::I16; 2],
+        ] {
+            let operands = [0, 1].map(|k| integers(shapes[k], 32767).astype(dtypes[k]));
             check(operands.clone(), axes, DType::I32);
             check(operands, axes, dtypes[0]);
         }

@@ -72,6 +72,20 @@ fn products(text: &str) -> usize {
 }
 
 #[test]
+fn an_invariant_loop_leaves_only_loops_that_are_sure_to_run() {
+    let doubled = |x: &Array| while_loop(|x: &Array| x.lt(100), |x: Array| x * 2, x.clone());
+    let counted = jit(|x: Array| fori_loop(0, 5, |_, sum: Array| sum + doubled(&x), x.clone()));
+    assert_eq!(counted.call(&Array::from(3.0)).item::<f64>(), 963.0);
+    let text = counted.lower(Array::from(3.0)).unwrap().explain(Stage::Stages).unwrap();
+    assert!(text.find("while") < text.find("for "), "{text}");
+    // Doubling 0 would never end.
+    let guarded = jit(|x: Array| {
+        while_loop(|sum: &Array| sum.gt(0) & sum.lt(9), |sum: Array| sum + doubled(&x), x.clone())
+    });
+    assert_eq!(guarded.call(&Array::from(0.0)).item::<f64>(), 0.0);
+}
+
+#[test]
 fn a_checkpoint_still_computes_its_products_again() {
     let layer = |(x, w): &(Array, Array)| x.matmul(w).tanh();
     let [plain, again] = [false, true].map(|is_checkpoint| {

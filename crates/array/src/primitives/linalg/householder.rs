@@ -21,8 +21,7 @@ pub static HOUSEHOLDER: Defined = Defined::new(|| {
         })
         .jvp(|_, _, y, t| {
             let a @ Matrices { m, n, k, .. } = Matrices::of(y[0].ty())?;
-            let (q, r) =
-                (reflect(&y[0], &y[1], &a.eye(m, k), false)?, resized(&y[0], k, n)?.triu(0));
+            let (q, r) = (reflected_basis(&y[0], &y[1], k)?, resized(&y[0], k, n)?.triu(0));
             let [of_q, of_r] =
                 thin_tangents(&q, &r, t[0].as_ref().expect("the only operand has a tangent"))?;
             // The reflectors are the L of 1 - Q, and their factors are on the diagonal of its U.
@@ -65,26 +64,54 @@ pub(crate) fn householder(a: &Array) -> Result<[Array; 2]> {
 /// which negates their row of R. So its reflector is taken as that one followed by a change of sign,
 /// which has the same value and a derivative.
 pub(crate) fn reflect(packed: &Array, taus: &Array, c: &Array, inverse: bool) -> Result<Array> {
-    let (a, count) = checked(packed, taus)?;
-    let tails = resized(packed, a.m, count)?.tril(-1);
-    let is_skipped = taus.equal(0) & tails.equal(0).all_over(-2);
-    let is_negated = resized(&column(&is_skipped), a.m, 1)?;
+    let [tails, taus, is_negated] = unskipped(packed, taus)?;
     let negate = |c: &Array| where_(&is_negated, -c, c);
-    let taus = where_(is_skipped, 2.0 - taus, taus);
     Ok(match inverse {
         true => negate(&product(&tails, &taus, c, true)?),
         false => product(&tails, &taus, &negate(c), false)?,
     })
 }
 
+/// What [`reflect`] makes of the first `columns` of the identity.
+pub(crate) fn reflected_basis(packed: &Array, taus: &Array, columns: usize) -> Result<Array> {
+    let [tails, taus, is_negated] = unskipped(packed, taus)?;
+    let q = basis(&tails, &taus, columns)?;
+    Ok(where_(resized(&is_negated, columns, 1)?.swapaxes(-1, -2), -&q, q))
+}
+
+/// The reflectors with a negation of its axis for each zero one, and a column that marks those axes.
+fn unskipped(packed: &Array, taus: &Array) -> Result<[Array; 3]> {
+    let (a, count) = checked(packed, taus)?;
+    let tails = resized(packed, a.m, count)?.tril(-1);
+    let is_skipped = taus.equal(0) & tails.equal(0).all_over(-2);
+    Ok([tails, where_(&is_skipped, 2.0 - taus, taus), resized(&column(&is_skipped), a.m, 1)?])
+}
+
 /// [`reflect`] as `c - V (1 + D T)^-1 D V^H c`, with the factors on the diagonal `D` and a triangle
 /// `T` of `V^H V`.
 pub(crate) fn product(packed: &Array, taus: &Array, c: &Array, inverse: bool) -> Result<Array> {
+    projected(packed, taus, c, inverse, |rows| Ok(rows.matmul(c)))
+}
+
+/// The first `columns` of the reflectors' [`product`].
+pub(crate) fn basis(packed: &Array, taus: &Array, columns: usize) -> Result<Array> {
+    let (a, count) = checked(packed, taus)?;
+    projected(packed, taus, &a.eye(a.m, columns), false, |rows| resized(rows, count, columns))
+}
+
+/// [`product`], given a way to multiply by `c` from the right.
+fn projected(
+    packed: &Array,
+    taus: &Array,
+    c: &Array,
+    inverse: bool,
+    times_c: impl Fn(&Array) -> Result<Array>,
+) -> Result<Array> {
     let (a, count) = checked(packed, taus)?;
     let v = resized(packed, a.m, count)?.tril(-1) + a.eye(a.m, count);
     let scaled = column(&if inverse { taus.conj() } else { taus.clone() }) * adjoint(&v);
     let triangle = Triangle { lower: inverse, unit_diagonal: true };
-    Ok(c - v.matmul(triangular_solve(&scaled.matmul(&v), &scaled.matmul(c), triangle)?))
+    Ok(c - v.matmul(triangular_solve(&scaled.matmul(&v), &times_c(&scaled)?, triangle)?))
 }
 
 /// The type of the matrices, and how many reflectors each has.

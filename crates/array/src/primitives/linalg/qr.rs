@@ -3,7 +3,7 @@
 use tanjit_core::{Result, operands};
 use tanjit_math::DType;
 
-use super::householder::{householder, product, reflect};
+use super::householder::{basis, householder, reflected_basis};
 use super::triangular::{Triangle, solve_from_right};
 use super::{Matrices, adjoint, fixed, in_native, lower_half, on_diagonal, regular, resized};
 use crate::define::{DTypes, Defined, Definition};
@@ -18,10 +18,7 @@ pub static QR: Defined = Defined::new(|| {
         })
         .expansion(|_, x| {
             let (a, [packed, taus]) = (Matrices::of(x[0].ty())?, householder(&x[0])?);
-            Ok([
-                product(&packed, &taus, &a.eye(a.m, a.k), false)?,
-                resized(&packed, a.k, a.n)?.triu(0),
-            ])
+            Ok([basis(&packed, &taus, a.k)?, resized(&packed, a.k, a.n)?.triu(0)])
         })
         .jvp(|_, _, y, t| {
             thin_tangents(&y[0], &y[1], t[0].as_ref().expect("the only operand has a tangent"))
@@ -55,14 +52,14 @@ pub(super) fn thin_tangents(q: &Array, r: &Array, tangent: &Array) -> Result<[Ar
 /// `full`, `q` is square; otherwise it has as many columns as the shorter side of `a`.
 #[track_caller]
 pub fn qr(a: &Array, full: bool) -> Result<[Array; 2]> {
-    let matrices @ Matrices { m, k, .. } = Matrices::of(a.ty())?;
+    let Matrices { m, k, .. } = Matrices::of(a.ty())?;
     let factors = |a: &[Array]| {
         if !full || m == k {
             return QR.bind_many((), a);
         }
         // Only the reflectors know how the other columns turn.
-        let ([packed, taus], eye) = (householder(&a[0])?, matrices.eye(m, m).astype(a[0].dtype()));
-        Ok(vec![reflect(&packed, &taus, &eye, false)?, packed.triu(0)])
+        let [packed, taus] = householder(&a[0])?;
+        Ok(vec![reflected_basis(&packed, &taus, m)?, packed.triu(0)])
     };
     in_native(&[a], factors).map(fixed)
 }

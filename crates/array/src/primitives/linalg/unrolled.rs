@@ -40,8 +40,8 @@ pub(super) fn lower(
     let columns = last.shape()[batch.len() + 1];
     let lanes = batch.iter().product::<usize>() * if columns > BATCHED_ORDER { columns } else { 1 };
     let pays = match m.max(n) {
-        ..=SMALL_ORDER => true,
-        ..=BATCHED_ORDER => lanes >= BATCH_ELEMENTS,
+        order if order <= SMALL_ORDER => true,
+        order if order <= BATCHED_ORDER => lanes >= BATCH_ELEMENTS,
         order => order <= LARGEST_ORDER && batch.iter().product::<usize>() >= order.pow(3),
     };
     if a.dtype().is_complex() || !pays {

@@ -15,7 +15,9 @@ use super::slot::{Slot, Slots, Status};
 use crate::control::while_loop;
 use crate::lax::{self, Triangle};
 use crate::primitives::linalg::eigh::eigenvalues;
-use crate::primitives::linalg::householder::{householder, product, reflect};
+use crate::primitives::linalg::householder::{
+    basis, householder, product, reflect, reflected_basis,
+};
 use crate::primitives::linalg::svd::singular_values;
 use crate::primitives::linalg::tridiagonal::Factors;
 use crate::primitives::linalg::{Matrices, adjoint, eig, from_lower, reduction, schur};
@@ -211,8 +213,8 @@ fn times_q(op: &Op<'_>, [packed, taus]: [&Array; 2], c: &Array, inverse: bool) -
 }
 
 pub(super) fn orgqr(op: &Op<'_>, [packed, taus]: [Array; 2]) -> Result<Vec<Array>> {
-    let a = Matrices::of(packed.ty())?;
-    with_spare(op, [times_q(op, [&packed, &taus], &a.eye(a.m, a.n), false)?])
+    let form = if op.frame.importer.has_reflectors.get() { reflected_basis } else { basis };
+    with_spare(op, [form(&packed, &taus, Matrices::of(packed.ty())?.n)?])
 }
 
 pub(super) fn ormqr(op: &Op<'_>, [packed, taus, c]: [Array; 3]) -> Result<Array> {

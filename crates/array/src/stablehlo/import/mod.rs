@@ -29,6 +29,7 @@ mod random;
 mod reductions;
 mod shapes;
 mod slot;
+mod sparse;
 mod table;
 mod windows;
 

@@ -12,7 +12,7 @@ use super::elementwise::{self, binary, unary};
 use super::slot::Slots;
 use super::{
     Op, calls, collectives, constants, control, external, fft, foreign, indexing, lapack, layouts,
-    linalg, manual, normalization, order, products, random, reductions, shapes, windows,
+    linalg, manual, normalization, order, products, random, reductions, shapes, sparse, windows,
 };
 use crate::lax;
 use crate::stablehlo::check::Expectation;
@@ -213,6 +213,8 @@ table!(custom_call_rule, CUSTOM_CALLS, |op| {
     "lapack_sgeev_ffi" | "lapack_dgeev_ffi" | "lapack_cgeev_ffi" | "lapack_zgeev_ffi" => lapack::call(op, lapack::geev),
     "lapack_sgesdd_ffi" | "lapack_dgesdd_ffi" | "lapack_cgesdd_ffi" | "lapack_zgesdd_ffi" => lapack::call(op, lapack::gesdd),
     "lapack_sgesvd_ffi" | "lapack_dgesvd_ffi" | "lapack_cgesvd_ffi" | "lapack_zgesvd_ffi" => lapack::call(op, lapack::gesdd),
+
+    "cpu_csr_sparse_dense_ffi" => sparse::csr_product(op),
 
     "check.expect_eq" | "check.eq" => calls::check(op, Expectation::Equal),
     "check.expect_almost_eq" => calls::check_near(op, 1e-3),

@@ -1,12 +1,14 @@
 //! The step of divide and conquer that joins two diagonalized blocks, after Gu and Eisenstat.
 
+use faer::ColRef;
+
 use super::argsort;
 use super::rotation::Rotation;
 use super::secular::{Root, Secular};
-use crate::matrix::blocks::multiply;
+use crate::matrix::blocks::{TASK_ELEMENTS, multiply};
 use crate::matrix::number::{Number, exponent, greatest};
 use crate::matrix::storage::Matrix;
-use crate::{Threads, claim};
+use crate::{Threads, claim, vectorized};
 
 /// What couples the blocks.
 pub(super) enum Problem<'a, 'b> {
@@ -20,9 +22,9 @@ pub(super) struct Merge<'a, 'b, 'c> {
     pub problem: Problem<'a, 'b>,
     pub d: &'a mut [f64],
     pub z: &'a mut [f64],
-    /// The first row of the second block of vectors.
+    /// The first column of the second block of vectors.
     pub cut: usize,
-    /// The eigenvectors, or the right singular vectors.
+    /// The eigenvectors or their first and last rows, or the right singular vectors.
     pub right: &'a mut Matrix<'c, f64>,
 }
 
@@ -34,7 +36,7 @@ const LOWER: usize = 2;
 const DEFLATED: usize = 3;
 
 pub(super) fn bytes(n: usize) -> usize {
-    2 * Matrix::<f64>::bytes(n + 1, n) + n * 5 * (size_of::<usize>() + size_of::<f64>())
+    2 * Matrix::<f64>::bytes(n + 1, n) + n * (5 * size_of::<usize>() + 6 * size_of::<f64>())
 }
 
 impl Merge<'_, '_, '_> {
@@ -61,27 +63,57 @@ impl Merge<'_, '_, '_> {
         }
         let are_squared = matches!(self.problem, Problem::Singular { .. });
         let equation = Secular { poles, are_squared, weights };
-        for j in 0..k {
-            Root { origin: origins[j], offset: offsets[j] } = equation.root(j);
-        }
+        let origins = &mut origins[..k];
+        // A root takes several passes over the poles.
+        let each = TASK_ELEMENTS.div_ceil(4 * k.max(1));
+        let tasks = origins.chunks_mut(each).zip(offsets.chunks_mut(each)).zip((0..).step_by(each));
+        threads.for_each(tasks, |((origins, offsets), first)| {
+            for ((origin, offset), j) in origins.iter_mut().zip(offsets).zip(first..) {
+                Root { origin: *origin, offset: *offset } = equation.root(j);
+            }
+        });
         let root = |j: usize| Root { origin: origins[j], offset: offsets[j] };
 
         // The vectors are orthogonal because they come from the `z` for which these roots are exact.
-        for (i, exact) in exact.iter_mut().enumerate() {
-            let ratios = (0..k)
-                .filter(|&j| j != i)
-                .map(|j| equation.gap(i, root(j)) / equation.spacing(i, j));
-            let square = ratios.product::<f64>() * equation.gap(i, root(i));
-            *exact = square.abs().sqrt().copysign(self.z[order[i]]);
-        }
-        let right = |i: usize, j: usize| exact[i] / equation.gap(i, root(j));
-        let left = |i: usize, j: usize| if i == 0 { -1.0 } else { poles[i] * right(i, j) };
+        threads.for_each(
+            exact.chunks_mut(4 * each).zip((0..).step_by(4 * each)),
+            |(exact, first)| {
+                equation.exact_weights(exact, first, root);
+                for (exact, &j) in exact.iter_mut().zip(&order[first..]) {
+                    *exact = exact.sqrt().copysign(self.z[j]);
+                }
+            },
+        );
 
         argsort(layout, |j| groups[j] as f64);
         let count = |last: usize| groups.iter().filter(|&&group| group <= last).count();
-        let columns = Columns { layout, ranks, upper: count(BOTH), lower: count(UPPER), k };
-        columns.combine(self.right, self.cut, right, scratch, threads);
+        let columns = Columns { layout, upper: count(BOTH), lower: count(UPPER), k };
+        // The poles and their `z`, in the order of the columns.
+        let [own_poles, own_z] = [&*poles, &*exact].map(|by_rank| {
+            let own = claim::<f64>(&mut scratch, k);
+            own.iter_mut().zip(&*layout).for_each(|(own, &j)| *own = by_rank[ranks[j]]);
+            &*own
+        });
+        let right = |j: usize, weights: &mut [f64]| {
+            let (origin, offset) = (poles[origins[j]], offsets[j]);
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (weight, (pole, z)) in weights.iter_mut().zip(own_poles.iter().zip(own_z)) {
+                        *weight = z / (equation.apart(*pole, origin) - offset);
+                    }
+                },
+            );
+        };
+        let top = if self.right.rows < n { 1 } else { self.cut };
+        columns.combine(self.right, top, right, scratch, threads);
         if let Problem::Singular { left: vectors } = self.problem {
+            let middle = layout.iter().position(|&j| j == order[0]).expect("it is never deflated");
+            let left = |j: usize, weights: &mut [f64]| {
+                right(j, weights);
+                weights.iter_mut().zip(own_poles).for_each(|(weight, pole)| *weight *= pole);
+                weights[middle] = -1.0;
+            };
             columns.combine(vectors, self.cut, left, scratch, threads);
         }
         for (j, value) in self.z.iter_mut().enumerate() {
@@ -152,8 +184,6 @@ impl Merge<'_, '_, '_> {
 /// The old columns by group. The first `k` combine into new ones.
 struct Columns<'a> {
     layout: &'a [usize],
-    /// For each of those columns, the number of its pole.
-    ranks: &'a [usize],
     /// Where those that fill the upper rows end.
     upper: usize,
     /// Where those that fill the lower rows start.
@@ -162,28 +192,26 @@ struct Columns<'a> {
 }
 
 impl Columns<'_> {
-    /// Replaces `vectors` by the new columns, and then the deflated ones. `weight` is the share of a
-    /// pole's column in a root's, up to a factor for each root.
+    /// Replaces `vectors` by the new columns, and then the deflated ones. `weigh` gives the share of each
+    /// old column in a root's, up to a factor.
     fn combine(
         &self,
         vectors: &mut Matrix<'_, f64>,
         cut: usize,
-        weight: impl Fn(usize, usize) -> f64,
+        weigh: impl Fn(usize, &mut [f64]) + Sync,
         mut scratch: &mut [u8],
         threads: &dyn Threads,
     ) {
-        let (Self { layout, ranks, upper, lower, k }, rows) = (self, vectors.rows);
+        let (Self { layout, upper, lower, k }, rows) = (self, vectors.rows);
         let mut old = Matrix::claim(&mut scratch, rows, layout.len());
-        for (to, &from) in layout.iter().enumerate() {
-            old.column_mut(to).copy_from_slice(vectors.column(from));
-        }
+        old.for_each_column(threads, |j, column| column.copy_from_slice(vectors.column(layout[j])));
         (*k..layout.len()).for_each(|j| vectors.column_mut(j).copy_from_slice(old.column(j)));
         let mut weights = Matrix::claim(&mut scratch, *k, *k);
-        weights.fill(|i, j| weight(ranks[layout[i]], j));
-        for j in 0..*k {
-            let factor = weights.view().col(j).norm_l2().recip();
-            weights.column_mut(j).iter_mut().for_each(|x| *x *= factor);
-        }
+        weights.for_each_column(threads, |j, column| {
+            weigh(j, column);
+            let factor = ColRef::from_slice(column).norm_l2().recip();
+            column.iter_mut().for_each(|x| *x *= factor);
+        });
         for (rows, terms) in [(0..cut, 0..*upper), (cut..rows, *lower..*k)] {
             let (a, b) =
                 (old.view().get(rows.clone(), terms.clone()), weights.view().get(terms, ..));

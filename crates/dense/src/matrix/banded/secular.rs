@@ -1,5 +1,7 @@
 //! The roots of the secular equation `1 + sum(weights[i] / (poles[i] - x)) = 0`.
 
+use crate::vectorized;
+
 /// The poles ascend strictly, and the weights are positive. Both are scaled to at most about 1.
 pub(super) struct Secular<'a> {
     pub poles: &'a [f64],
@@ -21,14 +23,20 @@ const LEAST_OFFSET: f64 = 1e-200;
 /// After so many steps, every other one bisects, which bounds their number.
 const TRUSTED_STEPS: usize = 12;
 
+/// So many terms are taken side by side.
+const LANES: usize = 8;
+
 impl Secular<'_> {
     /// How far pole `i` is above `root`.
     #[inline(always)]
     pub fn gap(&self, i: usize, root: Root) -> f64 {
-        let (pole, origin) = (self.poles[i], self.poles[root.origin]);
-        let apart =
-            if self.are_squared { (pole - origin) * (pole + origin) } else { pole - origin };
-        apart - root.offset
+        self.apart(self.poles[i], self.poles[root.origin]) - root.offset
+    }
+
+    /// The difference of the true poles that two of `poles` stand for.
+    #[inline(always)]
+    pub fn apart(&self, pole: f64, origin: f64) -> f64 {
+        (pole - origin) * if self.are_squared { pole + origin } else { 1.0 }
     }
 
     /// How far pole `i` is above pole `j`.
@@ -45,13 +53,47 @@ impl Secular<'_> {
 
     /// The sum of some terms at `root`, and its derivative.
     fn sum(&self, terms: std::ops::Range<usize>, root: Root) -> (f64, f64) {
-        let (mut value, mut slope) = (0.0, 0.0);
-        for i in terms {
-            let inverse = 1.0 / self.gap(i, root);
-            let term = self.weights[i] * inverse;
-            (value, slope) = (value + term, slope + term * inverse);
-        }
-        (value, slope)
+        let (poles, weights) = (&self.poles[terms.clone()], &self.weights[terms]);
+        let origin = self.poles[root.origin];
+        vectorized(
+            #[inline(always)]
+            || {
+                let (mut values, mut slopes) = ([0.0; LANES], [0.0; LANES]);
+                let (poles, weights) = (poles.as_chunks::<LANES>(), weights.as_chunks::<LANES>());
+                let term = |pole: f64, weight: f64| {
+                    let inverse = 1.0 / (self.apart(pole, origin) - root.offset);
+                    (weight * inverse, weight * inverse * inverse)
+                };
+                for (poles, weights) in poles.0.iter().zip(weights.0) {
+                    for lane in 0..LANES {
+                        let (value, slope) = term(poles[lane], weights[lane]);
+                        (values[lane], slopes[lane]) = (values[lane] + value, slopes[lane] + slope);
+                    }
+                }
+                let rest = poles.1.iter().zip(weights.1).map(|(pole, weight)| term(*pole, *weight));
+                rest.chain(values.into_iter().zip(slopes))
+                    .fold((0.0, 0.0), |a, b| (a.0 + b.0, a.1 + b.1))
+            },
+        )
+    }
+
+    /// The weights of some poles, from the `first` on, for which `root` gives the exact roots.
+    pub fn exact_weights(&self, weights: &mut [f64], first: usize, root: impl Fn(usize) -> Root) {
+        let poles = &self.poles[first..][..weights.len()];
+        weights.fill(1.0);
+        vectorized(
+            #[inline(always)]
+            || {
+                for (j, &other) in self.poles.iter().enumerate() {
+                    let Root { origin, offset } = root(j);
+                    let origin = self.poles[origin];
+                    for (weight, &pole) in weights.iter_mut().zip(poles) {
+                        let spacing = if pole == other { 1.0 } else { self.apart(pole, other) };
+                        *weight *= ((self.apart(pole, origin) - offset) / spacing).abs();
+                    }
+                }
+            },
+        );
     }
 
     /// The root that follows pole `j`.

@@ -1,4 +1,4 @@
-//! Products of i8, u8 and bf16 by the processor's dot-product instructions.
+//! Products of i8, u8, i16 and bf16 by the processor's dot-product instructions.
 //!
 //! Neighbouring terms of each operand are packed into a word. What remains is an ordinary product
 //! of words, a quarter or half as long, which is scheduled as any other.
@@ -8,7 +8,7 @@
 //! ```
 
 use tanjit_core::{Result, Shape};
-use tanjit_expr::intrinsics::{bitcast, dot_bytes, dot_halves};
+use tanjit_expr::intrinsics::{bitcast, dot_bytes, dot_halves, dot_shorts};
 use tanjit_expr::{BinaryKind, Indices, Intrinsic, PrimExpr};
 use tanjit_math::{DType, Mode, Scalar};
 
@@ -16,8 +16,8 @@ use super::Factor;
 use crate::lower::reduce::joining;
 use crate::lower::{Builder, Tensor};
 
-/// Packing bytes is repaid by so many rows, columns and terms.
-const MIN_BYTE_EXTENT: usize = 16;
+/// Packing integers is repaid by so many rows, columns and terms.
+const MIN_INTEGER_EXTENT: usize = 16;
 /// That of bf16 gains less, and has to check its operands.
 const MIN_HALF_EXTENT: usize = 128;
 /// Flipping these bits adds 128 to each signed byte of a word, or takes it from each unsigned one.
@@ -46,14 +46,20 @@ impl Builder {
             let converted = factor.tensor.id().and_then(|id| self.converted_from.get(&id));
             converted.copied().filter(|_| dtype.size() > 1).unwrap_or(dtype)
         });
-        let are_bytes = sources.iter().all(|source| matches!(*source, DType::I8 | DType::U8));
-        if are_bytes
-            && dtype.is_int()
-            && dtype.size() <= 4
-            && pays(Intrinsic::DotBytes, MIN_BYTE_EXTENT)
-        {
+        let fits = |instruction, narrow: &[DType]| {
+            dtype.is_int()
+                && dtype.size() <= 4
+                && sources.iter().all(|source| narrow.contains(source))
+                && pays(instruction, MIN_INTEGER_EXTENT)
+        };
+        if fits(Intrinsic::DotBytes, &[DType::I8, DType::U8]) {
             self.product_of_bytes(shape, factors, sources.map(|source| source == DType::I8))
                 .map(Some)
+        } else if fits(Intrinsic::DotShorts, &[DType::I8, DType::U8, DType::I16]) {
+            let mut pack =
+                |side: usize| self.pack(factors[side], 2, |value| value.cast(DType::I32) & 0xFFFF);
+            let words = [pack(0)?, pack(1)?];
+            self.sum_of_words(shape, &words, DType::I32, |[a, b]| dot_shorts(a, b)).map(Some)
         } else if (sources, dtype) == ([DType::BF16; 2], DType::F32)
             && pays(Intrinsic::DotHalves, MIN_HALF_EXTENT)
         {

@@ -59,8 +59,8 @@ impl Builder {
         let place = self.resolve(&(update.index.clone(), update.guard.clone()), &[], &[])?;
         // A loop that does not change the places, as a sparse solver's, counts them only once.
         let values = self.resolve(&update.values, &[], &[])?;
-        let counts_once = self.earliest(&Uses::of(&place, &self.symbols))
-            < self.earliest(&Uses::of(&values, &self.symbols))
+        let counting_depth = self.earliest(&Uses::of(&place, &self.symbols));
+        let counts_once = counting_depth < self.earliest(&Uses::of(&values, &self.symbols))
             && mean_terms < PLAIN_TERMS / COUNT_HEADROOM;
         if mean_terms >= UPDATES_PER_COPY && !counts_once {
             self.symbols.audit.note(Optimization::WidenedScatter);
@@ -87,7 +87,8 @@ impl Builder {
         };
         let first = accumulator.parts(&base.at(&update.index));
         self.symbols.audit.note(Optimization::CountedScatter);
-        let is_crowded = self.is_crowded(shape, domain, &at, &place)?;
+        let is_crowded =
+            self.at_depth(counting_depth, |b| b.is_crowded(shape, domain, &at, &place))?;
         let branch = |b: &mut Self, is_crowded| {
             if is_crowded == 0 {
                 return plainly(b);
