@@ -21,7 +21,10 @@ macro_rules! special_functions {
         #[track_caller]
         pub fn $name($($x: impl Into<Array>),+) -> Array {
             let (floats, operands) = ($crate::define::DTypes::FLOAT, [$($x.into()),+]);
-            $crate::compose::formula(stringify!($name), floats, operands, |[$($x),+]| $body)
+            $crate::compose::formula(stringify!($name), floats, operands, |operands| {
+                let found = $crate::compose::composed(&[], operands.each_ref(), |_, [$($x),+]| Ok($body));
+                ::tanjit_core::OrRaise::or_raise(found)
+            })
         }
     )*};
 }

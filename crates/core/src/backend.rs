@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 
 use tanjit_math::FloatSettings;
 
-pub use self::eager::{forbid_caching, staged};
+pub use self::eager::{composite, forbid_caching, staged};
 pub(crate) use self::eager::{run_graph, run_primitive};
 pub use self::interpreter::Interpreter;
 pub use self::slices::{Input, Output};

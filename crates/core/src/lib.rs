@@ -49,8 +49,8 @@ pub use self::affinity::with_process_cores;
 pub use self::allocator::Allocator;
 pub use self::api::*;
 pub use self::backend::{
-    Backend, Compiled, Executable, Input, Interpreter, Output, Stage, backend_for, current_backend,
-    forbid_caching, replace_backend, staged, with_backend,
+    Backend, Compiled, Executable, Input, Interpreter, Output, Stage, backend_for, composite,
+    current_backend, forbid_caching, replace_backend, staged, with_backend,
 };
 pub use self::blocking::{BlockingHook, blocking, receive, set_blocking_hook, unhooked};
 pub use self::buffer::{Buffer, DeviceBuffer};

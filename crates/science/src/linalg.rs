@@ -16,7 +16,7 @@ mod norms;
 mod powers;
 
 use tanjit_array::compose::matrices::{self, Matrices, adjoint, column, from_lower, resized};
-use tanjit_array::compose::{broadcast_to, function};
+use tanjit_array::compose::{broadcast_to, composed, function};
 use tanjit_array::control::scan;
 use tanjit_array::define::{DTypes, broadcast_shapes};
 pub use tanjit_array::lax::Triangle;
@@ -38,7 +38,7 @@ pub fn cholesky(a: &Array) -> Array {
 /// The solution `x` of `a x = b`. `b` is one vector, or matrices whose batch broadcasts with `a`'s.
 #[track_caller]
 pub fn solve(a: &Array, b: &Array) -> Array {
-    on_system("solve", a, b, matrices::solve)
+    on_system("solve", a, b, |a, b| composed(&[], [a, b], |_, [a, b]| matrices::solve(a, b)))
 }
 
 /// [`solve`] for an `a` that is zero but for a `triangle`. The rest of `a` is not read.
@@ -107,7 +107,7 @@ pub fn toeplitz(first_column: &Array, first_row: &Array) -> Array {
 /// The inverse. To apply it to something, [`solve`] is faster and more accurate.
 #[track_caller]
 pub fn inv(a: &Array) -> Array {
-    on_matrices("inv", a, matrices::inverse)
+    on_matrices("inv", a, |a| composed(&[], [a], |_, [a]| matrices::inverse(a)))
 }
 
 /// The determinant. Its derivatives of any order are right for singular matrices too.

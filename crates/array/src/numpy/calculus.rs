@@ -2,7 +2,7 @@
 
 use tanjit_core::{Result, ensure};
 
-use super::promote::{broadcast_to, function, method};
+use super::promote::{broadcast_to, composed, function, method};
 use crate::define::DTypes;
 use crate::{Array, Ellipsis, Side, Span, concatenate, where_};
 
@@ -19,19 +19,9 @@ impl Array {
     pub fn interp(&self, knots: impl Into<Array>, values: impl Into<Array>) -> Array {
         let values = values.into();
         function("interp", DTypes::FLOAT, [self.clone(), knots.into()], |[x, knots]| {
-            let n = check_knots(knots, &values)?;
-            let values = values.astype(values.dtype().to_inexact());
-            let next = knots.searchsorted(x, Side::Right).minimum(n - 1).maximum(1);
-            let [(x0, x1), (y0, y1)] =
-                [knots, &values].map(|all| (all.take(&next - 1, 0), all.take(&next, 0)));
-            let (early, late) = (x.lt(&x0), x.gt(&x1));
-            let flat = &early | &late | x1.equal(&x0);
-            let share = (where_(&flat, &x0, x) - &x0) / where_(&flat, 1, &x1 - &x0);
-            let line = where_(y0.is_infinite(), &y0 + &y1, &y0 + share * (&y1 - &y0));
-            // At a knot the value is exact, also beside an infinite one.
-            let at_knot = where_(x.ge(&x1), &y1, &y0);
-            let is_exact = (x.equal(&x0) | x.equal(&x1)) & line.not_equal(&at_knot);
-            Ok(where_(x.is_nan(), x, where_(flat | is_exact, at_knot, line)))
+            composed(&[], [x, knots, &values], |_, [x, knots, values]| {
+                interpolate(x, knots, values)
+            })
         })
     }
 
@@ -125,4 +115,20 @@ fn check_knots(knots: &Array, values: &Array) -> Result<usize> {
     let fits = knots.ndim() == 1 && knots.size() > 0 && knots.shape() == values.shape();
     ensure!(fits, Value, "expected a vector of knots with a value for each, found {}", values.ty());
     Ok(knots.size())
+}
+
+fn interpolate(x: &Array, knots: &Array, values: &Array) -> Result<Array> {
+    let n = check_knots(knots, values)?;
+    let values = values.astype(values.dtype().to_inexact());
+    let next = knots.searchsorted(x, Side::Right).minimum(n - 1).maximum(1);
+    let [(x0, x1), (y0, y1)] =
+        [knots, &values].map(|all| (all.take(&next - 1, 0), all.take(&next, 0)));
+    let (early, late) = (x.lt(&x0), x.gt(&x1));
+    let flat = &early | &late | x1.equal(&x0);
+    let share = (where_(&flat, &x0, x) - &x0) / where_(&flat, 1, &x1 - &x0);
+    let line = where_(y0.is_infinite(), &y0 + &y1, &y0 + share * (&y1 - &y0));
+    // At a knot the value is exact, also beside an infinite one.
+    let at_knot = where_(x.ge(&x1), &y1, &y0);
+    let is_exact = (x.equal(&x0) | x.equal(&x1)) & line.not_equal(&at_knot);
+    Ok(where_(x.is_nan(), x, where_(flat | is_exact, at_knot, line)))
 }

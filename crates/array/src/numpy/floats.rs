@@ -17,7 +17,10 @@ macro_rules! formulas {
             $(#[$doc])*
             #[track_caller]
             pub fn $name(&self) -> Array {
-                formula(stringify!($name), DTypes::FLOAT, [self.clone()], |[$x]| $body)
+                formula(stringify!($name), DTypes::FLOAT, [self.clone()], |[x]| {
+                    let found = $crate::compose::composed(&[], [x], |_, [$x]: [&Array; 1]| Ok($body));
+                    tanjit_core::OrRaise::or_raise(found)
+                })
             }
         )*}
     };

@@ -5,7 +5,7 @@ use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToIncl
 use tanjit_core::{Result, Shape, ensure, error, is_tracing};
 
 pub use self::Index::{Ellipsis, NewAxis};
-use super::promote::method;
+use super::promote::{composed, method};
 use super::selection::Selection;
 use crate::primitives::gather::blocks;
 use crate::primitives::indexing::signed;
@@ -270,11 +270,26 @@ impl Array {
             if indices.0.iter().filter_map(Index::as_array).all(is_position) {
                 return block(self, &indices.spelled_out(self.ndim())?);
             }
-            let chosen = Selection::new(self, indices)?;
-            let taken = blocks(self, &chosen.indices, &chosen.targets.axes, &chosen.blocks)?;
-            lax::reshape(&taken, &chosen.shape)
+            let is_whole = |index: &Index| matches!(index, Index::Span(span) if *span == Span::ALL);
+            match &indices.0[..] {
+                [before @ .., Index::Computed(at)]
+                    if at.dtype().is_int() && before.iter().all(is_whole) =>
+                {
+                    composed(&[before.len()], [self, at], |axis, [x, at]| {
+                        let before = vec![Index::Span(Span::ALL); axis[0]];
+                        selected(x, [before, vec![at.into()]].concat().into())
+                    })
+                }
+                _ => selected(self, indices),
+            }
         })
     }
+}
+
+fn selected(x: &Array, indices: Indices) -> Result<Array> {
+    let chosen = Selection::new(x, indices)?;
+    let taken = blocks(x, &chosen.indices, &chosen.targets.axes, &chosen.blocks)?;
+    lax::reshape(&taken, &chosen.shape)
 }
 
 /// The one block that indices take if none of them is an array with axes.

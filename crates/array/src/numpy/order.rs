@@ -3,7 +3,7 @@
 use tanjit_core::{Result, ensure};
 use tanjit_math::DType;
 
-use super::promote::{describing, method, promote, resolve_axis, wrapper};
+use super::promote::{composed, describing, method, promote, resolve_axis, wrapper};
 use crate::define::DTypes;
 use crate::primitives::argsort::{least, order_by, sort_key};
 use crate::primitives::sorted::sorted;
@@ -32,14 +32,20 @@ impl Array {
     pub fn sort(&self, axis: isize) -> Array {
         method("sort", self, || match self.dtype().is_complex() {
             true => Ok(self.take_along_axis(order([self], axis, false)?, axis)),
-            false => sorted(self, resolve_axis(axis, self.ndim())?, None),
+            false => composed(&[resolve_axis(axis, self.ndim())?], [self], |axis, [x]| {
+                sorted(x, axis[0], None)
+            }),
         })
     }
 
     /// The positions, as i64, from which [`sort`](Self::sort) takes its elements.
     #[track_caller]
     pub fn argsort(&self, axis: isize) -> Array {
-        method("argsort", self, || order([self], axis, false))
+        method("argsort", self, || {
+            composed(&[resolve_axis(axis, self.ndim())?], [self], |axis, x| {
+                order(x, axis[0] as isize, false)
+            })
+        })
     }
 
     /// [`argsort`](Self::argsort) from the greatest down. Equal elements still keep their order.
@@ -67,18 +73,28 @@ impl Array {
         method("searchsorted", self, || {
             ensure!(self.ndim() == 1, Type, "expected a sorted vector");
             let operands = promote(&[self.clone(), values], DTypes::ANY)?;
-            let (sorted, values) = (&operands[0], &operands[1]);
-            let is_before = |at: &Array| precedes(&sorted.take(at, 0), values, side);
-            // The position is in `first..=first + length`, so no probe leaves the vector.
-            let (mut first, mut length) = (Array::zeros(values.shape(), DType::I64), self.size());
-            while length > 0 {
-                let step = length.div_ceil(2);
-                first = &first + where_(is_before(&(&first + (step - 1)))?, step, 0);
-                length -= step;
-            }
-            Ok(first)
+            composed(
+                &[],
+                [&operands[0], &operands[1]],
+                match side {
+                    Side::Left => |_, [sorted, values]| bisect(sorted, values, Side::Left),
+                    Side::Right => |_, [sorted, values]| bisect(sorted, values, Side::Right),
+                },
+            )
         })
     }
+}
+
+fn bisect(sorted: &Array, values: &Array, side: Side) -> Result<Array> {
+    let is_before = |at: &Array| precedes(&sorted.take(at, 0), values, side);
+    // The position is in `first..=first + length`, so no probe leaves the vector.
+    let (mut first, mut length) = (Array::zeros(values.shape(), DType::I64), sorted.size());
+    while length > 0 {
+        let step = length.div_ceil(2);
+        first = &first + where_(is_before(&(&first + (step - 1)))?, step, 0);
+        length -= step;
+    }
+    Ok(first)
 }
 
 /// Whether `b` would be inserted after `a`, on this `side` of its equals.

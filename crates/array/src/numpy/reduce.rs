@@ -119,8 +119,10 @@ macro_rules! reductions {
             #[doc = concat!("[`", stringify!($all), "`](Self::", stringify!($all), ") over some axes.")]
             #[track_caller]
             pub fn $over(&self, axes: impl Into<Axes>) -> Array {
-                let reduce: fn(&Array, &[usize]) -> Result<Array> = $reduce;
-                axes.into().reduce(stringify!($all), self, |axes| reduce(self, axes))
+                const REDUCE: fn(&Array, &[usize]) -> Result<Array> = $reduce;
+                axes.into().reduce(stringify!($all), self, |axes| {
+                    $crate::compose::composed(axes, [self], |axes, [x]| REDUCE(x, axes))
+                })
             }
         )*}
     };

@@ -5,7 +5,7 @@ use std::mem::replace;
 use tanjit_core::{Result, ensure, error, stop_gradient};
 use tanjit_math::{DType, Scalar};
 
-use super::promote::{broadcast_to, function, method};
+use super::promote::{broadcast_to, composed, function, method};
 use crate::define::DTypes;
 use crate::primitives::indexing::signed;
 use crate::{Array, Side, argsort_by, concatenate, where_};
@@ -128,9 +128,12 @@ impl Array {
         let weights = weights.into();
         function("histogram", DTypes::REAL, [self.clone(), edges.into()], |[x, edges]| {
             ensure!(edges.ndim() == 1 && edges.size() > 0, Type, "expected a vector of edges");
-            let count = edges.size() - 1;
-            let passed = where_(x.equal(edges.at(-1)), count, edges.searchsorted(x, Side::Right));
-            Ok((passed - 1).bincount(weights, count))
+            composed(&[], [x, edges, &weights], |_, [x, edges, weights]| {
+                let count = edges.size() - 1;
+                let passed =
+                    where_(x.equal(edges.at(-1)), count, edges.searchsorted(x, Side::Right));
+                Ok((passed - 1).bincount(weights, count))
+            })
         })
     }
 

@@ -5,13 +5,14 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHasher};
+use tanjit_math::Mode;
 
 use super::{Backend, Executable, backend_for, compile, identity, identity_for};
 use crate::cache::Cache;
 use crate::trace::check_concrete;
 use crate::{
-    Graph, Primitive, Result, Source, Value, Values, bind_shared, current_mode, debug, is_tracing,
-    trace, trace_at, with_source,
+    Closure, Graph, Primitive, Result, Source, Value, Values, bind_shared, current_mode, debug,
+    is_tracing, trace, trace_at, with_source,
 };
 
 struct Program {
@@ -22,6 +23,15 @@ struct Program {
 
 static PRIMITIVES: Cache<Arc<Program>> = Cache::new(1024);
 static GRAPHS: Cache<Arc<Program>> = Cache::new(256);
+static COMPOSITES: Cache<Arc<Composite>> = Cache::new(1024);
+
+/// What a library function of several operations comes to.
+struct Composite {
+    key: Vec<usize>,
+    mode: Mode,
+    closure: Closure,
+    program: Program,
+}
 
 thread_local! {
     /// Counts the calls of [`forbid_caching`].
@@ -105,4 +115,43 @@ pub fn staged(arguments: &[Value], f: impl FnOnce(&[Value]) -> Result<Values>) -
     let (graph, mut inputs) = closure.graph.without_literals();
     inputs.extend(closure.inputs(arguments.iter().cloned()));
     run_graph(&graph, &inputs)
+}
+
+/// Calls `f`, which `key` determines. Outside a trace it runs as one compiled program, and is traced
+/// only for types that it has not seen lately.
+#[doc(hidden)]
+pub fn composite(
+    key: &[usize],
+    arguments: Values,
+    f: impl FnOnce(&[Value]) -> Result<Values>,
+) -> Result<Values> {
+    // The search for a NaN names the one operation that made it.
+    if is_tracing() || debug::is_debugging_nans() {
+        return f(&arguments);
+    }
+    check_concrete(&arguments)?;
+    let (backend, mode) = (identity_for(&arguments)?, current_mode());
+    let types = || arguments.iter().map(Value::ty);
+    let mut hasher = FxHasher::default();
+    (key, backend, mode).hash(&mut hasher);
+    types().for_each(|ty| ty.hash(&mut hasher));
+    let cached = COMPOSITES.get(hasher.finish(), |known| {
+        (&known.key[..], identity(&known.program.backend), known.mode) == (key, backend, mode)
+            && known.closure.graph.input_types().skip(known.closure.captured.len()).eq(types())
+    });
+    let known = match cached {
+        Some(known) => known,
+        None => {
+            let (closure, backend) =
+                (trace("a function", types(), f)?.pruned(), backend_for(&arguments)?);
+            let (executable, graph) = (compile(&closure.graph, &backend)?, closure.graph.clone());
+            let program = Program { graph, backend, executable };
+            let known = Arc::new(Composite { key: key.into(), mode, closure, program });
+            COMPOSITES.insert(hasher.finish(), known.clone());
+            known
+        }
+    };
+    let Program { graph, backend, executable } = &known.program;
+    let outputs = debug::run(&**executable, graph, backend, known.closure.inputs(arguments));
+    outputs.map_err(|error| error.moved_to(Source::current()))
 }
