@@ -83,7 +83,7 @@ fn a_cached_call_allocates_only_its_result() {
 #[test]
 fn an_eager_reduction_stores_no_widened_copy() {
     // More than the compiler asks for when it checks that there is memory.
-    const LEN: usize = 20_000_003;
+    const LEN: usize = 50_000_003;
     let reductions: [fn(&Array) -> Array; 7] = [
         |x| x.argmax(),
         |x| x.argmin_over(0),
