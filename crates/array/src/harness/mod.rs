@@ -11,7 +11,10 @@ mod table;
 
 use std::sync::{Arc, LazyLock};
 
-use tanjit_core::{Backend, Interpreter, OrRaise, Result, Type, catch, ensure, with_backend};
+use tanjit_core::{
+    Backend, ExpandRule, Interpreter, JointJvpRule, JvpRule, OrRaise, Primitive, Result, Type,
+    VjpRule, catch, ensure, with_backend,
+};
 use tanjit_cpu::{Isa, Native};
 
 pub use self::case::Case;
@@ -107,6 +110,14 @@ pub fn check(primitive: &'static dyn Listed) -> Result<()> {
     .map_err(|error| error.context(format!("`{name}`")))
 }
 
+/// Such a primitive fails any case that is smooth.
+fn refuses_derivatives(primitive: &(dyn Primitive + 'static)) -> bool {
+    primitive.rule::<dyn JvpRule>().is_none()
+        && primitive.rule::<dyn JointJvpRule>().is_none()
+        && primitive.rule::<dyn VjpRule>().is_none()
+        && primitive.rule::<dyn ExpandRule>().is_none()
+}
+
 fn check_reach(primitive: &'static dyn Listed, trials: &[Trial]) -> Result<()> {
     ensure!(!trials.is_empty(), MissingRule, "the primitive has no test cases");
     let (mut bound, mut on_inexact, mut has_derivative, mut derivative_tested) =
@@ -118,7 +129,7 @@ fn check_reach(primitive: &'static dyn Listed, trials: &[Trial]) -> Result<()> {
             let gives = equation.outputs().iter().any(|&v| inexact(graph.var_type(v)));
             bound = true;
             on_inexact |= takes || equation.inputs().is_empty();
-            has_derivative |= takes && gives;
+            has_derivative |= takes && gives && !refuses_derivatives(&**equation.primitive());
             derivative_tested |= takes && gives && trial.tests_derivative();
         }
     }

@@ -2,10 +2,12 @@
 
 use tanjit_core::{Result, ensure, operands};
 use tanjit_dense::Decomposition;
+use tanjit_math::DType;
 
 use super::{Matrices, adjoint, decomposition, fixed, qr_algorithm, regular};
 use crate::Array;
 use crate::define::{DTypes, Defined};
+use crate::harness::Case;
 
 /// The form is not unique, so it has no derivative.
 pub static SCHUR: Defined = Defined::new(|| {
@@ -29,7 +31,13 @@ pub static SCHUR: Defined = Defined::new(|| {
             let rebuilt = |a: &Array, _: &[Array]| {
                 schur(a).map(|[t, z]| z.matmul(t.triu(0)).matmul(adjoint(&z)))
             };
-            [regular(&[&[2, 3, 3]], rebuilt).dtypes(DTypes::COMPLEX).kinked()]
+            let values =
+                |x: &[Array]| schur(&x[0]).map(|[t, _]| t.diagonal().real().sort(-1).round());
+            let symmetric = Array::from([[2.0, 1.0], [1.0, 2.0]]).astype(DType::C128);
+            [
+                regular(&[&[2, 3, 3]], rebuilt).dtypes(DTypes::COMPLEX).kinked(),
+                Case::new(values).on([symmetric]).gives([1.0, 3.0]).kinked(),
+            ]
         })
 });
 
