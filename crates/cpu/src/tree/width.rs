@@ -25,7 +25,11 @@ impl BlockView<'_> {
         let is_total = |stage: &&tanjit_loops::program::Stage| {
             stage.axes.last().is_some_and(|axis| axis.role != Role::Independent)
         };
-        let totals: usize = stages().filter(is_total).map(|stage| stage.points.len()).sum();
+        let totals: usize = stages()
+            .filter(is_total)
+            .flat_map(|stage| &stage.points)
+            .map(|point| point.values().count())
+            .sum();
         let is_narrow =
             stages().any(|stage| stage.points[0].values.flags().contains(Flags::NARROW));
         let is_register_tile =

@@ -1,5 +1,6 @@
 //! The form for matrix products and their generalizations.
 
+mod complex;
 mod packed;
 
 use tanjit_core::{Result, Shape, ensure};
@@ -31,6 +32,12 @@ struct Factor<'a> {
 impl Factor<'_> {
     fn extents(&self, axes: &[usize]) -> Shape {
         axes.iter().map(|axis| self.tensor.shape()[*axis]).collect()
+    }
+
+    /// The lesser of its numbers of lines and of terms along its last contracted axis.
+    fn least_extent(&self) -> usize {
+        let terms = self.contracted.last().map_or(0, |axis| self.tensor.shape()[*axis]);
+        terms.min(self.extents(&self.free).iter().product())
     }
 
     fn at(&self, batch: &[PrimExpr], free: &[PrimExpr], contracted: &[PrimExpr]) -> PrimExpr {
@@ -65,6 +72,9 @@ impl Builder {
         let (lhs, rhs) = (factor(0, lhs)?, factor(1, rhs)?);
         let shape =
             [lhs.extents(lhs.batch), lhs.extents(&lhs.free), rhs.extents(&rhs.free)].concat();
+        if let Some(totals) = self.complex_product(&shape, [&lhs, &rhs])? {
+            return Ok(totals);
+        }
         let totals = match self.packed_product(&shape, [&lhs, &rhs])? {
             Some(totals) => totals,
             None => self.plain_product(&shape, [&lhs, &rhs])?,

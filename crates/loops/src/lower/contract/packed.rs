@@ -33,13 +33,9 @@ impl Builder {
         shape: &[usize],
         factors: [&Factor<'_>; 2],
     ) -> Result<Option<Tensor>> {
-        let extent = |factor: &Factor<'_>| {
-            let terms = factor.contracted.last().map_or(0, |axis| factor.tensor.shape()[*axis]);
-            terms.min(factor.extents(&factor.free).iter().product())
-        };
         let pays = |instruction, least| {
             self.settings.dot_products.contains(&instruction)
-                && factors.iter().all(|factor| extent(factor) >= least)
+                && factors.iter().all(|factor| factor.least_extent() >= least)
         };
         let dtype = factors[0].tensor.dtype();
         let sources = factors.map(|factor| {

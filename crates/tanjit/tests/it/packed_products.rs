@@ -1,4 +1,4 @@
-//! Products of i8, u8, i16 and bf16, which some processors have instructions for.
+//! Products that become others: of narrow numbers packed into words, and of complex numbers' parts.
 
 use tanjit::backend::with_backend;
 use tanjit::lax::{DotDimensions, dot_general};
@@ -52,6 +52,18 @@ fn integers_of_either_sign() {
             check(operands, axes, dtypes[0]);
         }
     }
+}
+
+#[test]
+fn complex_numbers() {
+    let axes = axes([&[1], &[0]], [&[0], &[2]]);
+    let [a, c] = [[97, 2, 99], [2, 101, 97]].map(|shape| integers(&shape, 9).astype(DType::F32));
+    let [b, d] = [&a, &c].map(|x| x.flip(-1) + 1);
+    let real = |x: &Array, y: &Array| dot_general(x, y, &axes, DType::F32).unwrap();
+    let i = Array::scalar(tanjit::Complex64::I).astype(DType::C64);
+    let found = dot_general(&(&a + &i * &b), &(&c + &i * &d), &axes, DType::C64).unwrap();
+    assert_eq!(found.real(), real(&a, &c) - real(&b, &d));
+    assert_eq!(found.imag(), real(&a, &d) + real(&b, &c));
 }
 
 #[test]
