@@ -1,7 +1,8 @@
 //! What functions that are composed of array operations are written with, beyond the public ones.
 
 pub use crate::define::reduction::kept_axes;
-pub use crate::numpy::promote::{broadcast_to, composed, formula, function, method, resolve_axis};
+pub use crate::numpy::composed::{composed, composed_many};
+pub use crate::numpy::promote::{broadcast_to, formula, function, method, resolve_axis};
 pub use crate::primitives::reduce::accumulator;
 
 /// The steps of linear algebra, on batches of matrices that are promoted and broadcast already.

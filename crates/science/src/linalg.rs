@@ -16,7 +16,7 @@ mod norms;
 mod powers;
 
 use tanjit_array::compose::matrices::{self, Matrices, adjoint, column, from_lower, resized};
-use tanjit_array::compose::{broadcast_to, composed, function};
+use tanjit_array::compose::{broadcast_to, composed, composed_many, function};
 use tanjit_array::control::scan;
 use tanjit_array::define::{DTypes, broadcast_shapes};
 pub use tanjit_array::lax::Triangle;
@@ -120,7 +120,9 @@ pub fn det(a: &Array) -> Array {
 /// 0 and minus infinity for a singular matrix.
 #[track_caller]
 pub fn slogdet(a: &Array) -> (Array, Array) {
-    on_matrices("slogdet", a, |a| matrices::slogdet(a).map(<_>::from))
+    on_matrices("slogdet", a, |a| {
+        composed_many(&[], [a], |_, [a]| matrices::slogdet(a)).map(<_>::from)
+    })
 }
 
 /// `(order, l, u)` such that the rows of `a` in that order are `l u`. `l` is lower triangular with

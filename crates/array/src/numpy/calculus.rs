@@ -2,7 +2,8 @@
 
 use tanjit_core::{Result, ensure};
 
-use super::promote::{broadcast_to, composed, function, method};
+use super::composed::composed;
+use super::promote::{broadcast_to, function, method};
 use crate::define::DTypes;
 use crate::{Array, Ellipsis, Side, Span, concatenate, where_};
 

@@ -5,7 +5,8 @@ use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToIncl
 use tanjit_core::{Result, Shape, ensure, error, is_tracing};
 
 pub use self::Index::{Ellipsis, NewAxis};
-use super::promote::{composed, method};
+use super::composed::composed;
+use super::promote::method;
 use super::selection::Selection;
 use crate::primitives::gather::blocks;
 use crate::primitives::indexing::signed;

@@ -2,6 +2,7 @@
 
 mod borders;
 mod calculus;
+pub(crate) mod composed;
 mod convolve;
 mod create;
 mod cumulative;

@@ -3,7 +3,8 @@
 use tanjit_core::{Result, ensure};
 use tanjit_math::DType;
 
-use super::promote::{composed, describing, method, promote, resolve_axis, wrapper};
+use super::composed::composed;
+use super::promote::{describing, method, promote, resolve_axis, wrapper};
 use crate::define::DTypes;
 use crate::primitives::argsort::{least, order_by, sort_key};
 use crate::primitives::sorted::sorted;

@@ -1,8 +1,7 @@
 //! Brings operands to one dtype and one shape.
 
 use tanjit_core::{
-    Error, OrRaise, Result, Shape, Source, as_one_operation, catch, composite, ensure, error,
-    with_source,
+    Error, OrRaise, Result, Shape, Source, as_one_operation, catch, ensure, error, with_source,
 };
 use tanjit_math::{DType, OperandType};
 
@@ -140,20 +139,4 @@ pub fn formula<const N: usize>(
         }
         lax::convert(&body(&operands.each_ref().map(|x| x.astype(accumulator(dtype)))), dtype)
     })
-}
-
-/// The result of `steps`, which outside a trace run as one program and not one by one. A plain
-/// function captures nothing, so its address and its `settings` tell which program that is.
-pub fn composed<const N: usize>(
-    settings: &[usize],
-    operands: [&Array; N],
-    steps: fn(&[usize], [&Array; N]) -> Result<Array>,
-) -> Result<Array> {
-    let key = Shape::from_iter([steps as usize].into_iter().chain(settings.iter().copied()));
-    let arguments = operands.iter().map(|x| x.value().clone()).collect();
-    let mut results = composite(&key, arguments, |values| {
-        let operands: [Array; N] = std::array::from_fn(|k| values[k].clone().try_into().or_raise());
-        Ok([steps(settings, operands.each_ref())?.into_value()].into_iter().collect())
-    })?;
-    results.remove(0).try_into()
 }

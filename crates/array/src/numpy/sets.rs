@@ -5,7 +5,8 @@ use std::mem::replace;
 use tanjit_core::{Result, ensure, error, stop_gradient};
 use tanjit_math::{DType, Scalar};
 
-use super::promote::{broadcast_to, composed, function, method};
+use super::composed::composed;
+use super::promote::{broadcast_to, function, method};
 use crate::define::DTypes;
 use crate::primitives::indexing::signed;
 use crate::{Array, Side, argsort_by, concatenate, where_};

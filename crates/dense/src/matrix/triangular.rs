@@ -5,9 +5,9 @@
 
 use faer::prelude::*;
 
-use super::blocks::subtract_product;
+use super::blocks::{column_blocks, subtract_product};
 use super::number::Element;
-use crate::{Threads, vectorized};
+use crate::{Alone, Threads, vectorized};
 
 /// So many rows are solved by substitution, and not split again.
 const LEAF_ROWS: usize = 8;
@@ -21,42 +21,56 @@ pub(super) fn solve<T: Element>(
     threads: &dyn Threads,
 ) {
     let (m, n) = (a.nrows(), x.len() / a.nrows());
-    if m <= LEAF_ROWS {
+    let blocks = column_blocks(MatMut::from_row_major_slice_mut(x, m, n), m * m / 2);
+    threads.for_each(blocks, |(_, block)| {
+        // Threads share the products only if they cannot share the columns.
+        let threads = if block.ncols() == n { threads } else { &Alone };
+        by_halves(a, block, lower, unit_diagonal, threads);
+    });
+}
+
+fn by_halves<T: Element>(
+    a: MatRef<'_, T>,
+    x: MatMut<'_, T>,
+    lower: bool,
+    unit_diagonal: bool,
+    threads: &dyn Threads,
+) {
+    if a.nrows() <= LEAF_ROWS {
         return vectorized(
             #[inline(always)]
             || substitute(a, x, lower, unit_diagonal),
         );
     }
-    let half = (m / 2).next_multiple_of(LEAF_ROWS);
-    let ((a00, a01, a10, a11), (top, bottom)) = (a.split_at(half, half), x.split_at_mut(half * n));
-    let ([first, coupling, second], solved, rest) =
+    let half = (a.nrows() / 2).next_multiple_of(LEAF_ROWS);
+    let ((a00, a01, a10, a11), (top, bottom)) = (a.split_at(half, half), x.split_at_row_mut(half));
+    let ([first, coupling, second], mut solved, mut rest) =
         if lower { ([a00, a10, a11], top, bottom) } else { ([a11, a01, a00], bottom, top) };
-    solve(first, solved, lower, unit_diagonal, threads);
-    let known = MatRef::from_row_major_slice(solved, first.nrows(), n);
-    let unknown = MatMut::from_row_major_slice_mut(rest, second.nrows(), n);
-    subtract_product(unknown, [coupling, known], threads);
-    solve(second, rest, lower, unit_diagonal, threads);
+    by_halves(first, solved.rb_mut(), lower, unit_diagonal, threads);
+    subtract_product(rest.rb_mut(), [coupling, solved.rb()], threads);
+    by_halves(second, rest, lower, unit_diagonal, threads);
 }
 
-/// The same for a few rows.
 #[inline(always)]
-fn substitute<T: Element>(a: MatRef<'_, T>, x: &mut [T], lower: bool, unit_diagonal: bool) {
-    let (m, n) = (a.nrows(), x.len() / a.nrows());
+fn substitute<T: Element>(a: MatRef<'_, T>, x: MatMut<'_, T>, lower: bool, unit_diagonal: bool) {
+    let (m, mut rows) = (a.nrows(), [(); LEAF_ROWS].map(|()| <&mut [T]>::default()));
+    for (slot, row) in rows.iter_mut().zip(x.row_iter_mut()) {
+        *slot = row.try_as_row_major_mut().expect("rows are contiguous").as_slice_mut();
+    }
     for i in (0..m).map(|step| if lower { step } else { m - 1 - step }) {
-        let (above, rest) = x.split_at_mut(i * n);
-        let (row, below) = rest.split_at_mut(n);
-        let (solved, first) = if lower { (above, 0) } else { (below, i + 1) };
-        for (other, j) in solved.chunks_exact(n).zip(first..) {
+        let row = std::mem::take(&mut rows[i]);
+        for j in if lower { 0..i } else { i + 1..m } {
             let factor = a[(i, j)];
-            for (x, &y) in row.iter_mut().zip(other) {
+            for (x, &y) in row.iter_mut().zip(&*rows[j]) {
                 *x -= factor * y;
             }
         }
         if !unit_diagonal {
             let divisor = a[(i, i)];
-            for x in row {
+            for x in &mut *row {
                 *x = x.over(divisor);
             }
         }
+        rows[i] = row;
     }
 }

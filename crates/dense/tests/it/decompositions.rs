@@ -386,6 +386,15 @@ fn triangular_systems_are_solved() {
         );
         trial.assert_equal("A X", &[&a, &trial.read(&found[0], n, 3)], &[&b], a.norm());
     }
+    // Threads take a block of these columns each.
+    let a = Matrix::new(200, 200, |i, j| f64::from(i >= j) / (1 + 9 * i.abs_diff(j).pow(2)) as f64);
+    let (trial, b) = (Trial::of(a.clone()), Matrix::random(200, 150, false, &mut Random(2)));
+    let found = trial.run(
+        TriangularSolve { lower: true, unit_diagonal: false },
+        &[&a, &b],
+        &[8 * 200 * 150],
+    );
+    trial.assert_equal("A X", &[&a, &trial.read(&found[0], 200, 150)], &[&b], a.norm());
     // Neither one over a pivot nor a row over its pivot is in range.
     let trial = Trial::of(Matrix::new(2, 2, |i, j| [[1.0, 0.0], [1e200, 1e-310]][i][j]));
     let b = Matrix::new(2, 1, |i, _| [0.0, 1e-310][i]);
