@@ -167,3 +167,18 @@ def test_a_kept_operand_does_not_change_with_the_numpy_argument(backend):
         argument[:] = step
         compiled(argument)
     assert [float(x[0]) for x in kept] == [0, 0, 1, 1, 2, 2]
+
+
+def test_a_failing_callback_comes_before_an_invariant_loop_that_never_ends():
+    def guard(_):
+        raise ValueError("refused")
+
+    def run(x):
+        def step(total, _):
+            tanjit.debug.callback(guard, x)
+            return total + tanjit.lax.while_loop(lambda v: v > 0, lambda v: v + 1, x), None
+
+        return tanjit.lax.scan(step, 0.0, None, length=3)[0]
+
+    with pytest.raises(ValueError, match="refused"):
+        tanjit.jit(run)(1.0)

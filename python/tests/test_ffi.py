@@ -101,6 +101,12 @@ def test_sparse_products(rows):
     assert_like_jit(lambda a, x: (a @ x, a @ x[:, 0]), a, abs(normal(40, 64)))
 
 
+@pytest.mark.parametrize("nse", [0, 4])
+def test_a_sparse_matrix_of_zeros(nse):
+    a = sparse.BCSR.fromdense(jnp.zeros((5, 4)), nse=nse)
+    assert_like_jit(lambda a, x: a @ x, a, normal(4))
+
+
 def test_no_client_of_xla_is_needed():
     script = """
 import jax.experimental.sparse

@@ -92,7 +92,7 @@ struct Frame {
     known: FxHashMap<(Shape, PrimExpr), Tensor>,
     /// Whether the block may not run, so that nothing should be moved out of it.
     is_conditional: bool,
-    /// Whether it is the body of a loop that runs at least once.
+    /// Whether it is the body of a loop that runs at least once, and has had no effect so far.
     is_sure_to_run: bool,
     /// Counts the blocks in the order they were opened. A loop's test and its body share a number,
     /// since the body may read what the test defines.

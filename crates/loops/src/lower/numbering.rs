@@ -186,6 +186,9 @@ impl Builder {
         if self.in_combiner {
             return self.equation(graph, equation, inputs);
         }
+        // An effect may fail, and so end the program.
+        let frame = self.frames.last_mut().expect("the outermost block stays open");
+        frame.is_sure_to_run &= !equation.has_effect();
         let numbering = &mut self.numbering;
         let meaning = match equation.has_effect() {
             true => Meaning::Unique(numbering.values.len()),
