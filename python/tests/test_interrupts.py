@@ -1,6 +1,7 @@
 """Ctrl-C is never lost, and leaves no scope open."""
 
 import contextlib
+import gc
 import random
 import signal
 import threading
@@ -38,7 +39,10 @@ def interrupt():
                 repeat(action, 1e-5 + 3e-4 * delays.random())
 
     before = signal.signal(signal.SIGALRM, fire)
+    # Python drops an exception that is raised in a callback of the collector, and JAX has one.
+    gc.disable()
     yield many_times
+    gc.enable()
     signal.setitimer(signal.ITIMER_REAL, 0)
     signal.signal(signal.SIGALRM, before)
 
