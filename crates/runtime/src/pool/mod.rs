@@ -97,8 +97,6 @@ mod tests {
     use std::sync::atomic::{AtomicBool, AtomicUsize};
     use std::thread;
 
-    use tanjit_core::with_process_cores;
-
     use super::*;
 
     fn wait_until_idle_workers_sleep(pool: &Pool, busy: usize) {
@@ -228,7 +226,7 @@ mod tests {
                 both.wait();
                 seen[thread.min(1)].store(cores(), SeqCst);
             });
-            (seen.map(AtomicUsize::into_inner), with_process_cores(cores))
+            (seen.map(AtomicUsize::into_inner), tanjit_core::with_process_cores(cores))
         };
         let (seen, counted) = thread::scope(|scope| scope.spawn(pinned).join().unwrap());
         assert_eq!((seen[1], counted), (all, all));
