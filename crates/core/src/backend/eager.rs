@@ -30,7 +30,8 @@ struct Composite {
     key: Vec<usize>,
     mode: Mode,
     closure: Closure,
-    program: Program,
+    backend: Arc<dyn Backend>,
+    executable: Arc<dyn Executable>,
 }
 
 thread_local! {
@@ -136,22 +137,21 @@ pub fn composite(
     (key, backend, mode).hash(&mut hasher);
     types().for_each(|ty| ty.hash(&mut hasher));
     let cached = COMPOSITES.get(hasher.finish(), |known| {
-        (&known.key[..], identity(&known.program.backend), known.mode) == (key, backend, mode)
-            && known.closure.graph.input_types().skip(known.closure.captured.len()).eq(types())
+        (&known.key[..], identity(&known.backend), known.mode) == (key, backend, mode)
+            && known.closure.argument_types().eq(types())
     });
     let known = match cached {
         Some(known) => known,
         None => {
             let (closure, backend) =
                 (trace("a function", types(), f)?.pruned(), backend_for(&arguments)?);
-            let (executable, graph) = (compile(&closure.graph, &backend)?, closure.graph.clone());
-            let program = Program { graph, backend, executable };
-            let known = Arc::new(Composite { key: key.into(), mode, closure, program });
+            let executable = compile(&closure.graph, &backend)?;
+            let known = Arc::new(Composite { key: key.into(), mode, closure, backend, executable });
             COMPOSITES.insert(hasher.finish(), known.clone());
             known
         }
     };
-    let Program { graph, backend, executable } = &known.program;
-    let outputs = debug::run(&**executable, graph, backend, known.closure.inputs(arguments));
+    let Composite { closure, backend, executable, .. } = &*known;
+    let outputs = debug::run(&**executable, &closure.graph, backend, closure.inputs(arguments));
     outputs.map_err(|error| error.moved_to(Source::current()))
 }

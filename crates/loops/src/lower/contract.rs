@@ -48,6 +48,13 @@ impl Factor<'_> {
     }
 }
 
+/// The two elements whose product is the term at `along` of the total at `index`.
+fn term([lhs, rhs]: [&Factor<'_>; 2], index: &[PrimExpr], along: &[PrimExpr]) -> [PrimExpr; 2] {
+    let (batch, free) = index.split_at(lhs.batch.len());
+    let (rows, columns) = free.split_at(lhs.free.len());
+    [lhs.at(batch, rows, along), rhs.at(batch, columns, along)]
+}
+
 impl Builder {
     /// The sums of products of two tensors of one dtype. The result has the batch axes, then the
     /// other axes of `lhs`, then those of `rhs`. Floats narrower than f32 accumulate in f32.
@@ -102,9 +109,7 @@ impl Builder {
         let sum = joining(add, Scalar::zero(dtype), mode)?;
         let totals =
             self.combine(shape, &terms, (Role::Reduced, may_unroll), &sum, |index, along| {
-                let (batch, free) = index.split_at(lhs.batch.len());
-                let (rows, columns) = free.split_at(lhs.free.len());
-                let (a, b) = (lhs.at(batch, rows, along), rhs.at(batch, columns, along));
+                let [a, b] = term([lhs, rhs], index, along);
                 Ok(vec![PrimExpr::binary(multiply, a, b, mode)?])
             })?;
         Ok(totals[0].clone())

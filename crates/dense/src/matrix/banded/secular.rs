@@ -27,12 +27,6 @@ const TRUSTED_STEPS: usize = 12;
 const LANES: usize = 8;
 
 impl Secular<'_> {
-    /// How far pole `i` is above `root`.
-    #[inline(always)]
-    pub fn gap(&self, i: usize, root: Root) -> f64 {
-        self.apart(self.poles[i], self.poles[root.origin]) - root.offset
-    }
-
     /// The difference of the true poles that two of `poles` stand for.
     #[inline(always)]
     pub fn apart(&self, pole: f64, origin: f64) -> f64 {
@@ -41,8 +35,8 @@ impl Secular<'_> {
 
     /// How far pole `i` is above pole `j`.
     #[inline(always)]
-    pub fn spacing(&self, i: usize, j: usize) -> f64 {
-        self.gap(i, Root { origin: j, offset: 0.0 })
+    fn spacing(&self, i: usize, j: usize) -> f64 {
+        self.apart(self.poles[i], self.poles[j])
     }
 
     /// The root, on the scale of `poles`.

@@ -12,7 +12,7 @@ use tanjit_expr::intrinsics::{bitcast, dot_bytes, dot_halves, dot_shorts};
 use tanjit_expr::{BinaryKind, Indices, Intrinsic, PrimExpr};
 use tanjit_math::{DType, Mode, Scalar};
 
-use super::Factor;
+use super::{Factor, term};
 use crate::lower::reduce::joining;
 use crate::lower::{Builder, Tensor};
 
@@ -168,9 +168,7 @@ impl Builder {
         let sum = joining(BinaryKind::Add, Scalar::zero(dtype), self.mode | Mode::REASSOC)?;
         let mut totals =
             self.reduce(shape, &lhs.extents(lhs.contracted), &sum, |index, along| {
-                let (batch, free) = index.split_at(lhs.batch.len());
-                let (rows, columns) = free.split_at(lhs.free.len());
-                Ok(vec![dot([lhs.at(batch, rows, along), rhs.at(batch, columns, along)])])
+                Ok(vec![dot(term([lhs, rhs], index, along))])
             })?;
         Ok(totals.remove(0))
     }
